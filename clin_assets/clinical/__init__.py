@@ -1,0 +1,1 @@
+"""Sections, sentences, assertion, codes and vocabularies, shared by the studies."""

@@ -1,0 +1,1 @@
+"""Settings, the workspace, table schemas and statistics."""

@@ -1,0 +1,47 @@
+"""The base of every settings table, and errors that name the nearest right key."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+
+from clin_assets.core.errors import UserError, nearest
+
+
+def _locate(path: Path, info: ValidationInfo) -> Path:
+    found = Path(os.path.abspath((info.context or Path()) / path.expanduser()))
+    if not found.exists():
+        raise ValueError(f"{found} does not exist")
+    return found
+
+
+Location = Annotated[Path, AfterValidator(_locate)]
+"""A file or folder that exists, written relative to `clin.toml`."""
+
+
+class Section(BaseModel):
+    """A table of `clin.toml`. Give each field a docstring: the settings page is checked against them."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {nearest(key, cls.model_fields)}")
+        return values
+
+    @classmethod
+    def parse(cls, values: object, where: str = "", root: Path = Path()) -> Self:
+        """Check `values`, found under `[where]`, with paths counted from `root`."""
+        try:
+            return cls.model_validate(values, context=root)
+        except ValidationError as error:
+            problems = (
+                f"{'.'.join(map(str, filter(None, (where, *problem['loc'])))) or 'top level'}: "
+                + problem["msg"].removeprefix("Value error, ")
+                for problem in error.errors()
+            )
+            raise UserError("clin.toml: " + "; ".join(problems)) from None

@@ -1,0 +1,76 @@
+"""A workspace: a folder with a `clin.toml`, and all the state that runs leave in it."""
+
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+
+from clin_assets.core.errors import UserError, nearest
+from clin_assets.core.section import Section
+from clin_assets.core.settings import Settings
+
+FORMAT = 1
+
+T = TypeVar("T", bound=Section)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    settings: Settings = field(default_factory=Settings)
+    sections: Mapping[str, Any] = field(default_factory=dict)
+    """The studies' own tables of `clin.toml`, which each study checks."""
+
+    @classmethod
+    def open(cls, root: Path, studies: Collection[str] = ()) -> Self:
+        root = root.resolve()
+        try:
+            tables = tomllib.loads((root / "clin.toml").read_text(encoding="utf-8-sig"))
+        except (FileNotFoundError, NotADirectoryError):
+            raise UserError(f"{root} has no clin.toml. Make a workspace with: clin-assets init DIR") from None
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise UserError(f"{root / 'clin.toml'} is not valid TOML: {error}") from None
+        known = {*Settings.model_fields, *studies}
+        for name in sorted(tables.keys() - known):
+            raise UserError(f"clin.toml: unknown table '{name}'. {nearest(name, known)}")
+        sections = {name: tables.pop(name) for name in studies if name in tables}
+        return cls(root, Settings.parse(tables, root=root), sections)
+
+    def section(self, name: str, shape: type[T]) -> T:
+        return shape.parse(self.sections.get(name, {}), name, self.root)
+
+    @property
+    def restricted(self) -> bool:
+        return self.settings.data.sensitivity == "restricted"
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".clin"
+
+    @property
+    def cache(self) -> Path:
+        return self.state / "cache"
+
+    @property
+    def warehouse(self) -> Path:
+        return self.root / "warehouse"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def sample(self) -> Path:
+        """Where synthetic tables and notes are generated."""
+        return self.root / "sample"
+
+    def table(self, name: str) -> Path:
+        return self.warehouse / f"{name}.parquet"
+
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        if not self.table(name).exists():
+            raise UserError(f"{self.root} has no table {name} yet. Build it with: clin-assets run")
+        return pd.read_parquet(self.table(name), columns=columns)

@@ -1,0 +1,1 @@
+"""Putting a method to work on new notes, without Dagster."""

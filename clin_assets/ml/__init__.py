@@ -1,0 +1,1 @@
+"""One LLM client, one embedder and one training loop. Heavy imports stay in here."""

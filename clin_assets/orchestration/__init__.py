@@ -1,0 +1,1 @@
+"""The Dagster graph: landing, dbt, the studies' grids and what triggers them."""

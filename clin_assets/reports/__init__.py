@@ -1,0 +1,1 @@
+"""The study report, the result pages and the clinician's review."""

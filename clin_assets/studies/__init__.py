@@ -1,0 +1,1 @@
+"""The frame that every study hangs on, and the studies."""

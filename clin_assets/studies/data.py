@@ -1,0 +1,54 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import pandas as pd
+
+USAGE = ("input_tokens", "output_tokens", "cost", "seconds")
+
+
+def among(table: pd.DataFrame, others: pd.DataFrame, key: tuple[str, ...]) -> pd.DataFrame:
+    """The rows of `table` whose key is in `others`, in their own order."""
+    return table.merge(others[list(key)].drop_duplicates(), on=list(key))
+
+
+@dataclass(frozen=True)
+class Data:
+    """The items of a study (notes, or patient-trial pairs) with their labels."""
+
+    key: tuple[str, ...]
+    """The columns that name an item, in `items`, `labels` and every prediction."""
+    items: pd.DataFrame
+    """One row an item: the key, `patient_id`, and what a method reads, such as `text`."""
+    labels: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Any number of rows an item. A method is never given the labels of what it predicts."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """What no split divides, such as trials or an unlabelled pool. Never labels."""
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def only(self, items: pd.DataFrame) -> Self:
+        labels = among(self.labels, items, self.key) if len(self.labels.columns) else self.labels
+        return replace(self, items=among(self.items, items, self.key), labels=labels)
+
+    def unlabelled(self) -> Self:
+        return replace(self, labels=self.labels.iloc[:0])
+
+
+@dataclass(frozen=True)
+class Predictions:
+    rows: pd.DataFrame
+    """The study's output table."""
+    status: pd.DataFrame
+    """One row an item: the key, `status` (done, partial, refused, failed), `reason`, and any of `USAGE`."""
+    details: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A second output table, such as the verdict on each criterion."""
+
+    @classmethod
+    def done(cls, data: Data, rows: pd.DataFrame, details: pd.DataFrame | None = None) -> Self:
+        """Predictions from a method that cannot fail on one item."""
+        status = data.items[list(data.key)].assign(status="done", reason="")
+        return cls(rows, status, pd.DataFrame() if details is None else details)

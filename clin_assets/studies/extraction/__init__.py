@@ -1,0 +1,1 @@
+"""Coded diagnoses, procedures and medications from a note."""

@@ -1,0 +1,1 @@
+"""The terms in a note that matter most to its patient."""

@@ -1,0 +1,1 @@
+"""Which patients suit which trials."""

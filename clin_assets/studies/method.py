@@ -1,0 +1,84 @@
+"""A method: anything that is fitted, predicts, and can be saved."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from clin_assets.core.section import Section
+from clin_assets.studies.context import Context
+from clin_assets.studies.data import Data, Predictions
+
+MAIN_DESIGN = "patient"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One point of a study's grid: a Dagster partition, a leaderboard row and a registered version."""
+
+    key: str
+    """Unique in the study; letters, digits, `_`, `-` and `.`."""
+    method: str
+    model: str | None = None
+    """The `[models.*]` table that the method runs, if it runs one."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """JSON values for the method's `Options`. A prompt goes in as its text, never as a path."""
+    design: str = MAIN_DESIGN
+    """Which rows of `<study>_splits` divide the data. Only the main design's cells compete and are registered."""
+    baseline: str | None = None
+    """The key of a cell that this one builds on; the leaderboard shows their paired difference."""
+
+
+class Method(ABC):
+    """Subclasses are cheap to import and to construct: heavy libraries load inside `fit` and `predict`."""
+
+    Options: ClassVar[type[Section]] = Section
+    uses_model: ClassVar[bool] = False
+    works_untrained: ClassVar[bool] = False
+    """Whether `predict` works without `fit` or `load`."""
+    refits: ClassVar[bool] = True
+    """Whether, once scored on validation items, it is fitted again on those too, with none held back."""
+    parallel: ClassVar[bool] = False
+    """Whether a bulk job should run one copy on each core, because `predict` itself uses one."""
+
+    def __init__(self, cell: Cell, context: Context) -> None:
+        self.cell = cell
+        self.context = context
+        self.options: Any = self.Options.parse(cell.options, f"options.{cell.method}")
+        self.fold = ""
+        """Names the training set while fitting, so that what is pinned for one fold stays with it."""
+        self.history = pd.DataFrame()
+        """A loss curve left by `fit`: `step`, and a column for each loss."""
+
+    def augment(self, train: Data) -> tuple[pd.DataFrame, dict[str, int]] | None:
+        """Model-labelled data, which `fit` finds as `train.tables["augmented"]`, and counts that describe it."""
+        return None
+
+    def fit(self, train: Data, validation: Data) -> None:
+        """Learn from `train`. `validation` may only tune thresholds or stop training, and is empty in a refit."""
+        return
+
+    @abstractmethod
+    def predict(self, data: Data) -> Predictions:
+        """An item's prediction must not depend on the other items that come with it."""
+
+    def prompts(self, data: Data) -> pd.DataFrame | None:
+        """What a fitted method would send for each item: the key and `prompt`."""
+        return None
+
+    def templates(self) -> dict[str, str]:
+        """The prompt templates in use, by name, with no note text in them."""
+        return {}
+
+    def holds_note_text(self) -> bool:
+        """Whether what `save` writes can reveal training notes: examples, learned phrases or tuned weights."""
+        return True
+
+    def save(self, folder: Path) -> None:
+        """Write all that `load` needs, vocabularies too, in formats that outlive this code: no pickles."""
+        return
+
+    def load(self, folder: Path) -> None:
+        return

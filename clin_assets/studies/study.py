@@ -1,0 +1,144 @@
+"""A study: its inputs, its grid of methods and its scores. The rest of the platform knows only this class."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+import pandas as pd
+
+from clin_assets.core.errors import UserError, nearest
+from clin_assets.core.section import Section
+from clin_assets.core.statistics import Bootstrap, Draws
+from clin_assets.core.workspace import Workspace
+from clin_assets.sources.inputs import Input
+from clin_assets.studies.context import Context
+from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.method import Cell, Method
+
+OVERALL = "overall"
+
+Scores = dict[tuple[str, str], Draws]
+"""Draws for each metric and part. A part is a kind, group or collection, or `OVERALL`."""
+
+
+class StudySettings(Section):
+    """The keys that every study's table has."""
+
+    methods: tuple[str, ...] = ()
+    """The methods to compare. The study's trivial baseline always runs."""
+    models: tuple[str, ...] | None = None
+    """The `[models.*]` that prompted methods run on; by default, all of them."""
+    options: dict[str, dict[str, Any]] = {}
+    """A table of options for each method, as `[STUDY.options.METHOD]`."""
+    columns: dict[str, dict[str, str]] = {}
+    """Your own column names for each table, as `columns.notes = { text = "report" }`."""
+    protocol: Literal["default", "paper"] = "default"
+    """`paper` brings back the paper's own choices, for replication."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """What exhibits are made from."""
+
+    data: Data
+    scores: pd.DataFrame
+    """`cell, split, metric, part, value, low, high`, and `gain, gain_low, gain_high` over the cell's baseline."""
+    predictions: Callable[[str], Predictions]
+    """A cell's predictions for the test items, with a `fold` column."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """How to draw an exhibit's table. Columns `low` and `high`, if there, are the interval around `y`."""
+
+    x: str
+    y: str = "value"
+    series: str | None = None
+    kind: Literal["bar", "line"] = "bar"
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A table with no note text, and perhaps its plot: the asset `<study>_<name>`, and a part of the report."""
+
+    name: str
+    title: str
+    cells: tuple[str, ...]
+    """The keys of the cells that it needs."""
+    build: Callable[[Results], pd.DataFrame]
+    plot: Plot | None = None
+
+
+S = TypeVar("S", bound=StudySettings)
+
+
+class Study(ABC, Generic[S]):
+    """A study as one workspace sets it up.
+
+    Its dbt models live in `dbt_project/models/<name>/`. Among them is `<name>_splits`: `design, fold`, the
+    `key`, and `split` (train, validation or test). `<name>_attrition`, if there, is `step, rule, removed, remaining`.
+    """
+
+    name: ClassVar[str]
+    Settings: ClassVar[type[StudySettings]]
+    key: ClassVar[tuple[str, ...]]
+    methods: ClassVar[Mapping[str, type[Method]]]
+    trivial: ClassVar[str]
+    """The baseline that every leaderboard shows."""
+    own: ClassVar[str]
+    """The method that works untrained, used where there is no champion."""
+    headline: ClassVar[str]
+    """The metric whose `OVERALL` part chooses the champion."""
+    headline_title: ClassVar[str]
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.settings: S = workspace.section(self.name, self.Settings)  # type: ignore[assignment]
+
+    @abstractmethod
+    def inputs(self) -> list[Input]:
+        """The tables to land. Each is named `<name>_raw_<table>`, unless it is one of MIMIC's."""
+
+    @abstractmethod
+    def dbt_vars(self) -> dict[str, Any]:
+        """JSON values that the study's SQL reads as `var('<name>')`. No paths."""
+
+    @abstractmethod
+    def load(self) -> Data:
+        """Every item with its labels, from the tables that dbt built, in a fixed order."""
+
+    @abstractmethod
+    def score(self, data: Data, predictions: Predictions, bootstrap: Bootstrap, context: Context) -> Scores:
+        """Score the items of one split. All folds come at once, and `data.key` then begins with `fold`."""
+
+    @abstractmethod
+    def read_predictions(self, path: Path) -> pd.DataFrame:
+        """Another tool's output, as rows that `score` accepts."""
+
+    def exhibits(self) -> list[Exhibit]:
+        return []
+
+    def grid(self, method: str, model: str | None) -> list[Cell]:
+        """The cells of one method on one model. The first is what `--method` and `--model` choose."""
+        key = f"{method}.{model}" if model else method
+        return [Cell(key, method, model, self.settings.options.get(method, {}))]
+
+    def method_class(self, method: str) -> type[Method]:
+        if method not in self.methods:
+            raise UserError(f"{self.name} has no method '{method}'. {nearest(method, self.methods)}")
+        return self.methods[method]
+
+    def models_for(self, method: str) -> list[str | None]:
+        if not self.method_class(method).uses_model:
+            return [None]
+        if models := self.settings.models or tuple(self.workspace.settings.models):
+            return list(models)
+        raise UserError(f"{method} needs a language model: add a [models.NAME] table to clin.toml.")
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        methods = dict.fromkeys((self.trivial, *self.settings.methods))
+        return [cell for method in methods for model in self.models_for(method) for cell in self.grid(method, model)]

@@ -1,0 +1,1 @@
+"""Runs, versions and the champion. The only code that imports MLflow."""
