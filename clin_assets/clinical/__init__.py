@@ -1,1 +1,1 @@
-"""Sections, sentences, assertion, codes and vocabularies, shared by the studies."""
+"""Reading clinical text: sections, sentences, assertion, vocabularies and mentions."""

@@ -1,0 +1,128 @@
+"""A note, read once: its words, sentences and sections, and what it asserts of each word."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+
+import numpy as np
+
+from clin_assets.clinical.scopes import WORDS, Scope, find_cues, find_scopes
+from clin_assets.clinical.sections import Section, find_sections
+from clin_assets.clinical.sentences import ITEM, LABEL, find_sentences
+from clin_assets.clinical.words import tokenize
+
+ASSERTIONS = ("present", "indication", "possible", "hypothetical", "allergy", "absent", "family")
+"""Where scopes overlap, the later of these wins."""
+
+_GOVERNING = {"family_history": "family", "allergies": "allergy"}
+
+
+class Note:
+    """The arrays have one element a token."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.written, self.words, self.starts, self.ends = tokenize(text)
+        self.sections = find_sections(text)
+        self._section_starts = [section.start for section in self.sections]
+        self.in_heading = np.zeros(len(self.words), bool)
+        self.opens_clause = np.zeros(len(self.words), bool)
+        self.onward = np.zeros(len(self.words), np.int8)
+        """The place in `ASSERTIONS` of what earlier cues say of a token."""
+        self.backward = np.zeros(len(self.words), np.int8)
+        """The same, for later cues."""
+
+        firsts = {self.token(start) for start, _ in find_sentences(text)}
+        for section in self.sections:
+            self.in_heading[self.token(section.start) : self.token(section.body)] = True
+            firsts |= {self.token(section.start), self.token(section.body)}
+        self._bounds = sorted(firsts | {0, len(self.words)})
+        self.sentence = np.repeat(np.arange(len(self._bounds) - 1), np.diff(self._bounds))
+        for number in range(len(self._bounds) - 1):
+            self._read_sentence(number)
+        for section in self.sections:
+            if section.name in _GOVERNING:
+                for first, stop in self._governed(section):
+                    self._mark(Scope(_GOVERNING[section.name], first, stop, onward=True))
+
+    @property
+    def sentences(self) -> list[tuple[int, int]]:
+        """The start and end of each sentence. A heading is a sentence of its own."""
+        return [(self.starts[first], self.ends[stop - 1]) for first, stop in self._sentences(0, len(self.words))]
+
+    def token(self, offset: int) -> int:
+        """The token at `offset`, or else the next."""
+        return bisect_right(self.ends, offset)
+
+    def section(self, offset: int) -> str:
+        return self.sections[bisect_right(self._section_starts, offset) - 1].name
+
+    def assertion(self, start: int, end: int, *, drug: bool = False) -> str:
+        """What the note says of `text[start:end]`: present, absent, possible, hypothetical, family or allergy."""
+        first, last = self.token(start), bisect_left(self.starts, end) - 1
+        if first > last:
+            return "present"
+        # A cue inside the span, as in "migraine without aura", is part of its name.
+        assertion = ASSERTIONS[max(self.onward[first], self.backward[last])]
+        if assertion == "indication":
+            return "present" if drug else "hypothetical"
+        return assertion
+
+    def _sentences(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
+        for number in range(bisect_left(self._bounds, first), bisect_left(self._bounds, stop)):
+            yield self._bounds[number], self._bounds[number + 1]
+
+    def _mark(self, scope: Scope, offset: int = 0) -> None:
+        marks = (self.onward if scope.onward else self.backward)[offset + scope.first : offset + scope.stop]
+        np.maximum(marks, ASSERTIONS.index(scope.assertion), out=marks)
+
+    def _read_sentence(self, number: int) -> None:
+        first, stop = self._bounds[number : number + 2]
+        self.opens_clause[first] = True
+        if self.in_heading[first]:
+            return
+        words = self.words[first:stop]
+        cues = find_cues(words)
+        for cue in cues:
+            self.opens_clause[first + cue.first] |= "stop" in cue.roles
+        for scope in find_scopes(words, cues):
+            self._mark(scope, first)
+            if scope.onward and words[-1] == ":" and scope.stop >= len(words) - 1:
+                self._mark(scope._replace(first=stop, stop=self._end_of_list(stop)))
+
+    def _end_of_list(self, first: int) -> int:
+        """Where the items under a line such as "Denies:" end."""
+        end = first
+        for start, stop in self._sentences(first, len(self.words)):
+            listed = ITEM.match(self.text, self.starts[start])
+            if self.in_heading[start] or self.words[stop - 1] == ":" or not (listed or start == first):
+                break
+            end = stop
+        return end
+
+    def _governed(self, section: Section) -> Iterator[tuple[int, int]]:
+        """The sentences that a family or allergy heading speaks for.
+
+        A writer often goes on to other matters without a heading that we know, and those must not be lost.
+        """
+        body = self.token(section.body)
+        of_relative = False
+        for first, stop in self._sentences(body, self.token(section.end)):
+            words = set(self.words[first:stop])
+            names_relative = bool(words & WORDS["relative"])
+            if first > body and not names_relative:
+                gap = self.text[self.ends[first - 1] : self.starts[first]]
+                if gap.count("\n") > 1 or words & WORDS["patient"]:
+                    return
+                if not ITEM.match(self.text, self.starts[first]) and self._moves_on(section, first, stop, of_relative):
+                    return
+            of_relative |= names_relative
+            yield first, stop
+
+    def _moves_on(self, section: Section, first: int, stop: int, of_relative: bool) -> bool:
+        inline = "\n" not in self.text[section.body : self.starts[self.token(section.body)]]
+        new_line = "\n" in self.text[self.ends[first - 1] : self.starts[first]]
+        if self.words[first] in ("he", "she"):
+            return not of_relative or new_line
+        if section.name == "allergies":
+            return (inline and (new_line or stop - first > 2)) or (self.words[stop - 1] == ":") or stop - first > 8
+        return bool(LABEL.match(self.text, self.starts[first])) or (inline and new_line)

@@ -1,0 +1,73 @@
+"""Sentences and list items, in text that may be hard-wrapped or have commas where its line breaks were."""
+
+import re
+
+from clin_assets.clinical.words import word_sets
+
+ITEM = re.compile(r"(?:\d{1,2}[.)](?!\d)|[-*•#>·]|\[ ?[xX]?\])")
+"""What opens an item of a list."""
+LABEL = re.compile(r"[A-Z][\w /&'-]{0,40}:(?!\d)")
+
+_WORDS = word_sets("sentences")
+_BREAK = re.compile(
+    r"[.!?]+[\"')\]]*(?:[ \t]*,|(?=\s)|(?<=[a-z]{2}\.)(?=[A-Z][a-z]))|\n\s*|,(?=\d{1,2}\. |[A-Z][A-Z /]{2,40}:)"
+)
+_LAST_WORD = re.compile(r"[\w.]*\Z")
+_NEXT = re.compile(r"\s*(\S{0,30})")
+_ANSWER = re.compile(r"(?i)(no|none|denie[sd])\W*")
+_SHORTEST_WRAP, _LONGEST_WRAP = 55, 135
+
+
+def find_sentences(text: str) -> list[tuple[int, int]]:
+    """The start and end of each sentence, without the space around it."""
+    spans, start = [], 0
+    for mark in _BREAK.finditer(text):
+        if _ends_line(text, mark) if mark[0][0] == "\n" else _ends_sentence(text, start, mark):
+            spans.append((start, mark.end()))
+            start = mark.end()
+    spans.append((start, len(text)))
+    return [
+        (end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip()))
+        for start, end in spans
+        if text[start:end].strip()
+    ]
+
+
+def _last_word(text: str, end: int) -> str:
+    match = _LAST_WORD.search(text, max(0, end - 12), end)
+    return match[0] if match else ""
+
+
+def _next_word(text: str, start: int) -> str:
+    match = _NEXT.match(text, start)
+    return match[1] if match else ""
+
+
+def _ends_sentence(text: str, start: int, mark: re.Match[str]) -> bool:
+    word, following = _last_word(text, mark.start()), _next_word(text, mark.end())
+    if mark[0][0] == "?":
+        return bool(word) and not _ANSWER.fullmatch(following)
+    if mark[0][0] != ".":
+        return True
+    if word.isdigit() and mark.start() - start < 12 and text[start : mark.start()].strip() == word:
+        return False
+    if word.lower() in _WORDS["abbreviation"]:
+        return word == "MS" or ("." in word and following[:1].isupper())
+    is_initial = len(word) == 1 and word.isalpha()
+    return not (is_initial and following[:1].islower())
+
+
+def _ends_line(text: str, mark: re.Match[str]) -> bool:
+    """A line break ends a sentence unless the line was wrapped."""
+    if mark[0].count("\n") > 1 or ITEM.match(text, mark.end()) or LABEL.match(text, mark.end()):
+        return True
+    window = text[max(0, mark.start() - _LONGEST_WRAP - 1) : mark.start()]
+    line, following = window.rpartition("\n")[2].rstrip(), _next_word(text, mark.end())
+    if line.endswith(",") or _last_word(line, len(line)) in _WORDS["joining"]:
+        return False
+    if line.endswith(":"):
+        return not _ANSWER.fullmatch(following)
+    width = len(line) + len(following)
+    if following[:1].isupper() and not following.isupper():
+        return not (width >= _SHORTEST_WRAP + 8 and len(line) <= _LONGEST_WRAP and window.endswith((" ", " \r")))
+    return width < (_SHORTEST_WRAP // 2 if following[:1].islower() else _SHORTEST_WRAP)
