@@ -1,0 +1,46 @@
+"""The n2c2 2018 cohort selection task: one XML file a patient, and 13 criteria, each taken as a trial."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import pandas as pd
+
+from clin_assets.core.errors import UserError
+from clin_assets.sources.tables import read_table
+from clin_assets.sources.trials.documents import documents
+from clin_assets.sources.trials.judgements import JUDGEMENTS
+
+ROOT = "PatientMatching"
+COLLECTION = "n2c2"
+CRITERIA = Path(__file__).with_name("n2c2_criteria.csv")
+
+
+def notes(patient_id: str, root: Element) -> list[dict[str, str | None]]:
+    texts = [text.strip() for text in re.split(r"^\s*\*{20,}\s*$", root.findtext("TEXT") or "", flags=re.M)]
+    return [
+        {
+            "patient_id": patient_id,
+            "text": text,
+            "date": date[1] if (date := re.match(r"Record date:\s*(\d{4}-\d\d-\d\d)", text)) else None,
+        }
+        for text in list(filter(None, texts)) or [""]
+    ]
+
+
+def read_tags(path: Path) -> pd.DataFrame:
+    """Each file's tags, as judgements."""
+    rows = []
+    for document in documents(path):
+        if document.suffix == ".xml":
+            try:
+                tags = document.xml().findall("TAGS/*")
+            except UserError as error:
+                raise UserError(f"{document.name}: {error}") from None
+            for tag in tags:
+                if tag.get("met") not in ("met", "not met"):
+                    raise UserError(f'{document.name}: <{tag.tag}> needs met="met" or met="not met".')
+                rows.append((document.stem, tag.tag, tag.get("met"), COLLECTION))
+    if not rows:
+        raise UserError(f"{path} holds no n2c2 file with TAGS.")
+    return read_table(pd.DataFrame(rows, columns=JUDGEMENTS.columns), JUDGEMENTS)

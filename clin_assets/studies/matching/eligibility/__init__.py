@@ -1,0 +1,1 @@
+"""From a trial's criteria and a patient's record to a verdict on each criterion."""
