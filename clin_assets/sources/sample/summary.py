@@ -148,7 +148,7 @@ class _Writer:
         for moment, values in self.moments():
             shown = [f"{tests[key].short}-{value}" for key, value in values.items() if tests[key].itemid]
             parts += [f"{moment} LABS\n{_wrap('___ 06:15AM BLOOD', *shown)}"] if shown else []
-        return "\n\n".join([*parts, f"IMAGING\n{_wrap(*self.routine('results'), self.deny('denial'))}"])
+        return "\n\n".join([*parts, f"IMAGING\n{_wrap(*self.routine('results'), self.deny())}"])
 
     def course(self) -> str:
         paragraphs = [self.problem(problem, rank) for rank, problem in enumerate(self.told, 1)]
