@@ -24,6 +24,8 @@ class Schema:
     """Columns that are rewritten as YYYY-MM-DD; a date that can be read in two ways is refused."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other headers that a known format uses, in lower case, and the column each stands for."""
+    published: bool = False
+    """Whether a large file is as its publisher's program wrote it, and so can take the fast reader."""
 
     @property
     def columns(self) -> tuple[str, ...]:

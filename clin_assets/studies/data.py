@@ -1,7 +1,8 @@
 """What a method is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 import pandas as pd
@@ -14,7 +15,8 @@ def among(table: pd.DataFrame, others: pd.DataFrame, key: tuple[str, ...]) -> pd
     return table.merge(others[list(key)].drop_duplicates(), on=list(key))
 
 
-@dataclass(frozen=True)
+# Neither class has a repr, because libraries log the arguments of a task that fails.
+@dataclass(frozen=True, repr=False)
 class Data:
     """The items of a study (notes, or patient-trial pairs) with their labels."""
 
@@ -38,7 +40,7 @@ class Data:
         return replace(self, labels=self.labels.iloc[:0])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Predictions:
     rows: pd.DataFrame
     """The study's output table."""
@@ -52,3 +54,22 @@ class Predictions:
         """Predictions from a method that cannot fail on one item."""
         status = data.items[list(data.key)].assign(status="done", reason="")
         return cls(rows, status, pd.DataFrame() if details is None else details)
+
+    @classmethod
+    def join(cls, parts: Iterable["Predictions"]) -> Self:
+        tables = zip(*((part.rows, part.status, part.details) for part in parts), strict=True)
+        return cls(*(pd.concat(same, ignore_index=True) for same in tables))
+
+    def map(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
+        """The same change to each table that there is."""
+        tables = (self.rows, self.status, self.details)
+        return type(self)(*(change(table) if len(table.columns) else table for table in tables))
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        for name, table in vars(self).items():
+            table.to_parquet(folder / f"{name}.parquet", index=False)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls(*(pd.read_parquet(folder / f"{name}.parquet") for name in ("rows", "status", "details")))

@@ -1,7 +1,7 @@
 """A study: its inputs, its grid of methods and its scores. The rest of the platform knows only this class."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,16 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 import pandas as pd
 
 from clin_assets.core.errors import UserError, nearest
+from clin_assets.core.schemas import NOTES
 from clin_assets.core.section import Section
 from clin_assets.core.statistics import Bootstrap, Draws
 from clin_assets.core.workspace import Workspace
 from clin_assets.sources.inputs import Input
+from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.method import Cell, Method
+from clin_assets.studies.notes import note_batch
 
 OVERALL = "overall"
 
@@ -93,6 +96,8 @@ class Study(ABC, Generic[S]):
     headline: ClassVar[str]
     """The metric whose `OVERALL` part chooses the champion."""
     headline_title: ClassVar[str]
+    fresh_columns: ClassVar[tuple[str, ...]] = NOTES.required
+    """The columns that `fresh` needs."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -117,6 +122,22 @@ class Study(ABC, Generic[S]):
     @abstractmethod
     def read_predictions(self, path: Path) -> pd.DataFrame:
         """Another tool's output, as rows that `score` accepts."""
+
+    def fresh(self, table: pd.DataFrame) -> Data:
+        """New items, from one flat table such as a registered model is given."""
+        return note_batch(read_table(table, NOTES))
+
+    def corpus(self) -> Iterator[Data]:
+        """All that the workspace holds for the champion to be applied to, in batches."""
+        yield self.load().unlabelled()
+
+    def finish(self, data: Data, predictions: Predictions, context: Context, top: int | None = None) -> Predictions:
+        """Predictions as a user is given them."""
+        return predictions
+
+    def scoring_settings(self) -> object:
+        """The settings that change a score when predictions and labels stay the same."""
+        return self.settings.protocol
 
     def exhibits(self) -> list[Exhibit]:
         return []

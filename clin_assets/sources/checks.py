@@ -1,0 +1,94 @@
+"""Holding batches of text columns to a schema."""
+
+import re
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from dateutil.parser import parse
+
+from clin_assets.core import limits
+from clin_assets.core.errors import UserError
+from clin_assets.core.schemas import Schema
+from clin_assets.sources.formats import ROW
+
+BLANK = " \t\r\n\u00a0\u200b\ufeff"
+MISSING = pa.scalar(None, pa.string())
+
+
+class Checker:
+    """Checks one table's batches in order, remembering the keys that it has seen."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.seen: dict[tuple[bytes | None, ...], int] = {}
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        columns = {name: self._column(batch, name) for name in self.schema.columns}
+        table = pa.table(columns)
+        return table.filter(self._first_seen(table, batch[ROW])) if self.schema.key else table
+
+    def _column(self, batch: pa.Table, name: str) -> pa.ChunkedArray:
+        schema = self.schema
+        if name not in batch.column_names:
+            return pa.nulls(len(batch), pa.string())
+        cells = batch[name] if name in schema.verbatim else pc.utf8_trim(batch[name], BLANK)
+
+        def refuse(wrong: pa.ChunkedArray, problem: str) -> None:
+            if (place := pc.index(wrong, True).as_py()) >= 0:
+                raise UserError(f"row {batch[ROW][place]}: {name} {_shown(cells[place].as_py())}{problem}.")
+
+        sizes = pc.binary_length(cells)
+        if pc.any(empty := pc.equal(sizes, 0)).as_py():
+            cells = pc.if_else(empty, MISSING, cells)
+        if (pc.max(sizes).as_py() or 0) > (limit := limits.CELL_CHARACTERS):
+            refuse(pc.greater(pc.utf8_length(cells), limit), f"is over the limit of {limit:,} characters")
+        if cells.null_count and name in schema.required and name not in schema.may_be_empty:
+            refuse(pc.is_null(cells), "is empty")
+        if name in schema.patterns:
+            pattern, form = schema.patterns[name]
+            refuse(pc.invert(pc.match_substring_regex(cells, f"^(?:{pattern})$")), f"is not {form}")
+        if name not in schema.choices and name not in schema.dates:
+            return cells
+        written = pc.unique(cells).drop_null()
+        if name in schema.dates:
+            meant = [_date(cell) for cell in written.to_pylist()]
+            problem = "is not a date, or can be read in two ways. Write it as YYYY-MM-DD"
+        else:
+            meant = [schema.choices[name].get(cell.lower()) for cell in written.to_pylist()]
+            problem = f"is not one of: {', '.join(dict.fromkeys(schema.choices[name].values()))}"
+        values = pa.array(meant, pa.string()).take(pc.index_in(cells, written))
+        refuse(pc.and_(pc.is_valid(cells), pc.is_null(values)), problem)
+        return values
+
+    def _first_seen(self, table: pa.Table, rows: pa.ChunkedArray) -> pa.Array:
+        cells = {name: table[name].cast(pa.binary()).to_pylist() for name in table.column_names}
+        keys = zip(*(cells[name] for name in self.schema.key), strict=True)
+        first = []
+        for place, (key, row) in enumerate(zip(keys, zip(*cells.values(), strict=True), strict=True)):
+            content = xxhash.xxh3_64_intdigest(b"\0".join(cell or b"" for cell in row))
+            first.append(key not in self.seen)
+            if self.seen.setdefault(key, content) != content:
+                named = " ".join(f"{name} {_shown(table[name][place].as_py())}" for name in self.schema.key)
+                raise UserError(f"row {rows[place]}: {named}is also on an earlier row, with other content.")
+        return pa.array(first, pa.bool_())
+
+
+def _shown(cell: str | None) -> str:
+    """A cell for a message, unless it could be a piece of a note in the wrong column."""
+    return f"'{cell}' " if cell and len(cell) <= 80 and len(cell.split()) <= 2 else ""
+
+
+def _date(cell: str) -> str | None:
+    """The one day that `cell` can mean. Two defaults expose a missing part, and two orders an ambiguous one."""
+    orders = [False] if re.match(r"\d{4}", cell) else [False, True]
+    try:
+        days = {
+            parse(cell, dayfirst=dayfirst, default=default, ignoretz=True).date().isoformat()
+            for dayfirst in orders
+            for default in (datetime(2001, 1, 1), datetime(2004, 3, 3))
+        }
+    except (ValueError, OverflowError):
+        return None
+    return days.pop() if len(days) == 1 else None

@@ -1,0 +1,64 @@
+"""Finding a schema's columns among a file's headers."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from clin_assets.core.errors import UserError, nearest
+from clin_assets.core.schemas import Schema
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+class Header:
+    def __init__(self, schema: Schema, columns: Mapping[str, str]) -> None:
+        for name in columns.keys() - set(schema.columns):
+            raise UserError(f"The {schema.name} table has no column '{name}' to map. {nearest(name, schema.columns)}")
+        self.schema = schema
+        self.columns = columns
+        self.needed = dict.fromkeys((*schema.required, *columns))
+
+    def places(self, cells: Sequence[str]) -> dict[str, list[int]]:
+        """Where each column stands in a row of headers, whatever their case and punctuation."""
+        plain = [_plain(cell) for cell in cells]
+        places = {}
+        for column in self.schema.columns:
+            aliases = [alias for alias, meant in self.schema.aliases.items() if meant == column]
+            for name in [self.columns[column]] if column in self.columns else [column, *aliases]:
+                if found := [place for place, cell in enumerate(plain) if cell == _plain(name)]:
+                    places[column] = found
+                    break
+        return places
+
+    def fit(self, cells: Sequence[str]) -> tuple[int, int]:
+        """Sorts the rows above and below a header before the header itself."""
+        return len(self.needed.keys() & self.places(cells).keys()), sum(map(bool, cells))
+
+    def absent(self, cells: Sequence[str]) -> list[str]:
+        """The headers that a row still lacks."""
+        return [self.columns.get(column, column) for column in self.needed.keys() - self.places(cells).keys()]
+
+    def complete(self, cells: Sequence[str]) -> bool:
+        return not self.absent(cells)
+
+    def locate(self, cells: Sequence[str]) -> dict[str, int]:
+        places = self.places(cells)
+        for column in self.needed:
+            if column not in places:
+                raise UserError(self._missing(column, cells))
+        for column, found in places.items():
+            if len(found) > 1:
+                raise UserError(f"{len(found)} columns are named '{cells[found[0]]}'. Keep one for {column}.")
+        return {column: found[0] for column, found in places.items()}
+
+    def _missing(self, column: str, cells: Sequence[str]) -> str:
+        # In a file with no header the first row is somebody's note, which no message may quote.
+        names = [cell for cell in cells if cell]
+        headerlike = all(re.fullmatch(r"[\w#/().-]{1,40}( [\w#/().-]{1,16}){0,2}", name.strip()) for name in names)
+        found = f"Its columns are: {', '.join(names)}" if headerlike and names else "It has no row of column names"
+        return (
+            f"there is no column '{self.columns.get(column, column)}'. {found}. To use another column, set "
+            f'columns.{self.schema.name} = {{ {column} = "YOUR_NAME" }} in the study\'s table of clin.toml, '
+            f"or pass --column {column}=YOUR_NAME."
+        )

@@ -1,0 +1,2 @@
+select * from {{ source('studies', 'scores') }}
+order by study, cell, split, metric, part
