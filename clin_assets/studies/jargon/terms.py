@@ -1,0 +1,74 @@
+"""Ranked terms: their tables, and how a term is found in a note."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pandas as pd
+
+from clin_assets.core.schemas import Schema
+
+TERMS = Schema(
+    "terms",
+    required=("note_id", "rank", "term"),
+    patterns={"rank": (r"[1-9][0-9]{0,5}(\.[0-9]{1,6})?", "a rank such as 2, or 2.1 for something tied to 2")},
+)
+
+_WORD = re.compile(r"[^\W_]+")
+_DTYPES = {"note_id": "str", "rank": "str", "term": "str", "start": "Int64", "end": "Int64", "score": "float64"}
+
+
+class Term(NamedTuple):
+    rank: str
+    """`2` is a condition, and `2.1` something tied to it. It is text, since `1.10` is not `1.1`."""
+    term: str
+    start: int | None = None
+    end: int | None = None
+    score: float = 0.0
+    """Which terms stay when a list is cut short. A term never scores above the condition that it is tied to."""
+
+    @property
+    def group(self) -> int:
+        return rank_order(self.rank)[0]
+
+    @property
+    def tied(self) -> bool:
+        return rank_order(self.rank)[1] > 0
+
+
+def rank_order(rank: str) -> tuple[int, int]:
+    group, _, item = rank.partition(".")
+    return int(group), int(item or 0)
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(text.lower()))
+
+
+def locate(term: str, text: str) -> tuple[int, int] | None:
+    """Where the term's words first stand together in the text, whatever their case and the marks between them."""
+    if not (wanted := _WORD.findall(term)):
+        return None
+    pattern = r"[\W_]+".join(map(re.escape, wanted))
+    found = re.search(rf"(?<![^\W_]){pattern}(?![^\W_])", text, re.IGNORECASE)
+    return found.span() if found else None
+
+
+def first_groups(terms: list[Term], count: int) -> list[Term]:
+    """The terms of the `count` best rank groups."""
+    kept = sorted({term.group for term in terms})[:count]
+    return [term for term in terms if term.group in kept]
+
+
+def term_rows(notes: Iterable[tuple[str, Iterable[Term]]]) -> pd.DataFrame:
+    """The study's output table, from each note's id and terms."""
+    rows = [(note_id, *term) for note_id, terms in notes for term in terms]
+    return pd.DataFrame(rows, columns=list(_DTYPES)).astype(_DTYPES)
+
+
+def terms_by(table: pd.DataFrame, key: tuple[str, ...] = ("note_id",)) -> dict[tuple[str, ...], list[Term]]:
+    """Each item's terms, in the order of the table's rows."""
+    found: dict[tuple[str, ...], list[Term]] = {}
+    for *item, rank, term in zip(*(table[column] for column in (*key, "rank", "term")), strict=True):
+        found.setdefault(tuple(item), []).append(Term(rank, term))
+    return found
