@@ -1,0 +1,124 @@
+"""Drawing the notes of a review, and having methods read them."""
+
+import heapq
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from clin_assets.clinical.codes import SYSTEMS
+from clin_assets.core.errors import UserError
+from clin_assets.core.files import fingerprint
+from clin_assets.core.schemas import NOTES
+from clin_assets.reports.pages import by_note, records
+from clin_assets.reports.review.records import KINDS, Finding, Task
+from clin_assets.sources.mimic import mimic_input
+from clin_assets.studies.catalog import workspace_context
+from clin_assets.studies.context import Context
+from clin_assets.studies.data import Data, Predictions, among
+from clin_assets.studies.extraction.judge import row_verdicts
+from clin_assets.studies.fitted import apply
+from clin_assets.studies.grid import Grid
+from clin_assets.studies.jargon.terms import rank_order
+from clin_assets.studies.method import Method
+from clin_assets.studies.notes import note_batches
+from clin_assets.studies.study import Study
+
+Load = Callable[[Study[Any], str | None, Context], tuple[str, Method]]
+"""A method by name, or the default one, with its description."""
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One study's share of a review: its test notes if it has been run, and otherwise any of its notes."""
+
+    study: Study[Any]
+    load: Load
+    notes: Path | None = None
+    """Other notes, in place of the study's."""
+
+    def tasks(self, count: int, seed: int, methods: Sequence[str], skip: Collection[str] = ()) -> list[Task]:
+        """A larger `count` draws the same notes and more. Several methods take the notes in turn."""
+        candidates = (
+            note
+            for batch in self._notes()
+            for note in records(batch.items.drop(columns="fold", errors="ignore"))
+            if note["text"].strip() and note["note_id"] not in skip
+        )
+        drawn = heapq.nsmallest(count, candidates, key=lambda note: fingerprint(seed, note["note_id"]))
+        if not drawn:
+            raise UserError(f"{self.study.name} has no note left to review.")
+        names: Sequence[str | None] = list(dict.fromkeys(methods))[: len(drawn)] or [None]
+        tasks = [task for turn, name in enumerate(names) for task in self._read(drawn[turn :: len(names)], name)]
+        # A second shuffle hides the turns, from which a reviewer could tell the methods apart.
+        return sorted(tasks, key=lambda task: fingerprint(task.note_id, seed, "order"))
+
+    @cached_property
+    def _champion(self) -> str | None:
+        workspace = self.study.workspace
+        if self.notes or not workspace.table("leaderboard").exists():
+            return None
+        board = workspace.read("leaderboard")
+        return next(iter(board.loc[(board["study"] == self.study.name) & board["champion"], "cell"]), None)
+
+    @cached_property
+    def _grid(self) -> Grid:
+        return Grid(self.study)
+
+    def _notes(self) -> Iterable[Data]:
+        settings = self.study.settings
+        if self.notes:
+            return note_batches(self.notes)
+        if self._champion:
+            return [self._grid.design().scored("test")]
+        if settings.notes:
+            return note_batches(settings.notes, settings.columns.get("notes"))
+        return note_batches(mimic_input(self.study.workspace, "discharge").paths[0], {"patient_id": "subject_id"})
+
+    def _predict(self, data: Data, name: str | None, context: Context) -> tuple[str, Predictions]:
+        cell = self._grid.cells.get(name or self._champion) if self._champion else None
+        if cell and self._grid.has_predictions(cell):
+            stored = self._grid.predictions(cell.key, "test")
+            return cell.key, stored.map(lambda table: among(table, data.items, data.key).drop(columns="fold"))
+        description, method = self.load(self.study, name, context)
+        return description, apply(method, data)
+
+    def _read(self, notes: list[dict[str, Any]], name: str | None) -> list[Task]:
+        context = workspace_context(self.study.workspace)
+        context = replace(context, restricted=context.restricted or bool(self.notes))
+        data = Data(NOTES.key, pd.DataFrame(notes))
+        method, predictions = self._predict(data, name, context)
+        rows = self.study.finish(data, predictions, context).rows
+        if self._champion and (judge := getattr(self.study.settings, "judge", None)):
+            rows = rows.assign(judge=row_verdicts(self._grid.data.only(data.items), rows, context, judge))
+        found = by_note(rows)
+        return [
+            Task(
+                study=self.study.name,
+                note_id=note["note_id"],
+                patient_id=note["patient_id"],
+                text=note["text"],
+                method=method,
+                synthetic=not self.notes and self.study.synthetic,
+                systems={kind: note.get(f"{kind}_system", systems[0]) for kind, systems in SYSTEMS.items()},
+                findings=(_terms if self.study.name == "jargon" else _findings)(found[note["note_id"]]),
+            )
+            for note in notes
+        ]
+
+
+def _findings(rows: list[dict[str, Any]]) -> list[Finding]:
+    """In the note's order, since the method's own order would show its confidence."""
+    findings = [Finding(**row | {"name": row["name"] or row["mention"] or row["code"]}) for row in rows]
+    kinds = KINDS["extraction"]
+    return sorted(findings, key=lambda one: (kinds.index(one.kind), one.start is None, one.start, one.name))
+
+
+def _terms(rows: list[dict[str, Any]]) -> list[Finding]:
+    return [
+        Finding(kind="term", name=row["term"], start=row["start"], end=row["end"], tied=rank_order(row["rank"])[1] > 0)
+        for row in sorted(rows, key=lambda row: rank_order(row["rank"]))
+    ]
