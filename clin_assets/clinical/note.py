@@ -16,12 +16,20 @@ ASSERTIONS = ("present", "indication", "possible", "hypothetical", "allergy", "a
 _GOVERNING = {"family_history": "family", "allergies": "allergy"}
 
 
+def assertion_name(place: int, *, drug: bool = False) -> str:
+    """In "heparin to prevent thrombosis", the drug is present and the condition hypothetical."""
+    if ASSERTIONS[place] == "indication":
+        return "present" if drug else "hypothetical"
+    return ASSERTIONS[place]
+
+
 class Note:
     """The arrays have one element a token."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.written, self.words, self.starts, self.ends = tokenize(text)
+        self.tokens = tokenize(text)
+        _, self.words, self.starts, self.ends = self.tokens
         self.sections = find_sections(text)
         self._section_starts = [section.start for section in self.sections]
         self.in_heading = np.zeros(len(self.words), bool)
@@ -62,10 +70,7 @@ class Note:
         if first > last:
             return "present"
         # A cue inside the span, as in "migraine without aura", is part of its name.
-        assertion = ASSERTIONS[max(self.onward[first], self.backward[last])]
-        if assertion == "indication":
-            return "present" if drug else "hypothetical"
-        return assertion
+        return assertion_name(max(self.onward[first], self.backward[last]), drug=drug)
 
     def _sentences(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
         for number in range(bisect_left(self._bounds, first), bisect_left(self._bounds, stop)):

@@ -1,0 +1,119 @@
+"""Building the table of drug names from our own list, a public lexicon and a workspace's dictionaries."""
+
+import bz2
+import pickle
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from clin_assets.clinical.dictionaries import package_file
+from clin_assets.clinical.drugs import CORE, DOUBTFUL, JOINER, SURE, WORDS, Speller
+from clin_assets.clinical.words import phrase_key, read_list, split_words
+from clin_assets.core.schemas import Schema
+from clin_assets.sources.tables import read_table
+
+DRUGS = Schema(
+    "drugs",
+    required=("name", "ingredient"),
+    optional=("drugbank_id",),
+    may_be_empty=("name", "ingredient"),
+    aliases={
+        **dict.fromkeys(("drugname", "brand", "synonyms"), "name"),
+        **dict.fromkeys(("activeingredient", "common name", "generic"), "ingredient"),
+        "drugbank id": "drugbank_id",
+    },
+)
+
+_PLAIN_NAME = re.compile(r"[a-z][a-z0-9-]+(?:[ /][a-z0-9-]+){0,4}")
+_STEMS = tuple(WORDS["stem"])
+_COMMON_WORDS = 60_000
+
+Name = tuple[str, str, int]
+"""A name, its ingredients as its source writes them, and how far to trust it."""
+
+
+def lexicon_file() -> Path:
+    return package_file("drug-named-entity-recognition", "*.pkl.bz2")
+
+
+def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
+    """`name, ingredients, trust`. A name with no ingredients is known to be no drug."""
+    from wordfreq import top_n_list
+
+    english = top_n_list("en", 3 * _COMMON_WORDS)
+    common = frozenset(english[:_COMMON_WORDS])
+    table = {
+        phrase_key(name): (JOINER.join(sorted(head.split(JOINER))), CORE if name == head else SURE)
+        for head, names in read_list("drugs")
+        for name in [head, *names]
+    }
+    table |= {phrase_key(name): ("", SURE) for name in WORDS["never"]}
+
+    def known(name: str) -> str:
+        return table.get(phrase_key(name), (name,))[0]
+
+    def add(name: str, source: str, trust: int) -> None:
+        key, ingredients = phrase_key(name), _ingredients(source, known)
+        words = [word for word in key.split() if word.isalpha()]
+        is_generic = key == ingredients and (trust == CORE or key.endswith(_STEMS))
+        if not is_generic and (len(key) < 5 or common.issuperset(words)):
+            trust = DOUBTFUL
+        # "Aspirin tablets" and "sodium heparin" are read word by word.
+        if ingredients and not any(known(word) == ingredients and word in table for word in words if word != key):
+            held, held_trust = table.get(key, (ingredients, DOUBTFUL))
+            table[key] = held, max(held_trust, trust if held == ingredients else DOUBTFUL)
+
+    for name in _public_names(lexicon):
+        add(*name)
+    for file in dictionaries:
+        for name in _dictionary_names(file):
+            add(*name)
+    table |= {phrase_key(name): (known(name), DOUBTFUL) for name in WORDS["ambiguous"]}
+    speller = Speller(name for name, (_, trust) in table.items() if trust == CORE)
+    table |= {word: ("", SURE) for word in english[: 2 * _COMMON_WORDS] if word not in table and speller.nearest(word)}
+    return pd.DataFrame([(name, *row) for name, row in table.items()], columns=["name", "ingredients", "trust"])
+
+
+def _ingredients(source: str, known: Callable[[str], str]) -> str:
+    """The ingredients in a source's name for a product, without salts and forms, by our names for them."""
+    found = set()
+    for part in re.split(r",? and |[;/+]|, ", re.sub(r"\(.*?\)|(?<=....)-[a-z]{4}$", "", source.lower())):
+        words = part.split()
+        while len(words) > 1 and words[-1] in WORDS["form"] | WORDS["salt"] and known(part.strip()) == part.strip():
+            if words[-1] in WORDS["salt"] and len(words) == 2 and words[0] in WORDS["mineral"]:
+                break
+            part = " ".join(words := words[:-1])
+        found.update(known(" ".join(words)).split(JOINER))
+    return JOINER.join(sorted(found - {""}))
+
+
+def _public_names(file: Path) -> Iterator[Name]:
+    """The lexicon also holds proteins, foods and reagents: only what a patient leaflet describes is trusted outright."""
+    lexicon = pickle.loads(bz2.decompress(file.read_bytes()))
+    facts = lexicon["drug_canonical_to_data"]
+    pairs = [(name, source) for name, (source, *_) in lexicon["drug_variant_to_canonical"].items()]
+    for name, source in sorted(pairs, key=lambda pair: (pair[0] != pair[1], len(pair[0]), pair)):
+        fact = facts.get(source, {})
+        if not _PLAIN_NAME.fullmatch(name) or len(name) < 4:
+            continue
+        if "medline_plus_id" in fact or "nhs_url" in fact:
+            yield name, source, CORE if name == source else SURE
+        elif "drugbank_id" in fact or "wikipedia_url" in fact:
+            described = "drugbank_id" in fact and "wikipedia_url" in fact
+            if described or (source.endswith(_STEMS) and " " not in source):
+                yield name, source, SURE
+            elif name == source:
+                yield name, source, DOUBTFUL
+
+
+def _dictionary_names(file: Path) -> Iterator[Name]:
+    table = read_table(file, DRUGS).dropna(subset="ingredient").fillna("").drop_duplicates()
+    for names, source, drugbank_id in table[list(DRUGS.columns)].to_numpy():
+        # DrugBank lists allergens and metabolites beside medicines.
+        trust = DOUBTFUL if drugbank_id and not source.lower().endswith(_STEMS) else SURE
+        for name in [*source.lower().split(";"), *names.lower().split("|")]:
+            if 0 < len(split_words(name)) <= 6 and name.strip()[0].isalpha():
+                is_part = ";" in source and name in source.lower().split(";")
+                yield name.strip(), name if is_part else source, trust

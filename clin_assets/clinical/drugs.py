@@ -1,0 +1,145 @@
+"""Drug names in text, and their ingredients."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import pandas as pd
+from rapidfuzz.distance import OSA
+from rapidfuzz.process import extractOne
+
+from clin_assets.clinical.note import Note
+from clin_assets.clinical.words import Phrases, split_words, word_sets
+
+WORDS = word_sets("drug_words")
+JOINER = " + "
+
+MISSPELLED, DOUBTFUL, SURE, CORE = range(4)
+"""How far a name alone shows a medication. `CORE` names are ingredients, to which misspellings are corrected."""
+
+_SHORTEST_CORRECTED = 7
+
+
+class Speller:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = defaultdict(list)
+        for name in sorted(names):
+            if name.isalpha():
+                self._names[name[0]].append(name)
+        self.nearest = lru_cache(1 << 15)(self._nearest)
+
+    def _nearest(self, word: str) -> str | None:
+        """The name that is one slip away, or two for a long word."""
+        if len(word) < _SHORTEST_CORRECTED:
+            return None
+        found = extractOne(word, self._names.get(word[0], ()), scorer=OSA.distance, score_cutoff=1 + (len(word) > 9))
+        return found[0] if found else None
+
+
+class Drug(NamedTuple):
+    """A drug's name among words."""
+
+    first: int
+    stop: int
+    ingredients: tuple[str, ...]
+    trust: int
+
+
+class Clues(NamedTuple):
+    """What stands around a drug's name."""
+
+    dose: bool
+    form: bool
+    giving: bool
+    listed: bool
+    measured: bool
+
+    def show_medication(self, trust: int) -> bool:
+        if self.measured and not self.dose:
+            return False
+        return trust >= SURE or self.dose or self.form or self.listed or (self.giving and trust == MISSPELLED)
+
+
+class Drugs:
+    def __init__(self, table: pd.DataFrame) -> None:
+        columns = (table[column].tolist() for column in ("name", "ingredients", "trust"))
+        self._known = {name: (ingredients, trust) for name, ingredients, trust in zip(*columns, strict=True)}
+        self._phrases = Phrases(self._known)
+        self._speller = Speller(name for name, (_, trust) in self._known.items() if trust == CORE)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The ingredients that are surely medicines."""
+        sure = {ingredients for ingredients, trust in self._known.values() if trust >= SURE and ingredients}
+        return sorted({name for ingredients in sure for name in ingredients.split(JOINER)})
+
+    def ingredients(self, name: str) -> tuple[str, ...]:
+        """The ingredients of a drug as it is written in an order or a label. An unknown drug is its own ingredient."""
+        outside = re.sub(r"\(.*?\)|\*nf\*", " ", name.lower())
+        for words in split_words(outside), split_words(name):
+            drugs = [drug for drug in self.scan(words) if drug.trust != DOUBTFUL or self._stands_alone(drug, words)]
+            if drugs:
+                return tuple(sorted({ingredient for drug in drugs for ingredient in drug.ingredients}))
+        needless = WORDS["form"] | WORDS["unit"]
+        plain = " ".join(word for word in split_words(outside) if word.isalpha() and word not in needless)
+        return (plain or " ".join(name.lower().split()),) if name.strip() else ()
+
+    def scan(self, words: Sequence[str]) -> list[Drug]:
+        """Every name that may be a drug's, with its salt."""
+        found = {first: (stop, *known) for first, stop, known in self._phrases.find(words)}
+        nearest = self._speller.nearest
+        for place, word in enumerate(words):
+            if len(word) >= _SHORTEST_CORRECTED and place not in found and (name := nearest(word)):
+                found[place] = place + 1, self._known[name][0], MISSPELLED
+        drugs, done = [], 0
+        for first, (stop, ingredients, trust) in sorted(found.items()):
+            if first < done or not ingredients:
+                done = max(done, stop)
+                continue
+            is_mineral = ingredients in WORDS["mineral"]
+            # In "losartan potassium chloride", the potassium belongs to the chloride.
+            while stop < len(words) and words[stop] in WORDS["salt"] and found.get(stop, (0,))[0] <= stop + 1:
+                if is_mineral and words[stop] in WORDS["mineral"]:
+                    break
+                stop += 1
+            parts = [" ".join(words[first:stop])] if is_mineral else ingredients.split(JOINER)
+            drugs.append(Drug(first, stop, tuple(parts), trust))
+            done = stop
+        return drugs
+
+    def find(self, note: Note) -> Iterator[tuple[Drug, Clues]]:
+        for drug in self.scan(note.words):
+            if not note.in_heading[drug.first]:
+                yield drug, clues(note, drug.first, drug.stop)
+
+    @staticmethod
+    def _stands_alone(drug: Drug, words: Sequence[str]) -> bool:
+        """Whether a doubtful name opens the order or follows a separator, and so is more than a description."""
+        return drug.first == 0 or words[drug.first - 1] in ("-", "/", "+", ",", "and", "with", "(")
+
+
+def clues(note: Note, first: int, stop: int) -> Clues:
+    words, sentence = note.words, note.sentence
+    after = [words[place] for place in range(stop, min(stop + 5, len(words))) if sentence[place] == sentence[first]]
+    before = [words[place] for place in range(max(0, first - 4), first) if sentence[place] == sentence[first]]
+    following = next((word for word in after if word not in ("-", "(", ")", ":")), "")
+    return Clues(
+        dose=_is_dose(after) or (before[-1:] == ["of"] and _is_dose(before[-3:-1])),
+        form=following in WORDS["form"] or (bool(before) and before[-1] in WORDS["form"] - {"dr", "er", "pr", "cr"}),
+        giving=not WORDS["giving"].isdisjoint(before),
+        listed=note.section(note.starts[first]).endswith("medications") and not (before and before[-1].isalpha()),
+        measured=following in WORDS["measure"] or before[-1:] in (["serum"], ["plasma"], ["urine"], ["anti"]),
+    )
+
+
+def _is_dose(words: Sequence[str]) -> bool:
+    """Whether the words open with an amount, as "40 mEq" does and the concentration "4 mEq/L" does not."""
+    if not words or words[0].isalpha() or words[0] == ",":
+        return False
+    for place in range(1, len(words)):
+        if words[place] in WORDS["unit"] and words[place - 1][0].isdigit():
+            rest = [word for word in words[place + 1 : place + 3] if word != "/"]
+            return words[place] != "%" and rest[:1] not in (["l"], ["dl"], ["ml"], ["liter"], ["litre"])
+    return False

@@ -1,0 +1,167 @@
+"""Turning a system's titles and synonyms into entries: the terms that a note must hold to mean a code."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import pandas as pd
+
+from clin_assets.clinical.codes import SYSTEMS
+from clin_assets.clinical.terms import FILLERS, term_set, terms_of
+from clin_assets.clinical.words import read_list
+
+SOURCES = ("listed", "synonym", "title", "inclusion", "reference", "half")
+"""Where an entry comes from, the most trusted first. `half` is one side of a title's "and", which means "or"."""
+NO_CODE = ""
+
+_VAGUE = "|".join(sorted(FILLERS["vague"], key=len, reverse=True))
+_NEEDLESS = re.compile(
+    rf"\([^()]*\)|\[[^\]]*\]|\bunspecified (?:{_VAGUE})\b|\b(?:{_VAGUE}) (?:unspecified|not specified)"
+    r"|\b(?:without|except|not elsewhere|not otherwise|not specified|not intractable|not stated|unspecified as to"
+    r"|unspecified whether|with or without|uncomplicated|not having achieved|initial encounter)\b[^,]*"
+    r"|\bother and unspecified\b|\bor unspecified\b|, unspecified (?:eye|ear|eyelid|limb)\b"
+)
+_DEPENDENT = re.compile(r"classified elsewhere|\bconditions? (in|listed|classifi)|\bany condition|[a-z]\d\d")
+_PCS_DETAIL = re.compile(r",| with | using | to | from ")
+_HALVES = (
+    re.compile(r"(?P<before>.* (?:of|in) )(?P<one>[^,]+?) (?:and|or) (?P<two>[^,]+)(?P<after>.*)"),
+    re.compile(r"(?P<before>)(?P<one>[\w-]+) (?:and|or) (?P<two>[\w-]+)(?P<after>(?: of .*|,.*)?)"),
+)
+_EMPTY = term_set(FILLERS["empty"]) | term_set(FILLERS["modifier"]) | term_set(FILLERS["site"])
+
+
+class Choice(NamedTuple):
+    """A full code that an entry may mean, and the terms that speak for it."""
+
+    code: str
+    terms: tuple[str, ...] = ()
+
+
+class Entry(NamedTuple):
+    terms: tuple[str, ...]
+    code: str
+    """The code whose phrase this is, which may be a category or a prefix."""
+    choices: tuple[Choice, ...]
+    source: int
+    doubtful: bool = False
+    """Whether its words alone do not justify the code, as with "other disorders of kidney"."""
+    joined: bool = False
+    """Whether the phrase itself has an "and" or a comma."""
+
+
+def build_entries(system: str, table: pd.DataFrame) -> list[Entry]:
+    """Entries that share their terms come in order of trust."""
+    rows = list(zip(*(table[column].tolist() for column in ("code", "phrase", "source")), strict=True))
+    titles = {code: phrase for code, phrase, source in rows if source == "title"}
+    tree = _Tree(system, titles)
+    entries = list(_listed(system, tree))
+    if system == "icd10pcs":
+        entries += _procedure_stems(tree)
+        rows = [row for row in rows if row[2] != "title" or len(row[0]) in (4, 5, 6)]
+    for code, phrase, source in rows:
+        # A seventh character says which encounter this is, and repeats its parent's title.
+        if not (system == "icd10cm" and len(code) == 7 and code[:6].rstrip("X") in titles):
+            entries += _from_phrase(system, code, phrase, source, tree)
+    entries.sort(key=lambda entry: (entry.doubtful, entry.source, tree.rank(entry.choices[0].code), entry.code))
+    distinct: dict[tuple[frozenset[str], str], Entry] = {}
+    for entry in entries:
+        distinct.setdefault((frozenset(entry.terms), entry.code), entry)
+    return [entry for entry in distinct.values() if entry.terms]
+
+
+def required_terms(title: str) -> tuple[str, ...]:
+    return terms_of(_NEEDLESS.sub(" ", title.lower()))
+
+
+class _Tree:
+    def __init__(self, system: str, titles: Mapping[str, str]) -> None:
+        self.system, self.titles = system, titles
+        codes = sorted(titles)
+        self.leaves = [code for code, after in zip(codes, [*codes[1:], ""], strict=False) if not after.startswith(code)]
+        self.terms = cache(lambda code: required_terms(titles[code]))
+        self._detail = cache(terms_of)
+        self.choices = cache(self._choices)
+
+    def under(self, prefix: str) -> Sequence[str]:
+        return self.leaves[bisect_left(self.leaves, prefix) : bisect_left(self.leaves, f"{prefix}~")]
+
+    def rank(self, code: str) -> tuple[bool, bool, int]:
+        """Sorts first the codes that claim least."""
+        title = self.titles.get(code, "").lower()
+        return code[:1] in ("O", "P"), "other" in title, -title.count("unspecified") - title.count("without")
+
+    def detailed(self, code: str) -> Choice:
+        """An ICD-10-PCS code with its device, approach and qualifier."""
+        _, *details = _PCS_DETAIL.split(self.titles[code])
+        return Choice(code, tuple(term for detail in details for term in self._detail(detail)))
+
+    def _choices(self, prefix: str) -> tuple[Choice, ...]:
+        leaves = self.under(prefix)
+        if self.system == "icd10pcs":
+            return tuple(map(self.detailed, leaves))
+        if len(leaves) < 2:
+            return tuple(map(Choice, leaves))
+        said = set(self.terms(prefix)) if prefix in self.titles else set()
+        first_visits = [code for code in leaves if len(code) < 7 or code[6] in "A09"] or leaves
+
+        def claims(code: str) -> tuple[object, ...]:
+            parent = code[:6].rstrip("X") if len(code) == 7 else code
+            unsaid = set(self.terms(parent if parent in self.titles else code)) - said
+            return len(unsaid), self.rank(code), -code.count("9", len(prefix))
+
+        return (Choice(min(first_visits, key=claims)),)
+
+
+def _listed(system: str, tree: _Tree) -> Iterator[Entry]:
+    kind = next(kind for kind, systems in SYSTEMS.items() if system in systems)
+    for head, phrases in read_list("conditions" if kind == "diagnosis" else "procedures"):
+        code = head.split()[SYSTEMS[kind].index(system)]
+        choices = (Choice(NO_CODE),) if head == "- -" else tree.choices(code)
+        for phrase in phrases if choices else ():
+            yield Entry(terms_of(phrase), NO_CODE if head == "- -" else code, choices, 0, joined=" and " in phrase)
+
+
+def _procedure_stems(tree: _Tree) -> Iterator[Entry]:
+    """One entry for each operation on each body part. The sentence then chooses among its codes."""
+    groups = defaultdict(list)
+    for code in tree.leaves:
+        if len(code) == 7:
+            groups[code[:4], _PCS_DETAIL.split(tree.titles[code], 1)[0]].append(tree.detailed(code))
+    for (stem, head), choices in groups.items():
+        terms = required_terms(head)
+        # Outside surgery and imaging, titles are everyday words such as "Assessment of Hearing".
+        doubtful = stem[0] not in "0B" or stem[2] == "J" or len(terms) < 2
+        yield Entry(terms, stem, tuple(choices), SOURCES.index("title"), doubtful, " and " in head)
+
+
+def _from_phrase(system: str, code: str, phrase: str, source: str, tree: _Tree) -> Iterator[Entry]:
+    if not (choices := tree.choices(code)):
+        return
+    phrase = phrase.lower()
+    needed = _NEEDLESS.sub(" ", phrase)
+    terms = terms_of(needed)
+    leaf = choices[0].code
+    is_category = leaf[:6].rstrip("X") != code[:6].rstrip("X") and system != "icd10pcs"
+    # Accidents' causes and reasons for a visit are titled in everyday words.
+    everyday = code[0] in {"icd10cm": "VWXYZ", "icd9cm": "EV"}.get(system, "") and not (
+        code[0] in "ZV" and len(terms) > 2
+    )
+    doubtful = source != "synonym" and (
+        everyday
+        or bool(_DEPENDENT.search(phrase))
+        or ("other" in needed.split() and source == "title")
+        or (is_category and code in tree.titles and not set(tree.terms(leaf)) <= {*tree.terms(code), *terms})
+        # "Anemia NOS" under a newborn's code takes its meaning from its chapter.
+        or (source != "title" and system == "icd10cm" and code[0] in "OP" and len(terms) < 3)
+    )
+    if not set(terms) <= _EMPTY or len(terms) > 1:
+        empty = set(terms) <= _EMPTY and not set(terms) & term_set(["mass", "swelling", "failure", "disease"])
+        yield Entry(terms, code, choices, SOURCES.index(source), doubtful or empty, " and " in needed)
+    if source == "title" and (halves := next(filter(None, (form.fullmatch(needed.strip()) for form in _HALVES)), None)):
+        for side in "one", "two":
+            half = terms_of(halves["before"] + halves[side] + halves["after"])
+            if not set(half) <= _EMPTY:
+                yield Entry(half, code, choices, SOURCES.index("half"), doubtful or len(half) < 2)

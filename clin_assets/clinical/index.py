@@ -1,0 +1,243 @@
+"""Finding a system's entries among a note's terms, in any order and with words between them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clin_assets.clinical.entries import Entry
+from clin_assets.clinical.terms import Ints, Reading, term_set
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+WIDTH = 8
+"""The most terms that an entry needs. A longer title keeps its rarest."""
+
+_BLOCK = 2000
+_FREE = term_set(["open", "external"])
+_NEGATIVE = term_set(["non", "not", "no", "without", "negative", "absent", "allergic"])
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Places where enough of an entry's terms share a clause. Each array has one element a match."""
+
+    entry: Ints
+    slots: Ints
+    """The slot of each of the entry's terms, or -1."""
+    first: Ints
+    last: Ints
+    found: Floats
+    missing: Floats
+    """The weight of the terms that are there, and that are not."""
+    size: Ints
+    """How many slots it takes."""
+    gap: Ints
+    strangers: Ints
+    """Slots inside it that hold neither its terms nor modifiers."""
+    sites: Ints
+    """The body parts among those."""
+    breaks: Ints
+    joins: Ints
+    implied: Ints
+    ordered: Flags
+    qualified: Flags
+    """Whether it ends in a modifier."""
+    assertion: Ints
+
+    def __len__(self) -> int:
+        return len(self.entry)
+
+
+class CodeIndex:
+    """A system's entries as arrays. Term 0 is padding, which every clause holds."""
+
+    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
+        self._arrays = arrays
+        self.term_ids = {term: number for number, term in enumerate(_unpack(arrays["term_names"]))}
+        self.code_names = _unpack(arrays["code_names"])
+        self.terms, self.weights, self.code = arrays["terms"], arrays["weights"], arrays["code"]
+        self.source, self.joined, self.negative = arrays["source"], arrays["joined"], arrays["negative"]
+        self.doubtful = arrays["doubtful"]
+        self.rivals = arrays["rivals"]
+        """How many entries with the same terms are trusted more."""
+        self.total = self.weights[self.terms].sum(axis=1)
+
+    @classmethod
+    def build(cls, entries: Sequence[Entry]) -> Self:
+        names = ["", *sorted({term for entry in entries for part in (entry, *entry.choices) for term in part.terms})]
+        ids = {term: number for number, term in enumerate(names)}
+        counts = np.bincount([ids[term] for entry in entries for term in entry.terms], minlength=len(names))
+        weights = np.log((len(entries) + 1000) / (counts + 1))
+        weights[0] = 0
+
+        def padded(terms: Sequence[str]) -> list[int]:
+            row = [ids[term] for term in terms]
+            if len(row) > WIDTH:
+                rarest = sorted(row, key=counts.__getitem__)[:WIDTH]
+                row = [term for term in row if term in rarest][:WIDTH]
+            return row + [0] * (WIDTH - len(row))
+
+        def matrix(rows: Sequence[Sequence[str]]) -> np.ndarray:
+            return np.array([padded(row) for row in rows], np.int32).reshape(-1, WIDTH)
+
+        choices = [choice for entry in entries for choice in entry.choices]
+        codes = sorted({part.code for part in (*entries, *choices)})
+        code_ids = {code: number for number, code in enumerate(codes)}
+        terms = matrix([entry.terms for entry in entries])
+        seen: dict[frozenset[str], int] = {}
+        rivals = []
+        for entry in entries:
+            key = frozenset(entry.terms)
+            seen[key] = seen.get(key, -1) + 1
+            rivals.append(seen[key])
+        return cls(
+            {
+                "term_names": _pack(names),
+                "code_names": _pack(codes),
+                "weights": weights,
+                "terms": terms,
+                # Looking an entry up by its two rarest terms finds it even when one of them is missing.
+                "anchors": np.take_along_axis(terms, np.argsort(-weights[terms], axis=1, kind="stable")[:, :2], axis=1),
+                "code": np.array([code_ids[entry.code] for entry in entries], np.int32),
+                "source": np.array([entry.source for entry in entries], np.int8),
+                "doubtful": np.array([entry.doubtful for entry in entries], bool),
+                "joined": np.array([entry.joined for entry in entries], bool),
+                "negative": np.array([not _NEGATIVE.isdisjoint(entry.terms) for entry in entries], bool),
+                "rivals": np.array(rivals, np.int32),
+                "choice_bounds": np.cumsum([0, *(len(entry.choices) for entry in entries)]),
+                "choice_code": np.array([code_ids[choice.code] for choice in choices], np.int32),
+                "choice_terms": matrix([choice.terms for choice in choices]),
+                "choice_costs": np.array([0.0 if not term or term in _FREE else 1.0 for term in names]),
+            }
+        )
+
+    def save(self, file: Path) -> None:
+        np.savez(file, allow_pickle=False, **self._arrays)
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        with np.load(file) as arrays:
+            return cls(dict(arrays))
+
+    def full_code(self, entry: int, reading: Reading, slot: int) -> str:
+        """The entry's code in full: with the approach, device and qualifier that the clause names, or the plainest."""
+        low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
+        if high - low > 1:
+            start, stop = np.searchsorted(reading.clause, [reading.clause[slot], reading.clause[slot] + 1]).tolist()
+            terms = reading.terms[start:stop] + reading.implied_between(start, stop)
+            gains = -self._arrays["choice_costs"]
+            gains[[self.term_ids[term] for term in terms if term in self.term_ids]] = 1
+            low += int(gains[self._arrays["choice_terms"][low:high]].sum(axis=1).argmax())
+        return self.code_names[self._arrays["choice_code"][low]]
+
+    def match(self, reading: Reading, share: float = 1.0) -> Matches:
+        """Every match that holds at least `share` of its entry's weight."""
+        known = self.term_ids.get
+        term = np.array([known(term, 0) for term in reading.terms + [term for _, term in reading.implied]], np.int64)
+        slot = np.array([*range(len(reading.terms)), *(slot for slot, _ in reading.implied)], np.int64)
+        implied = np.arange(len(term)) >= len(reading.terms)
+        parts = [
+            self._match_block(reading, term[kept], slot[kept], implied[kept], share)
+            for inside in _blocks(reading.clause, slot)
+            for kept in [inside & (term > 0)]
+        ]
+        return Matches(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Matches)))
+
+    def _match_block(self, reading: Reading, term: Ints, slot: Ints, implied: Flags, share: float) -> Matches:
+        stride = len(reading.terms) + 1
+        keys, unique = np.unique(term * stride + slot, return_index=True)
+        term, slot, implied = term[unique], slot[unique], implied[unique]
+        entry, anchor = self._anchored(term, slot, reading.clause[slot], share)
+
+        # For each of the entry's terms, the nearest place in the anchor's clause.
+        wanted = self.terms[entry]
+        after = np.searchsorted(keys, wanted * np.int64(stride) + anchor[:, None])
+        sides = np.clip([after - 1, after], 0, max(len(keys) - 1, 0))
+        fits = (term[sides] == wanted) & (reading.clause[slot[sides]] == reading.clause[anchor][:, None])
+        places = np.arange(stride - 1) + 2 * reading.breaks + reading.joins
+        distance = np.where(fits, 2 * np.abs(places[slot[sides]] - places[anchor][:, None]) + implied[sides], 1 << 30)
+        nearest = np.where(distance[0] <= distance[1], sides[0], sides[1])
+        there = fits.any(axis=0)
+        slots = np.where(there, slot[nearest], -1)
+        return self._describe(reading, entry, slots, (implied[nearest] & there).sum(axis=1))
+
+    def _anchored(self, term: Ints, slot: Ints, clause: Ints, share: float) -> tuple[Ints, Ints]:
+        """Pairs of an entry and a slot of its anchor, where the slot's clause holds enough of the entry."""
+        present = np.zeros(len(self.weights), bool)
+        present[term] = True
+        anchors = self._arrays["anchors"]
+        entry = np.flatnonzero(present[anchors[:, 0]] | (present[anchors[:, 1]] & (share < 1)))
+        needed = self.total[entry] * share - 1e-6
+        kept = (self.weights * present)[self.terms[entry]].sum(axis=1) >= needed
+        entry, needed = entry[kept], needed[kept]
+
+        local = np.cumsum(present) * present
+        clause = clause - clause.min(initial=1 << 60)
+        held = np.zeros((clause.max(initial=0) + 1, int(present.sum()) + 1), np.float32)
+        held[clause, local[term]] = self.weights[term]
+        entries, slots = [], []
+        for rank in range(1 if share == 1 else 2):
+            low, high = (np.searchsorted(term, anchors[entry, rank], side) for side in ("left", "right"))
+            owner = np.repeat(np.arange(len(entry)), high - low)
+            place = np.arange(len(owner)) + np.repeat(high - np.cumsum(high - low), high - low)
+            enough = held[clause[place, None], local[self.terms[entry]][owner]].sum(axis=1) >= needed[owner] - 1e-3
+            if rank:
+                enough &= held[clause[place], local[anchors[entry[owner], 0]]] == 0
+            entries.append(entry[owner[enough]])
+            slots.append(slot[place[enough]])
+        return np.concatenate(entries), np.concatenate(slots)
+
+    def _describe(self, reading: Reading, entry: Ints, slots: Ints, implied: Ints) -> Matches:
+        there = slots >= 0
+        last = slots.max(axis=1)
+        first = np.where(there, slots, last[:, None]).min(axis=1)
+        ascending = np.sort(slots, axis=1)
+        distinct = np.diff(ascending, axis=1, prepend=-1) > 0
+        size = distinct.sum(axis=1)
+
+        def between(flags: Flags) -> Ints:
+            running = np.cumsum(flags)
+            return running[last] - running[first] + flags[first] - (flags[ascending] & distinct).sum(axis=1)
+
+        weights = self.weights[self.terms[entry]]
+        note, opening, closing = reading.note, reading.first[first], reading.last[last]
+        # A cue may begin inside a match, as in "no history of stroke", unless it is part of the entry's own name.
+        inner = np.where(self.negative[entry], 0, note.onward[closing])
+        return Matches(
+            entry,
+            slots,
+            first,
+            last,
+            found=(weights * there).sum(axis=1),
+            missing=(weights * ~there).sum(axis=1),
+            size=size,
+            gap=last - first + 1 - size,
+            strangers=between(~reading.modifier),
+            sites=between(reading.site & ~reading.modifier),
+            breaks=reading.breaks[last] - reading.breaks[first],
+            joins=reading.joins[last] - reading.joins[first],
+            implied=implied,
+            ordered=((slots == np.maximum.accumulate(slots, axis=1)) | ~there).all(axis=1),
+            qualified=reading.modifier[last],
+            assertion=np.max([note.onward[opening], inner, note.backward[closing]], axis=0).astype(np.int64),
+        )
+
+
+def _blocks(clause: Ints, slot: Ints) -> Iterator[Flags]:
+    """Runs of whole clauses, so that the work on a very long note grows only with its length."""
+    block = np.searchsorted(clause, clause)[slot] // _BLOCK
+    for number in range(block.max(initial=0) + 1):
+        yield block == number
+
+
+def _pack(names: Sequence[str]) -> np.ndarray:
+    return np.frombuffer("\n".join(names).encode(), np.uint8)
+
+
+def _unpack(packed: np.ndarray) -> list[str]:
+    return packed.tobytes().decode().split("\n")

@@ -1,0 +1,149 @@
+"""The codes, drug names and abbreviations that a workspace knows, compiled once into its cache."""
+
+import shutil
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from clin_assets.clinical.abbreviations import Abbreviations
+from clin_assets.clinical.codes import SYSTEMS, normalize_code
+from clin_assets.clinical.dictionaries import CODE_COLUMNS, abbreviation_table, code_table, icd10cm_file, merged
+from clin_assets.clinical.drug_names import drug_table, lexicon_file
+from clin_assets.clinical.drugs import Drugs
+from clin_assets.clinical.entries import build_entries
+from clin_assets.clinical.index import CodeIndex
+from clin_assets.core.files import atomic, fingerprint, write_parquet
+from clin_assets.core.settings import Settings
+from clin_assets.sources.mimic import mimic_file
+
+_TABLES = ("codes", "drugs", "abbreviations")
+_SOURCE = Path(__file__).parent
+
+
+class Vocabulary:
+    def __init__(self, tables: Mapping[str, Path], cache_folder: Path) -> None:
+        self._tables, self._cache = tables, cache_folder
+        self.titles = cache(self._titles)
+        self.index = cache(self._index)
+        self._sorted_codes = cache(lambda system: sorted(self.titles(system)))
+        self._codes_by_title = cache(
+            lambda system: {_plain(title): code for code, title in sorted(self.titles(system).items(), key=_by_length)}
+        )
+
+    @staticmethod
+    def load(settings: Settings, cache: Path) -> "Vocabulary":
+        """The built-in vocabulary, with the dictionaries of `[vocabulary]` and of MIMIC."""
+        added, mimic = settings.vocabulary, settings.data.mimic
+        diagnoses = [*added.diagnoses, *([mimic_file(mimic, "d_icd_diagnoses")] if mimic else [])]
+        procedures = [*added.procedures, *([mimic_file(mimic, "d_icd_procedures")] if mimic else [])]
+        return _shared(
+            cache,
+            _compiled(cache, code_table, icd10cm_file(), diagnoses, procedures),
+            _compiled(cache, drug_table, lexicon_file(), added.drugs),
+            _compiled(cache, abbreviation_table, added.abbreviations),
+        )
+
+    @staticmethod
+    def open(folder: Path, cache: Path) -> "Vocabulary":
+        """What `save` wrote."""
+        return Vocabulary({name: folder / f"{name}.parquet" for name in _TABLES}, cache)
+
+    def save(self, folder: Path) -> None:
+        for name, file in self._tables.items():
+            with atomic(folder / f"{name}.parquet") as draft:
+                shutil.copyfile(file, draft)
+
+    def with_titles(self, titles: pd.DataFrame) -> "Vocabulary":
+        """This vocabulary, with those of the rows `system, code, name` whose code it lacks."""
+        named = titles.dropna(subset=["system", "code", "name"]).drop_duplicates(["system", "code"])
+        rows = named[["system", "code", "name"]].to_numpy()
+        new = sorted((system, code, name, "title") for system, code, name in rows if not self.title(system, code))
+        if not new:
+            return self
+        return Vocabulary(
+            {**self._tables, "codes": _compiled(self._cache, _extended, self._tables["codes"], new)}, self._cache
+        )
+
+    @cached_property
+    def drugs(self) -> Drugs:
+        return Drugs(pd.read_parquet(self._tables["drugs"]))
+
+    @cached_property
+    def abbreviations(self) -> Abbreviations:
+        return Abbreviations(dict(pd.read_parquet(self._tables["abbreviations"]).to_numpy()))
+
+    def default_system(self, kind: str) -> str | None:
+        """ICD-10 where there is a dictionary of it, or else ICD-9."""
+        return next((system for system in SYSTEMS[kind] if self.titles(system)), None)
+
+    def title(self, system: str, code: str) -> str | None:
+        """A code's title. A prefix that has none of its own gets what the titles under it share."""
+        titles, code = self.titles(system), normalize_code(code)
+        if code in titles or not code:
+            return titles.get(code)
+        codes = self._sorted_codes(system)
+        under = codes[bisect_left(codes, code) : bisect_left(codes, f"{code}~")]
+        return _shared_opening([titles[longer] for longer in under]) if under else None
+
+    def code(self, system: str, title: str) -> str | None:
+        """The code with this title, whatever its case and spacing; the longest, where several share it."""
+        return self._codes_by_title(system).get(_plain(title))
+
+    def _rows(self, system: str) -> pd.DataFrame:
+        return pd.read_parquet(self._tables["codes"], filters=[("system", "==", system)])
+
+    def _titles(self, system: str) -> dict[str, str]:
+        rows = self._rows(system)
+        rows = rows[rows["source"] == "title"]
+        return dict(zip(rows["code"].tolist(), rows["phrase"].tolist(), strict=True))
+
+    def _index(self, system: str) -> CodeIndex:
+        file = self._cache / "vocabulary" / f"{system}-{fingerprint(_version(), self._tables['codes'])}.npz"
+        if not file.exists():
+            with atomic(file) as draft:
+                CodeIndex.build(build_entries(system, self._rows(system))).save(draft)
+        return CodeIndex.load(file)
+
+
+@cache
+def _version() -> str:
+    return fingerprint(_SOURCE)
+
+
+@lru_cache(4)
+def _shared(cache: Path, *tables: Path) -> Vocabulary:
+    return Vocabulary(dict(zip(_TABLES, tables, strict=True)), cache)
+
+
+def _compiled(cache: Path, build: Callable[..., pd.DataFrame], *inputs: Any) -> Path:
+    file = cache / "vocabulary" / f"{fingerprint(_version(), build.__name__, inputs)}.parquet"
+    if not file.exists():
+        write_parquet(file, build(*inputs))
+    return file
+
+
+def _extended(codes: Path, rows: list[tuple[str, str, str, str]]) -> pd.DataFrame:
+    return merged([pd.read_parquet(codes), pd.DataFrame(rows, columns=CODE_COLUMNS)])
+
+
+def _plain(title: str) -> str:
+    return " ".join(title.lower().split())
+
+
+def _by_length(item: tuple[str, str]) -> tuple[int, str]:
+    return len(item[0]), item[0]
+
+
+def _shared_opening(titles: list[str]) -> str:
+    words = []
+    for column in zip(*(title.split() for title in titles), strict=False):
+        if len({word.rstrip(",") for word in column}) > 1:
+            break
+        words.append(column[0])
+    while words and words[-1] in ("of", "with", "using", "to", "from", "into", "in", "and"):
+        words.pop()
+    return " ".join(words).rstrip(",") if len(words) > 1 else titles[0]
