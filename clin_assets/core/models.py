@@ -1,23 +1,101 @@
 """Settings of the language models and the embedder."""
 
+import os
+from pathlib import Path
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
+
 from clin_assets.core.section import Section
+
+
+def _folder_or_name(name: str | Path, info: ValidationInfo) -> str | Path:
+    if info.data.get("base_url"):
+        return str(name)
+    folder = Path(os.path.abspath((info.context or Path()) / Path(name).expanduser()))
+    if str(name) and folder.is_dir():
+        return folder
+    if not str(name) or str(name).startswith((".", "/", "~")):
+        raise ValueError(f"'{name}' is neither a folder nor a Hugging Face name")
+    return str(name)
+
+
+ModelName = Annotated[str | Path, AfterValidator(_folder_or_name)]
+"""A Hugging Face name, or a folder relative to `clin.toml`. A folder becomes a path, so it is known by its content."""
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or "\\" in url:
+        raise ValueError("write it as http://host:port/path or https://host/path")
+    if "@" in parts.netloc:
+        raise ValueError("leave the user and password out, and name the key's variable in api_key_env")
+    return url
+
+
+Address = Annotated[str, AfterValidator(_address)]
 
 
 class ModelSettings(Section):
     """`[models.NAME]`: a language model, in this process or behind an OpenAI-compatible server."""
 
-    name: str
-    """A Hugging Face name or folder, or the name that the server knows the model by."""
-    base_url: str | None = None
+    base_url: Address | None = None
     """The server's address. Without one, the model runs in this process."""
-    api_key_env: str | None = None
+    name: ModelName
+    """A Hugging Face name or folder, or the name that the server knows the model by."""
+    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
     """The environment variable that holds the server's key."""
     approved_for_restricted: bool = False
-    """Whether restricted text may go to this server when it is not on this machine."""
+    """Whether restricted text may go to this server, and through its `proxy`, when they are not on this machine."""
+    proxy: Address | None = None
+    """A proxy to reach the server through. Restricted text never uses one that only the environment names."""
+    max_tokens: PositiveInt = 2048
+    """The most tokens in one answer, reasoning included. At most a quarter of a known window is kept for it."""
+    context_window: PositiveInt | None = None
+    """The most tokens in a prompt and its answer together. By default a local model's own; a server's is not known."""
+    concurrency: PositiveInt = 32
+    """Calls to a server at one time, or the most notes in a local batch."""
+    timeout: PositiveFloat = 900
+    """Seconds to wait for a server's answer."""
+    retries: NonNegativeInt = 5
+    """Further tries after a time-out, a 429 or a 5xx."""
+    input_price: NonNegativeFloat | None = None
+    """Dollars for a million prompt tokens."""
+    output_price: NonNegativeFloat | None = None
+    """Dollars for a million answer tokens."""
+    max_cost: NonNegativeFloat = 5
+    """The most dollars spent on this model in any 24 hours, by all of a workspace's runs together."""
+    parameters: dict[str, Any] = {}
+    """More fields for each request to the server, as `{ reasoning_effort = "low" }`."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("set both input_price and output_price, or neither")
+        if reserved := self.parameters.keys() & {"model", "messages", "stream", "n", *CAP_FIELDS}:
+            raise ValueError(f"parameters cannot set {', '.join(sorted(reserved))}")
+        if not self.base_url and (self.api_key_env or self.proxy or self.parameters):
+            raise ValueError("api_key_env, proxy and parameters are for a server: set base_url too")
+        return self
+
+
+CAP_FIELDS = ("max_tokens", "max_completion_tokens")
 
 
 class EmbedderSettings(Section):
     """`[embedder]`: the sentence embedder that the studies share."""
 
-    name: str = "sentence-transformers/all-MiniLM-L6-v2"
+    name: ModelName = "sentence-transformers/all-MiniLM-L6-v2"
     """A sentence-transformers name or folder."""
+    quantize: bool = True
+    """Whether to compute in 8 bits on the CPU, where the vectors stay within a cosine of 0.998 of the model's own."""

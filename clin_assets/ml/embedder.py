@@ -1,0 +1,121 @@
+"""The one sentence embedder."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from clin_assets.core.files import atomic, fingerprint
+from clin_assets.core.models import EmbedderSettings
+from clin_assets.ml.hub import model_folder, model_identity
+from clin_assets.ml.store import Store
+
+Vectors = NDArray[np.float32]
+Encode = Callable[[Sequence[str]], Vectors]
+
+BLOCK = 4096
+
+
+class Embedder:
+    """Any sentence-transformers model: as it is on a GPU, and compiled for ONNX Runtime on the CPU."""
+
+    def __init__(self, settings: EmbedderSettings, cache: Path) -> None:
+        self.settings = settings
+        self.cache = cache
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of all that decides the vectors, for keys of whatever is built from them."""
+        compiler = Path(__file__).with_name("embedder_export.py")
+        return fingerprint(model_identity(self.settings.name), self.settings.quantize, compiler)
+
+    def embed(self, texts: Sequence[str], keep: bool = False) -> Vectors:
+        """A unit vector for each text, whatever texts come with it. The model reads up to its own length limit.
+
+        With `keep`, vectors are saved under the cache and not computed again: for vocabularies and trials.
+        """
+        rows: dict[str, int] = {}
+        order = [rows.setdefault(text, len(rows)) for text in texts]
+        distinct = list(rows) or [""]
+        encode = self._kept if keep else self._unit
+        vectors = np.concatenate([encode(distinct[start : start + BLOCK]) for start in range(0, len(distinct), BLOCK)])
+        return vectors if len(distinct) == len(order) else vectors[order]
+
+    def _kept(self, texts: Sequence[str]) -> Vectors:
+        store = Store(self.cache / "vectors" / f"{self.identity}.sqlite")
+        keys = [xxhash.xxh3_128_hexdigest(text.encode(errors="replace")) for text in texts]
+        found = store.get(keys)
+        if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
+            new = dict(zip(missing, map(np.ndarray.tobytes, self._unit(list(missing.values()))), strict=True))
+            store.put(new)
+            found |= new
+        return np.frombuffer(b"".join(found[key] for key in keys), dtype=np.float32).reshape(len(keys), -1)
+
+    def _unit(self, texts: Sequence[str]) -> Vectors:
+        vectors = self._encode(texts).astype(np.float32, copy=False)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+
+    @cached_property
+    def _encode(self) -> Encode:
+        if not _has_gpu() and (graph := self._compiled() / "model.onnx").exists():
+            return CompiledEncoder(graph.parent)
+        from clin_assets.ml.embedder_export import load_original
+
+        model = load_original(model_folder(self.settings.name), device=None)
+        return lambda texts: model.encode(list(texts), batch_size=128, show_progress_bar=False)
+
+    def _compiled(self) -> Path:
+        """Like the download that it is made from, this holds no user's text and serves every workspace."""
+        folder = user_cache_path("clin-assets", ensure_exists=True) / "embedders" / self.identity
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                from clin_assets.ml.embedder_export import export
+
+                with atomic(folder) as draft:
+                    draft.mkdir()
+                    export(model_folder(self.settings.name), draft, self.settings.quantize)
+        return folder
+
+
+class CompiledEncoder:
+    """Runs each text alone, so there is no padding to pay for and no batch to depend on, and one text on each core."""
+
+    def __init__(self, folder: Path) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False
+        options.log_severity_level = 4
+        self.session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.prompt = (folder / "prompt.txt").read_text(encoding="utf-8")
+
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+        if threads == 1 or len(texts) == 1:
+            return np.concatenate([self._one(text) for text in texts])
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(self._one, texts)))
+
+    def _one(self, text: str) -> Vectors:
+        ids = self.tokenizer.encode(self.prompt + text).ids
+        return self.session.run(None, {"ids": np.array([ids or [0]], dtype=np.int64)})[0]
+
+
+def _has_gpu() -> bool:
+    # Importing torch takes seconds, so ask it only where there is a driver.
+    if not shutil.which("nvidia-smi"):
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())

@@ -1,0 +1,45 @@
+"""Where a model's files are. One that is already downloaded is found without the network."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from clin_assets.core.errors import UserError
+from clin_assets.core.files import fingerprint
+
+SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model", "*.codes"]
+WEIGHTS = (["model*.safetensors", "*/model.safetensors"], ["pytorch_model*.bin", "*/pytorch_model.bin"])
+OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
+
+
+def model_folder(name: str | Path) -> Path:
+    """The folder of a model, downloaded first if it is not here."""
+    if Path(name).is_dir():
+        return Path(name)
+    for offline in (True, False):
+        for weights in WEIGHTS:
+            if folder := _snapshot(str(name), weights, offline):
+                return folder
+    raise UserError(
+        f"The model '{name}' is not a folder, is not downloaded, and could not be fetched from Hugging Face. "
+        f"Check the name and the connection, or copy the model to a folder and give that as the name."
+    )
+
+
+def model_identity(name: str | Path) -> str:
+    """A hash that changes when the model's files do. A download is known by its commit, a folder by its content."""
+    return fingerprint(Path(name) if Path(name).is_dir() else model_folder(name).name)
+
+
+def _snapshot(name: str, weights: list[str], offline: bool) -> Path | None:
+    from huggingface_hub import snapshot_download
+
+    # The hub's client raises its own errors and those of whichever HTTP library it is built on.
+    with suppress(Exception):
+        folder = Path(
+            snapshot_download(
+                name, allow_patterns=SMALL_FILES + weights, ignore_patterns=OTHER_RUNTIMES, local_files_only=offline
+            )
+        )
+        if any(any(folder.glob(pattern)) for pattern in weights):
+            return folder
+    return None

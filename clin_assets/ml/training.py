@@ -1,0 +1,192 @@
+"""The one training loop. A model brings its examples and its loss."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+from filelock import FileLock
+
+from clin_assets.core.errors import UserError
+from clin_assets.core.files import atomic, fingerprint
+from clin_assets.ml.causal import fast_dtype
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 30.0
+
+T = TypeVar("T")
+Weights = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Plan:
+    epochs: int
+    batch_size: int
+    accumulation: int = 1
+    """Batches to each step of the optimizer."""
+    warmup: float = 0.1
+    """The share of the steps over which the rates rise. They then fall in a line to zero."""
+    patience: int | None = None
+    """Stop after this many epochs with no better validation loss."""
+    weight_decay: float = 0.01
+    seed: int = 42
+
+
+@dataclass
+class _Progress:
+    step: int = 0
+    losses: list[float] = field(default_factory=list)
+    """Of each step in the epoch that is under way."""
+    history: list[dict[str, float]] = field(default_factory=list)
+    best: Weights = field(default_factory=dict)
+    finished: bool = False
+
+
+def train(
+    model: torch.nn.Module,
+    examples: Sequence[T],
+    loss: Callable[[list[T]], torch.Tensor],
+    groups: Sequence[dict[str, Any]],
+    plan: Plan,
+    *,
+    cache: Path,
+    key: object,
+    validation: Sequence[T] = (),
+    before_epoch: Callable[[int], None] = lambda epoch: None,
+) -> pd.DataFrame:
+    """Train with AdamW, and return the loss history: `step`, `train_loss` and, with validation, `validation_loss`.
+
+    `loss` gives a batch's mean loss. `groups` are the optimizer's, as `{"params": ..., "lr": ...}`, and hold all
+    that is ever trained; `before_epoch` may freeze or thaw them. `key` is whatever else decides the result: the data,
+    the first weights and the options. Under it a killed run resumes to the very same weights, and a finished one is
+    only loaded. The model is left in evaluation mode, with its best epoch's weights where there is validation.
+    """
+    optimizer = torch.optim.AdamW([dict(group) for group in groups], weight_decay=plan.weight_decay, fused=True)
+    rates = [group["lr"] for group in optimizer.param_groups]
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    trained = _trained_tensors(model, parameters)
+    per_step = plan.batch_size * plan.accumulation
+    per_epoch = math.ceil(len(examples) / per_step)
+    total = per_epoch * plan.epochs
+    file = cache / "checkpoints" / f"{fingerprint(key, asdict(plan), rates, total, len(validation))}.pt"
+
+    with FileLock(file.with_suffix(".lock")), _repeatable():
+        progress = _resume(file, trained, optimizer)
+        due = time.monotonic() + CHECKPOINT_SECONDS
+        while not progress.finished and progress.step < total:
+            epoch, first = divmod(progress.step, per_epoch)
+            before_epoch(epoch)
+            model.train()
+            order = np.random.default_rng([plan.seed, epoch]).permutation(len(examples))
+            for start in range(first * per_step, len(examples), per_step):
+                # Dropout depends on the step alone, so there is no random state to carry over a restart.
+                torch.manual_seed(plan.seed * 1_000_003 + progress.step)
+                for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                    group["lr"] = rate * _schedule(progress.step, total, plan.warmup)
+                chosen = [examples[index] for index in order[start : start + per_step]]
+                progress.losses.append(_mean_loss(chosen, loss, plan.batch_size, parameters[0].device))
+                torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+                optimizer.step()
+                optimizer.zero_grad()
+                progress.step += 1
+                if progress.step % per_epoch == 0:
+                    model.eval()
+                    with torch.no_grad():
+                        held_out = _mean_loss(validation, loss, plan.batch_size, parameters[0].device)
+                    _end_epoch(progress, held_out if len(validation) else None, trained, plan)
+                if (started := time.monotonic()) >= due:
+                    _save(file, progress, trained, optimizer.state_dict())
+                    due = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - started))
+            if progress.finished or progress.step == total:
+                _assign(trained, progress.best)
+                progress.best, progress.finished = {}, True
+                _save(file, progress, trained, None)
+    model.eval()
+    return pd.DataFrame(progress.history)
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """Products in bfloat16 where the hardware has it, while weights and sums stay in float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype() == torch.bfloat16)
+
+
+def _mean_loss(
+    examples: Sequence[T], loss: Callable[[list[T]], torch.Tensor], batch_size: int, device: torch.device
+) -> float:
+    """The mean over `examples`, a batch at a time. Its gradient is left in the weights, unless gradients are off."""
+    mean = 0.0
+    for start in range(0, len(examples), batch_size):
+        batch = list(examples[start : start + batch_size])
+        with mixed_precision(device):
+            share = loss(batch).float() * len(batch) / len(examples)
+        if share.requires_grad:
+            share.backward()
+        mean += share.item()
+    if not math.isfinite(mean):
+        raise UserError("Training diverged: the loss is no longer a number. Try a lower learning rate.")
+    return mean
+
+
+def _schedule(step: int, total: int, warmup: float) -> float:
+    rising = int(total * warmup)
+    return (step + 1) / rising if step < rising else (total - step) / (total - rising)
+
+
+def _end_epoch(progress: _Progress, validation_loss: float | None, trained: Weights, plan: Plan) -> None:
+    row = {"step": progress.step, "train_loss": float(np.mean(progress.losses))}
+    progress.losses = []
+    progress.history.append(row)
+    if validation_loss is not None:
+        row["validation_loss"] = validation_loss
+        epochs_since_best = len(progress.history) - 1 - np.argmin([it["validation_loss"] for it in progress.history])
+        if not epochs_since_best:
+            progress.best = {name: tensor.detach().to("cpu", copy=True) for name, tensor in trained.items()}
+        progress.finished = bool(epochs_since_best >= (plan.patience or math.inf))
+    log.info("Epoch %d of %d: %s", len(progress.history), plan.epochs, row)
+
+
+def _trained_tensors(model: torch.nn.Module, parameters: list[torch.Tensor]) -> Weights:
+    """What training changes: the optimizer's parameters, and buffers such as running means."""
+    chosen = {id(tensor) for tensor in (*parameters, *model.buffers())}
+    return {name: tensor for name, tensor in model.state_dict(keep_vars=True).items() if id(tensor) in chosen}
+
+
+@torch.no_grad()
+def _assign(trained: Weights, values: Weights) -> None:
+    for name, value in values.items():
+        trained[name].copy_(value)
+
+
+def _save(file: Path, progress: _Progress, trained: Weights, optimizer: dict[str, Any] | None) -> None:
+    weights = {name: tensor.detach() for name, tensor in trained.items()}
+    with atomic(file) as draft:
+        torch.save({"progress": vars(progress), "weights": weights, "optimizer": optimizer}, draft)
+
+
+def _resume(file: Path, trained: Weights, optimizer: torch.optim.Optimizer) -> _Progress:
+    if not file.exists():
+        return _Progress()
+    saved = torch.load(file, map_location="cpu", weights_only=True)
+    _assign(trained, saved["weights"])
+    if saved["optimizer"]:
+        optimizer.load_state_dict(saved["optimizer"])
+    return _Progress(**saved["progress"])
+
+
+@contextmanager
+def _repeatable() -> Iterator[None]:
+    """Without this, a GPU adds up gradients in whatever order its threads finish."""
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(before or torch.cuda.is_available())
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before)
