@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import mean
 
 from clin_assets.clinical.codes import normalize_code
-from clin_assets.reports.review.records import Answer, Finding, Task
+from clin_assets.reports.review.records import Answer, Finding, Item, Task
 
 Key = tuple[str, str]
 
@@ -14,14 +14,13 @@ def _key(finding: Finding) -> Key:
     return finding.kind, normalize_code(finding.code) if finding.code else " ".join(finding.name.casefold().split())
 
 
-def _items(task: Task, answer: Answer, verdict: str) -> dict[Key, Finding]:
-    """What one reviewer gave this verdict, in their order, with a repeat counted once."""
-    found: dict[Key, Finding] = {}
-    for item in answer.items:
-        if item.verdict == verdict:
-            finding = task.findings[item.finding] if isinstance(item.finding, int) else item.finding
-            found.setdefault(_key(finding), finding.model_copy(update={"tied": item.tied}))
-    return found
+def _finding(task: Task, item: Item) -> Finding:
+    return task.findings[item.finding] if isinstance(item.finding, int) else item.finding
+
+
+def _given(task: Task, answer: Answer, verdict: str) -> dict[Key, Finding]:
+    findings = (_finding(task, item) for item in answer.items if item.verdict == verdict)
+    return {_key(finding): finding for finding in findings}
 
 
 def _settled(task: Task, answers: list[Answer]) -> dict[Key, Finding]:
@@ -29,9 +28,9 @@ def _settled(task: Task, answers: list[Answer]) -> dict[Key, Finding]:
     votes: Counter[Key] = Counter()
     findings: dict[Key, Finding] = {}
     for answer in answers:
-        accepted = _items(task, answer, "accept")
+        accepted = _given(task, answer, "accept")
         votes.update(accepted.keys())
-        votes.subtract(_items(task, answer, "reject").keys() - accepted.keys())
+        votes.subtract(_given(task, answer, "reject").keys() - accepted.keys())
         findings = accepted | findings
     return {key: findings[key] for key in sorted(+votes)}
 
@@ -50,10 +49,12 @@ def jargon_terms(task: Task, answers: list[Answer]) -> Iterator[dict[str, str | 
     heads: dict[Key, Counter[Key]] = defaultdict(Counter)
     for answer in answers:
         head = None
-        for place, (key, term) in enumerate(_items(task, answer, "accept").items()):
-            head = head if head and term.tied else key
-            places[key].append(place)
-            heads[key][head] += 1
+        for place, item in enumerate(answer.items):
+            key = _key(_finding(task, item))
+            head = head if head and item.tied else key
+            if item.verdict == "accept":
+                places[key].append(place)
+                heads[key][head] += 1
     order = sorted(settled, key=lambda key: mean(places[key]))
     chosen = {key: heads[key].most_common(1)[0][0] for key in order}
     # A term whose condition was dropped, or was itself tied to another, stands alone.
