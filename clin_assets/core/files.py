@@ -56,9 +56,7 @@ def _content(value: object) -> object:
     if isinstance(value, BaseModel):
         return dict(value)
     if isinstance(value, pd.DataFrame):
-        return {
-            str(name): xxhash.xxh3_128_hexdigest(b"".join(_cell_hashes(column))) for name, column in value.items()
-        }
+        return {str(name): xxhash.xxh3_128_hexdigest(b"".join(_cell_hashes(column))) for name, column in value.items()}
     if isinstance(value, Path):
         return {str(file.relative_to(value)): _digest(file, *_version(file)) for file in files_in(value)}
     raise TypeError(f"cannot fingerprint a {type(value).__name__}")

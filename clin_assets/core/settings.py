@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
 
 from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.models import EmbedderSettings, ModelSettings
@@ -58,6 +58,8 @@ class AutomationSettings(Section):
 
     sensor: bool = True
     """Run a study when the content of one of its input files changes."""
+    settle_seconds: NonNegativeFloat = 30
+    """How long a file must have been left alone to count as whole."""
     schedule: str | None = None
     """A cron line on which to look for changed inputs."""
 

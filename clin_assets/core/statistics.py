@@ -1,6 +1,7 @@
 """A bootstrap over patients that every score shares, so that any two scores can be paired."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,11 @@ class Bootstrap:
         self.counts = np.ones((1 + resamples, size), dtype=np.float32)
         for row in self.counts[1:]:
             row[:] = np.bincount(random.integers(max(size, 1), size=size), minlength=size)
+
+    @cached_property
+    def by_patient(self) -> NDArray[np.float32]:
+        """`counts` with a row for each patient, as a sparse matrix multiplies it fastest."""
+        return np.ascontiguousarray(self.counts.T)
 
     def weights(self, patients: ArrayLike) -> NDArray[np.float32]:
         """How often each draw (rows) holds each record (columns), given the records' patients."""

@@ -1,14 +1,19 @@
 """A workspace: a folder with a `clin.toml`, and all the state that runs leave in it."""
 
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import pandas as pd
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 
 from clin_assets.core.errors import UserError, nearest
+from clin_assets.core.files import write_text
+from clin_assets.core.progress import say
 from clin_assets.core.section import Section
 from clin_assets.core.settings import Settings
 
@@ -33,14 +38,35 @@ class Workspace:
             raise UserError(f"{root} has no clin.toml. Make a workspace with: clin-assets init DIR") from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise UserError(f"{root / 'clin.toml'} is not valid TOML: {error}") from None
+        stamp = root / ".clin" / "format"
+        if stamp.exists() and int(stamp.read_text()) > FORMAT:
+            raise UserError(f"A later release of clin-assets wrote {root}. Upgrade clin-assets to open it.")
         known = {*Settings.model_fields, *studies}
         for name in sorted(tables.keys() - known):
             raise UserError(f"clin.toml: unknown table '{name}'. {nearest(name, known)}")
         sections = {name: tables.pop(name) for name in studies if name in tables}
         return cls(root, Settings.parse(tables, root=root), sections)
 
+    @classmethod
+    def absent(cls) -> Self:
+        """Stands in where a job runs with no workspace: default settings, and state in the user's cache folder."""
+        return cls(user_cache_path("clin-assets"))
+
     def section(self, name: str, shape: type[T]) -> T:
         return shape.parse(self.sections.get(name, {}), name, self.root)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the workspace for one run; a second run waits. The lock goes with a process that is killed."""
+        lock = FileLock(self.state / "lock", is_singleton=True, thread_local=False)
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            say("Waiting for another run in this workspace to finish...")
+            held = lock.acquire()
+        with held:
+            write_text(self.state / "format", f"{FORMAT}\n")
+            yield
 
     @property
     def restricted(self) -> bool:

@@ -189,7 +189,7 @@ def parquet(path: Path, header: Header) -> Iterator[pa.Table]:
 def workbook(path: Path, header: Header) -> Iterator[pa.Table]:
     with zipfile.ZipFile(path) as archive:
         check_expansion(path.stat().st_size, sum(member.file_size for member in archive.infolist()))
-    book = CalamineWorkbook.from_path(path)
+    book = CalamineWorkbook.from_path(path, load_merged_cells=False)
     tables = {}
     for name in book.sheet_names:
         rows = [[_text(cell) or "" for cell in row] for row in book.get_sheet_by_name(name).to_python(False)] or [[]]

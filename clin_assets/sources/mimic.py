@@ -46,7 +46,7 @@ SCHEMAS = {
 """Only the columns that the studies use are landed. A row's patient is found through `admissions`."""
 
 
-def mimic_file(root: Path, table: str) -> Path:
+def find_table(root: Path, table: str) -> Path | None:
     # A table that was unpacked beside its archive is the same table.
     found = {
         file.parent: file
@@ -60,7 +60,11 @@ def mimic_file(root: Path, table: str) -> Path:
             f"{root} holds {table} more than once: {', '.join(sorted(map(str, found.values())))}. "
             "Point data.mimic at a folder with one version of each table; links will do."
         )
-    if not found:
+    return next(iter(found.values()), None)
+
+
+def mimic_file(root: Path, table: str) -> Path:
+    if not (found := find_table(root, table)):
         advice = (
             "The notes are a separate download, MIMIC-IV-Note. To try the open demo, which has none, "
             "set synthetic_notes = true under [data]."
@@ -68,7 +72,7 @@ def mimic_file(root: Path, table: str) -> Path:
             else "Point data.mimic at the folder that holds both MIMIC-IV and MIMIC-IV-Note."
         )
         raise UserError(f"{root} has no {table}.csv.gz or {table}.csv. {advice}")
-    return found.popitem()[1]
+    return found
 
 
 def mimic_input(workspace: Workspace, table: str) -> Input:

@@ -31,9 +31,15 @@ def configured_studies(workspace: Workspace) -> list[Study[Any]]:
             study.method_class(method)
         for cell in study.cells:
             study.methods[cell.method](cell, workspace_context(workspace))
-            if cell.model:
-                workspace.settings.model(cell.model)
+        for model in study.models_used():
+            workspace.settings.model(model)
     return studies
+
+
+def configured_study(workspace: Workspace, name: str) -> Study[Any]:
+    if name in STUDIES and name not in workspace.sections:
+        raise UserError(f"clin.toml has no [{name}] table. Add one to run that study.")
+    return open_study(workspace, name)
 
 
 def workspace_context(workspace: Workspace, retry_failed: bool = False) -> Context:

@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from platformdirs import user_cache_path
-
 from clin_assets.core.files import fingerprint, write_text
 from clin_assets.core.settings import Settings
+from clin_assets.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from clin_assets.ml.embedder import Embedder
@@ -22,7 +21,7 @@ class Context:
     """One run's surroundings. Models are loaded once for each context, and spending is capped for each."""
 
     settings: Settings = field(default_factory=Settings)
-    cache: Path = field(default_factory=lambda: user_cache_path("clin-assets"))
+    cache: Path = field(default_factory=lambda: Workspace.absent().cache)
     """A folder for results keyed by content. Deleting it loses time and nothing else."""
     restricted: bool = True
     retry_failed: bool = False

@@ -36,6 +36,14 @@ class Data:
         labels = among(self.labels, items, self.key) if len(self.labels.columns) else self.labels
         return replace(self, items=among(self.items, items, self.key), labels=labels)
 
+    @classmethod
+    def join(cls, batches: Iterable["Data"]) -> Self:
+        """Unlabelled batches as one. Batches may share rows of their tables."""
+        parts = list(batches)
+        distinct = {name: {id(part.tables[name]): part.tables[name] for part in parts} for name in parts[0].tables}
+        tables = {name: pd.concat(same.values()).drop_duplicates(ignore_index=True) for name, same in distinct.items()}
+        return cls(parts[0].key, pd.concat([part.items for part in parts], ignore_index=True), tables=tables)
+
     def unlabelled(self) -> Self:
         return replace(self, labels=self.labels.iloc[:0])
 

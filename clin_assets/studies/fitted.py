@@ -70,6 +70,7 @@ def apply(method: Method, data: Data) -> Predictions:
     readable = data.only(data.items[data.items["text"].str.contains(r"\S")]) if "text" in data.items else data
     predictions = method.predict(readable)
     status = data.items[key].merge(predictions.status, on=key, how="left")
+    status = status[list(dict.fromkeys([*key, "status", "reason", *status.columns]))]
     empty = status["status"].isna()
     status = status.astype({"status": "str", "reason": "str"}).assign(
         status=lambda table: table["status"].mask(empty, "refused"),

@@ -45,10 +45,8 @@ class Fit:
 class Design:
     """One way to divide a study's items, from its rows of `<study>_splits`."""
 
-    def __init__(self, name: str, data: Data, splits: pd.DataFrame) -> None:
-        self.name = name
+    def __init__(self, data: Data, splits: pd.DataFrame) -> None:
         self.data = data
-        self.splits = splits
         self.folds = {str(fold): rows for fold, rows in splits.groupby("fold")}
         self._parts: dict[tuple[str, ...], Part] = {}
         for fold, rows in (self.folds or {"": splits}).items():
@@ -58,6 +56,10 @@ class Design:
                     f"The {split} split{where} is empty: {len(data):,} items from "
                     f"{data.items['patient_id'].nunique():,} patients are too few to compare methods on."
                 )
+
+    @cached_property
+    def stamp(self) -> str:
+        return fingerprint([self.part(fold, split).stamp for fold in self.folds for split in ("train", *SCORED)])
 
     def part(self, fold: str, *splits: str) -> Part:
         rows = self.folds[fold]

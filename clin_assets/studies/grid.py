@@ -21,8 +21,6 @@ from clin_assets.studies.folds import SCORED, Design, Fit, Part
 from clin_assets.studies.method import MAIN_DESIGN, Cell, Method
 from clin_assets.studies.study import Study
 
-PACKAGE = Path(__file__).parent.parent
-
 Fits = Mapping[str, str]
 """The stamp of each of a cell's fits, by name. With it, an earlier version is scored on today's items."""
 
@@ -40,18 +38,16 @@ class Grid:
         return self.study.load()
 
     @cached_property
-    def code_stamp(self) -> str:
-        return fingerprint(PACKAGE / "studies" / self.study.name, PACKAGE / "clinical", PACKAGE / "ml")
-
-    @cached_property
     def _common_stamp(self) -> str:
         settings = self.context.settings
-        return fingerprint(self.code_stamp, dict(self.data.tables), settings.vocabulary, _model(settings.embedder))
+        return fingerprint(
+            self.study.code_stamp, dict(self.data.tables), settings.vocabulary, _model(settings.embedder)
+        )
 
     def design(self, name: str = MAIN_DESIGN) -> Design:
         if name not in self._designs:
             splits = self.study.workspace.read(f"{self.study.name}_splits")
-            self._designs[name] = Design(name, self.data, splits[splits["design"] == name])
+            self._designs[name] = Design(self.data, splits[splits["design"] == name])
         return self._designs[name]
 
     def fits(self, cell: Cell) -> list[Fit]:
@@ -113,7 +109,7 @@ class Grid:
             method.history.to_parquet(folder / "history.parquet", index=False)
             train.items[["patient_id"]].drop_duplicates().to_parquet(folder / "patients.parquet", index=False)
             facts = {
-                "content": fingerprint(folder / "method", self.code_stamp),
+                "content": fingerprint(folder / "method", self.study.code_stamp),
                 "seconds": time.perf_counter() - started,
                 "holds_note_text": method.holds_note_text(),
                 "templates": method.templates(),

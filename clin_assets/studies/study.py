@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 import pandas as pd
 
 from clin_assets.core.errors import UserError, nearest
+from clin_assets.core.files import fingerprint
 from clin_assets.core.schemas import NOTES
 from clin_assets.core.section import Section
 from clin_assets.core.statistics import Bootstrap, Draws
@@ -51,6 +52,12 @@ class Results:
     """`cell, split, metric, part, value, low, high`, and `gain, gain_low, gain_high` over the cell's baseline."""
     predictions: Callable[[str], Predictions]
     """A cell's predictions for the test items, with a `fold` column."""
+
+    def best(self, metric: str) -> str:
+        """The cell with the highest overall `metric` on validation."""
+        scores = self.scores
+        rows = scores[(scores["split"] == "validation") & (scores["metric"] == metric) & (scores["part"] == OVERALL)]
+        return str(rows["cell"].iloc[rows["value"].fillna(0).argmax()])
 
 
 @dataclass(frozen=True)
@@ -96,8 +103,12 @@ class Study(ABC, Generic[S]):
     headline: ClassVar[str]
     """The metric whose `OVERALL` part chooses the champion."""
     headline_title: ClassVar[str]
+    dbt_tables: ClassVar[tuple[str, ...]] = ("splits", "attrition")
+    """The dbt models that `load` and the report read, with or without the study's name before them."""
     fresh_columns: ClassVar[tuple[str, ...]] = NOTES.required
     """The columns that `fresh` needs."""
+    fresh_optional: ClassVar[tuple[str, ...]] = ()
+    """The others that it reads. MLflow drops any column that is in neither."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -122,6 +133,19 @@ class Study(ABC, Generic[S]):
     @abstractmethod
     def read_predictions(self, path: Path) -> pd.DataFrame:
         """Another tool's output, as rows that `score` accepts."""
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether the study runs on generated data, and not on tables that its own settings name."""
+        return self.workspace.settings.data.synthetic and any(
+            self.workspace.sample in path.parents for source in self.inputs() for path in source.paths
+        )
+
+    @cached_property
+    def code_stamp(self) -> str:
+        """A hash of the code that the study's methods are made of."""
+        package = Path(__file__).parent.parent
+        return fingerprint(package / "studies" / self.name, package / "clinical", package / "ml")
 
     def fresh(self, table: pd.DataFrame) -> Data:
         """New items, from one flat table such as a registered model is given."""
@@ -162,4 +186,13 @@ class Study(ABC, Generic[S]):
     @cached_property
     def cells(self) -> list[Cell]:
         methods = dict.fromkeys((self.trivial, *self.settings.methods))
-        return [cell for method in methods for model in self.models_for(method) for cell in self.grid(method, model)]
+        cells = [cell for method in methods for model in self.models_for(method) for cell in self.grid(method, model)]
+        return cells + self.more_cells()
+
+    def more_cells(self) -> list[Cell]:
+        """Cells that `methods` does not name, such as a user's own prompts."""
+        return []
+
+    def models_used(self) -> set[str]:
+        """Every `[models.*]` that a run sends text to. Each is checked before any work starts."""
+        return {cell.model for cell in self.cells if cell.model}

@@ -1,0 +1,89 @@
+"""`extract`, `jargon` and `match`."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import clin_assets
+from clin_assets.cli.options import PATH
+
+if TYPE_CHECKING:
+    from clin_assets.jobs.api import Result
+
+
+def _columns(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as OURS=YOURS, such as text=report")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def job_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option("-o", "--out", type=PATH, required=True, help="A .csv, .jsonl, .parquet or .html file."),
+        click.option(
+            "-w", "--workspace", type=PATH, metavar="DIR", help="Whose champion to use; by default, this folder's."
+        ),
+        click.option("--method", metavar="NAME", help="Another method than the champion."),
+        click.option("--model", metavar="NAME", help="The [models.NAME] that the method runs on."),
+        click.option(
+            "--column",
+            "columns",
+            multiple=True,
+            metavar="OURS=YOURS",
+            callback=_columns,
+            help="Your name for a column, as text=report.",
+        ),
+        click.option("--open", is_flag=True, help="The text is public or synthetic, and may go to any server."),
+    ]
+    return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def _finish(result: "Result", out: Path) -> None:
+    from clin_assets.jobs.api import beside
+
+    counts = result.counts
+    click.echo(f"Wrote {out} with {result.method}: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
+    if set(counts) - {"done"}:
+        click.echo(f"{beside(out, 'status')} says what is not done, and why.")
+        raise SystemExit(3)
+
+
+@click.command()
+@click.argument("notes", type=PATH)
+@job_options
+def extract(out: Path, **options: Any) -> None:
+    """Code the diagnoses, procedures and medications in NOTES.
+
+    NOTES is a table with note_id and text, one .txt file, or a folder of them.
+    """
+    _finish(clin_assets.extract(out=out, **options), out)
+
+
+@click.command()
+@click.argument("notes", type=PATH)
+@job_options
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="How many terms to give for each note.")
+def jargon(out: Path, **options: Any) -> None:
+    """Rank the terms in NOTES that matter most to each patient.
+
+    NOTES is a table with note_id and text, one .txt file, or a folder of them.
+    """
+    _finish(clin_assets.jargon(out=out, **options), out)
+
+
+@click.command()
+@click.argument("patients", type=PATH)
+@click.argument("trials", type=PATH)
+@job_options
+@click.option("--pairs", type=PATH, help="Score exactly these patient_id, trial_id pairs.")
+@click.option("--as-of", type=click.DateTime(["%Y-%m-%d"]), help="The day that time windows count back from.")
+def match(out: Path, as_of: datetime | None, **options: Any) -> None:
+    """Screen PATIENTS for TRIALS, with a verdict on each criterion.
+
+    PATIENTS is a table with patient_id and text. TRIALS is a table, or the registry's own files.
+    """
+    _finish(clin_assets.match(out=out, as_of=as_of and as_of.date(), **options), out)

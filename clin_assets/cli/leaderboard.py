@@ -1,0 +1,62 @@
+"""A leaderboard for the terminal."""
+
+import shlex
+from pathlib import Path
+
+import click
+import pandas as pd
+
+from clin_assets.core.workspace import Workspace
+from clin_assets.studies.catalog import open_study
+from clin_assets.studies.method import MAIN_DESIGN
+
+
+def _interval(value: float, low: float, high: float, sign: str = "") -> str:
+    return f"{value:{sign}.3f} [{low:{sign}.3f}, {high:{sign}.3f}]" if pd.notna(value) else "-"
+
+
+def show_leaderboard(workspace: Workspace, name: str) -> None:
+    board = workspace.read("leaderboard")
+    board = board[board["study"] == name]
+    lines = [["method", "version", "validation", "test [95%]", "against champion [95%]", "failed", "s/item", "$/1000"]]
+    lines += [
+        [
+            ("* " if row.champion else "  ") + row.cell,
+            f"{row.version:.0f}" if pd.notna(row.version) else "-",
+            f"{row.validation:.3f}" if pd.notna(row.validation) else "-",
+            _interval(row.test, row.low, row.high),
+            "-" if row.champion else _interval(row.difference, row.difference_low, row.difference_high, "+"),
+            f"{row.failed_share:.0%}",
+            f"{row.seconds:.3f}" if pd.notna(row.seconds) else "-",
+            f"{1000 * row.cost:.2f}" if pd.notna(row.cost) else "-",
+        ]
+        for row in board.itertuples()
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    protocol = ", by the paper's protocol" if (board["protocol"] == "paper").any() else ""
+    click.secho(f"\n{name}: {open_study(workspace, name).headline_title}{protocol}", bold=True)
+    for method, *cells in lines:
+        click.echo("  ".join([method.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    notes = {
+        "* is the champion, chosen on validation.": (board["champion"] & ~board["pinned"]).any(),
+        "* is the champion, pinned by hand.": board["pinned"].any(),
+        "Rows with no version are other tools or other ways to split; they do not compete.": (
+            board["external"] | (board["design"] != MAIN_DESIGN)
+        ).any(),
+        "The data is synthetic: these scores show only that the pipeline works.": board["synthetic"].any(),
+    }
+    click.echo(" ".join(note for note, holds in notes.items() if holds) + "\n")
+
+
+def show_next_steps(workspace: Workspace, given: Path) -> None:
+    where = "" if given == Path() else f" -w {shlex.quote(str(given))}"
+    steps = {
+        "Read the report": str(given / "reports" / "index.html"),
+        "Browse Dagster and MLflow": f"clin-assets ui{where}",
+        "Code new notes": f"clin-assets extract NOTES -o findings.csv{where}",
+    }
+    if workspace.settings.data.sample:
+        steps["Run on MIMIC-IV"] = "clin-assets init DIR --mimic PATH"
+    click.secho("Next", bold=True)
+    for step, command in steps.items():
+        click.echo(f"  {step + ':':<27}{command}")

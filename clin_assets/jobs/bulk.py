@@ -1,0 +1,94 @@
+"""One method over any number of batches: in bounded memory, on every core, and resumable."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, ClassVar
+from uuid import uuid4
+
+from clin_assets.core.files import atomic, fingerprint
+from clin_assets.core.privacy import withholding_messages
+from clin_assets.core.progress import bar
+from clin_assets.jobs.champion import Choice
+from clin_assets.jobs.compute import calls_a_server, cluster, cores
+from clin_assets.studies.context import Context
+from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.fitted import apply
+from clin_assets.studies.method import Method
+from clin_assets.studies.study import Study
+
+WORTH_A_POOL = 4
+"""With fewer batches than this, starting processes takes longer than it saves."""
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    """Called with one batch, here or on a worker."""
+
+    study: Study[Any]
+    choice: Choice
+    restricted: bool = True
+    top: int | None = None
+    id: str = field(default_factory=lambda: uuid4().hex)
+
+    _loaded: ClassVar[dict[str, Method]] = {}
+    """The last job's method. A worker is sent the job anew with each batch, and loads it once."""
+
+    @cached_property
+    def stamp(self) -> str:
+        return fingerprint(self.choice.stamp(self.study), self.top)
+
+    @property
+    def method(self) -> Method:
+        if not (method := self._loaded.get(self.id)):
+            workspace = self.study.workspace
+            context = Context(workspace.settings, workspace.cache, self.restricted, retry_failed=True)
+            self._loaded.clear()
+            method = self._loaded[self.id] = self.choice.load(self.study, context)
+        return method
+
+    def __call__(self, batch: Data) -> Predictions:
+        with withholding_messages(self.restricted):
+            method = self.method
+            context = replace(method.context, settings=self.study.workspace.settings)
+            return self.study.finish(batch, apply(method, batch), context, self.top)
+
+    def run(self, batches: Iterable[Data]) -> Iterator[Predictions]:
+        """Each batch's predictions, in order."""
+        batches, workspace, cell = iter(batches), self.study.workspace, self.choice.cell
+        first = list(islice(batches, WORTH_A_POOL))
+        with ExitStack() as stack:
+            if not first or calls_a_server(cell, self.method.context.settings if cell.model else workspace.settings):
+                mapper: Any = map
+            elif workspace.settings.compute.scheduler:
+                mapper = stack.enter_context(cluster(workspace, self.restricted)).map
+            elif len(first) == WORTH_A_POOL and self.study.methods[cell.method].parallel:
+                mapper = stack.enter_context(cores()).map
+            else:
+                mapper = map
+            yield from mapper(self, chain(first, batches))
+
+    def run_saving(self, batches: Iterable[Data], total: int | None, folder: Path) -> list[Path]:
+        """Save each batch's predictions under `folder`, and skip the batches that are already there and done."""
+        parts: list[Path] = []
+        asked: list[Path] = []
+        progress = bar(self.study.name, total, "pairs" if len(self.study.key) > 1 else "notes")
+
+        def unfinished() -> Iterator[Data]:
+            for batch in batches:
+                parts.append(folder / fingerprint(self.stamp, batch.items, dict(batch.tables)))
+                if parts[-1].exists() and (Predictions.read(parts[-1]).status["status"] == "done").all():
+                    progress.update(len(batch))
+                else:
+                    asked.append(parts[-1])
+                    yield batch
+
+        with progress:
+            for place, predictions in enumerate(self.run(unfinished())):
+                with atomic(asked[place]) as draft:
+                    predictions.write(draft)
+                progress.update(len(predictions.status))
+        return parts

@@ -1,0 +1,86 @@
+"""Which method a job runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clin_assets.core.errors import UserError
+from clin_assets.core.files import fingerprint
+from clin_assets.studies.context import Context
+from clin_assets.studies.fitted import load_method, saved_cell
+from clin_assets.studies.method import Cell, Method
+from clin_assets.studies.study import Study
+from clin_assets.tracking.registry import Registry, Version
+
+
+@dataclass(frozen=True)
+class Choice:
+    description: str
+    cell: Cell
+    folder: Path | None = None
+    """The saved method, unless it runs untrained."""
+
+    def stamp(self, study: Study[Any]) -> str:
+        """Changes with all that can change an answer."""
+        settings = study.workspace.settings
+        return fingerprint(
+            study.code_stamp, vars(self.cell), self.folder, settings.vocabulary, settings.embedder, settings.models
+        )
+
+    def load(self, study: Study[Any], context: Context) -> Method:
+        if self.folder:
+            return load_method(self.folder, study.methods, context)
+        return study.methods[self.cell.method](self.cell, context)
+
+
+def choose(study: Study[Any], method: str | None = None, model: str | None = None) -> Choice:
+    """The champion, or the method asked for as last registered. Nothing learned from synthetic data is used."""
+    registry = Registry.existing(study.workspace, study.name)
+    if method or model:
+        return _named(study, registry, method, model)
+    champion = registry.champion()[0] if registry else None
+    if registry and champion and not champion.synthetic:
+        return _registered(registry, champion, "the champion, ")
+    reason = "the champion was trained on synthetic data" if champion else "there is no champion"
+    return Choice(f"{study.own}, untrained, as {reason}", study.grid(study.own, None)[0])
+
+
+def _registered(registry: Registry, version: Version, title: str = "") -> Choice:
+    folder = registry.method_folder(version)
+    return Choice(f"{title}{version.cell.key} (version {version.number})", saved_cell(folder), folder)
+
+
+def _named(study: Study[Any], registry: Registry | None, method: str | None, model: str | None) -> Choice:
+    if not method:
+        raise UserError("--model needs --method, as in: --method zero_shot --model NAME")
+    versions = [version for version in registry.versions() if not version.synthetic] if registry else []
+    if method in study.methods or not any(version.cell.key == method for version in versions):
+        cell = _cell(study, method, model)
+    else:
+        cell = Cell(method, method)
+    if registry and (same := [version for version in versions if version.cell.key == cell.key]):
+        choice = _registered(registry, same[-1])
+        # A method that needs no training follows clin.toml as it is now, not as it was at the last run.
+        if not (cell.model and study.methods[cell.method].works_untrained):
+            return choice
+    if not study.methods[cell.method].works_untrained:
+        raise UserError(
+            f"{cell.key} must first learn from real labels. Add {cell.method} to methods under [{study.name}] "
+            f"in a workspace, then run: clin-assets run {study.name}"
+        )
+    return Choice(f"{cell.key}, untrained", cell)
+
+
+def _cell(study: Study[Any], method: str, model: str | None) -> Cell:
+    if method not in study.methods and (cell := next((cell for cell in study.cells if cell.key == method), None)):
+        return cell
+    if not study.method_class(method).uses_model:
+        if model:
+            raise UserError(f"{method} runs no language model, so it takes no --model.")
+    elif model:
+        study.workspace.settings.model(model)
+    elif len(models := study.models_for(method)) > 1:
+        raise UserError(f"Choose a model for {method} with --model: {', '.join(map(str, models))}.")
+    else:
+        model = models[0]
+    return study.grid(method, model)[0]

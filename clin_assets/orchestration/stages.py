@@ -1,0 +1,116 @@
+"""What each partitioned asset does for one cell: run it, put its table in the warehouse, and describe it."""
+
+import base64
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import pandas as pd
+
+from clin_assets.core.files import write_parquet
+from clin_assets.core.progress import say
+from clin_assets.studies.entries import current_entry, score_table
+from clin_assets.studies.folds import SCORED
+from clin_assets.studies.grid import Grid
+from clin_assets.studies.method import Cell, Method
+from clin_assets.studies.study import Plot, Study
+
+Metadata = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    run: Callable[[Grid, Cell], Metadata]
+    hook: str | None = None
+    """The stage exists only in a study that has a method with this hook."""
+    heavy: bool = False
+    """Whether it is worth sending to a cluster."""
+
+    def is_in(self, study: Study[Any]) -> bool:
+        return not self.hook or any(
+            getattr(method, self.hook) is not getattr(Method, self.hook) for method in study.methods.values()
+        )
+
+
+def plot_metadata(table: pd.DataFrame, plot: Plot) -> dg.MetadataValue:
+    from clin_assets.reports.figures import draw
+
+    return dg.MetadataValue.md(
+        f"![](data:image/svg+xml;base64,{base64.b64encode(draw(table, plot).encode()).decode()})"
+    )
+
+
+def rows_metadata(table: pd.DataFrame) -> dg.MetadataValue:
+    rows = json.loads(table.head(200).to_json(orient="records", double_precision=3))
+    schema = dg.TableSchema([dg.TableColumn(str(name)) for name in table.columns])
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in rows], schema)
+
+
+def _publish(grid: Grid, stage: str, name: str, parts: list[pd.DataFrame]) -> Metadata:
+    file = grid.study.workspace.warehouse / f"{grid.study.name}_{stage}" / f"{name}.parquet"
+    if not parts:
+        return {}
+    table = pd.concat(parts, ignore_index=True)
+    write_parquet(file, table)
+    return {"dagster/partition_row_count": len(table), "table": str(Path(*file.parts[-3:]))}
+
+
+def _augmentations(grid: Grid, cell: Cell) -> Metadata:
+    """Unlabelled notes that a teacher has labelled. They are model-labelled."""
+    folders = grid.augmentations(cell)
+    counts = pd.DataFrame(json.loads((folder / "counts.json").read_text()) for folder in folders.values())
+    parts = [pd.read_parquet(folder / "labels.parquet").assign(fit=fit) for fit, folder in folders.items()]
+    totals = {str(name): int(total) for name, total in counts.sum().items()}
+    return _publish(grid, "augmentations", cell.key, parts) | totals
+
+
+def _models(grid: Grid, cell: Cell) -> Metadata:
+    """Each method, fitted for each fold."""
+    folders = grid.models(cell)
+    seconds = sum(json.loads((folder / "fit.json").read_text())["seconds"] for folder in folders)
+    metadata: Metadata = {"fits": len(folders), "seconds": round(seconds, 1)}
+    if len(history := pd.read_parquet(folders[-1] / "history.parquet")):
+        curves = history.select_dtypes("number").melt("step", var_name="curve", value_name="loss value").dropna()
+        metadata["loss"] = plot_metadata(curves, Plot("step", "loss value", "curve", "line"))
+    return metadata
+
+
+def _prompts(grid: Grid, cell: Cell) -> Metadata:
+    """The prompts as they are sent, with the examples that fitting chose."""
+    return _publish(grid, "prompts", cell.key, [pd.read_parquet(file) for file in grid.prompts(cell)])
+
+
+def _predictions(grid: Grid, cell: Cell) -> Metadata:
+    """Each method's output for the validation and test items, with a status for each."""
+    made = {split: grid.predictions(cell.key, split) for split in SCORED}
+    status = pd.concat(predictions.status.assign(split=split) for split, predictions in made.items())
+    _publish(grid, "predictions", f"{cell.key}.status", [status])
+    for (outcome, reason), items in status[status["status"] != "done"].groupby(["status", "reason"]):
+        ids = ", ".join(items[grid.data.key[0]].head(5)) + ", ..." * (len(items) > 5)
+        say(f"  {cell.key}: {len(items):,} of {len(status):,} {outcome} ({reason}): {ids}")
+    return {
+        **_publish(grid, "predictions", cell.key, [one.rows.assign(split=split) for split, one in made.items()]),
+        **{str(outcome): int(count) for outcome, count in status["status"].value_counts().items()},
+        **{name: float(status[name].sum()) for name in ("input_tokens", "output_tokens", "cost")},
+    }
+
+
+def _metrics(grid: Grid, cell: Cell) -> Metadata:
+    """Each method's scores, with 95% intervals from a bootstrap over patients."""
+    entry, headline = current_entry(grid, cell.key), grid.study.headline
+    scores = score_table([entry]).loc[:, "split":"high"]
+    values = {f"{split}_{headline}": entry.value(split, headline) for split in SCORED}
+    return {name: value for name, value in values.items() if value == value} | {"scores": rows_metadata(scores)}
+
+
+STAGES = (
+    Stage("augmentations", _augmentations, hook="augment"),
+    Stage("models", _models, heavy=True),
+    Stage("prompts", _prompts, hook="prompts"),
+    Stage("predictions", _predictions, heavy=True),
+    Stage("metrics", _metrics),
+)

@@ -1,0 +1,41 @@
+"""Completing labels from the vocabulary, and notes from their labels."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from clin_assets.clinical.vocabulary import Vocabulary
+
+SYSTEMS = {"diagnosis": ("icd10cm", "icd9cm"), "procedure": ("icd10pcs", "icd9pcs")}
+
+
+def each_distinct(table: pd.DataFrame, function: Callable[..., object]) -> pd.Series:
+    """`function` of each row's cells, called once for each distinct row. A missing cell is None."""
+    groups = table.groupby(list(table.columns), dropna=False, sort=False).ngroup().to_numpy()
+    distinct = table.iloc[np.unique(groups, return_index=True)[1]].astype(object)
+    values = [function(*row) for row in distinct.where(distinct.notna(), None).itertuples(index=False)]
+    return pd.Series(values, dtype=object).take(groups).set_axis(table.index)
+
+
+def with_titles(labels: pd.DataFrame, vocabulary: Vocabulary) -> pd.DataFrame:
+    """Give a bare code its title, and a bare title its code."""
+
+    def coded(kind: str, name: str) -> tuple[str | None, str | None]:
+        found = ((system, vocabulary.code(system, name)) for system in SYSTEMS.get(kind, ()))
+        return next((pair for pair in found if pair[1]), (None, None))
+
+    labels = labels.copy()
+    if (bare := labels["name"].isna()).any():
+        labels.loc[bare, "name"] = each_distinct(labels.loc[bare, ["system", "code"]], vocabulary.title)
+    if (bare := labels["code"].isna() & (labels["kind"] != "medication")).any():
+        labels.loc[bare, ["system", "code"]] = each_distinct(labels.loc[bare, ["kind", "name"]], coded).tolist()
+    return labels
+
+
+def with_systems(notes: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """Name the ICD version that each note was coded in, as its admission's date would."""
+    coded = labels.dropna(subset="system")
+    nine = coded["system"].str.startswith("icd9").groupby(coded["note_id"]).mean()
+    old = notes["note_id"].map(nine).astype(float).fillna(nine.mean()) > 0.5
+    return notes.assign(**{f"{kind}_system": np.where(old, icd9, icd10) for kind, (icd10, icd9) in SYSTEMS.items()})

@@ -1,0 +1,166 @@
+import csv
+import gzip
+import io
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clin_assets.core import limits
+from clin_assets.core.errors import UserError
+from clin_assets.core.schemas import NOTES, Schema
+from clin_assets.sources import tables
+from clin_assets.sources.export import write_table
+from clin_assets.sources.tables import land_table, read_table
+
+ROWS = [("007", 'Café patient – a 2" wound, left.\nSECRET second line; ok'), ("7", "Plain \\ note")]
+PUBLISHED = Schema("notes", ("note_id", "text"), published=True)
+
+
+def as_csv(rows, header=("note_id", "text"), **options):
+    text = io.StringIO()
+    csv.writer(text, **options).writerows([header, *rows])
+    return text.getvalue()
+
+
+def read(path, schema=NOTES, **options):
+    return list(read_table(path, schema, **options)[["note_id", "text"]].itertuples(index=False, name=None))
+
+
+@pytest.fixture(params=[NOTES, PUBLISHED], ids=["strict", "fast"])
+def schema(request, monkeypatch):
+    monkeypatch.setattr(tables, "LARGE", 0)
+    return request.param
+
+
+SAVED = {
+    "bom.csv": as_csv(ROWS).encode("utf-8-sig"),
+    "windows.csv": as_csv(ROWS).encode("cp1252"),
+    "unicode.txt": as_csv(ROWS, delimiter="\t").encode("utf-16"),
+    "semicolons.csv": as_csv(ROWS, delimiter=";").encode(),
+    "tabs.tsv": as_csv(ROWS, delimiter="\t").encode(),
+    "packed.csv.gz": gzip.compress(as_csv(ROWS).encode()),
+    "UPPER.CSV": as_csv([(text, "x", name) for name, text in ROWS], ("TEXT", "Extra", " Note ID ")).encode(),
+    "title.csv": ("Export of notes,\n\n" + as_csv(ROWS)).encode(),
+    "gaps.csv": as_csv([(), ROWS[0], ("", ""), ("note_id", "text"), ROWS[1], (" ",)]).encode(),
+    "repeated.csv": as_csv([*ROWS, ROWS[0]]).encode(),
+    "lines.jsonl": "\n\n".join(json.dumps({"Text": text, "note_id": name}) for name, text in ROWS).encode(),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, name):
+    (tmp_path / name).write_bytes(SAVED[name])
+    assert read(tmp_path / name) == ROWS
+
+
+def test_a_workbooks_table_is_found_and_its_numbers_are_ids(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"Read me": ["An export"]}).to_excel(book, sheet_name="About", index=False)
+        pd.DataFrame([ROWS[0], (7, ROWS[1][1])], columns=["note_id", "text"]).to_excel(book, startrow=2, index=False)
+    assert read(tmp_path / "book.xlsx") == ROWS
+
+
+def test_a_folder_of_text_files_gives_one_note_each(tmp_path):
+    for name, text in ROWS:
+        (tmp_path / f"{name}.txt").write_text(text)
+    (tmp_path / ".hidden.txt").write_text("left out")
+    assert read(tmp_path) == ROWS
+    assert read(tmp_path / "7.txt") == ROWS[1:]
+
+
+def test_the_first_quote_may_come_after_many_plain_rows(tmp_path, schema):
+    rows = [*((f"n{number}", "plain") for number in range(80_000)), *ROWS]
+    (tmp_path / "notes.csv").write_text(as_csv(rows), newline="")
+    assert read(tmp_path / "notes.csv", schema) == rows
+
+
+def test_the_first_windows_character_may_come_late(tmp_path):
+    rows = [*((f"n{number}", "plain " * 100) for number in range(4000)), *ROWS]
+    (tmp_path / "notes.csv").write_bytes(as_csv(rows).encode("cp1252"))
+    assert read(tmp_path / "notes.csv")[-2:] == ROWS
+
+
+PACKED = gzip.compress(as_csv(ROWS).encode())
+BROKEN = {
+    "cut.csv.gz": (PACKED[:-12], "cut short or corrupt"),
+    "checksum.csv.gz": (PACKED[:-8] + b"\0\0\0\0" + PACKED[-4:], "cut short or corrupt"),
+    "quote.csv": (b'note_id,text\n1,fine\n2,"SECRET and then', "row 3 has a quote that is not closed"),
+    "ragged.csv": (b"note_id,text\n1,fine\n2,SECRET,more\n3,fine\n", "row 3 has 3 cells"),
+    "header.csv": (b"note_id,text\n", "no rows"),
+    "empty.csv": (b"", "no rows"),
+    "columns.csv": (b"note_id,report\n1,SECRET\n", "no column 'text'. Its columns are: note_id, report.*--column"),
+    "headless.csv": (b"1,The SECRET of this patient is long\n", "no row of column names"),
+    "no_id.csv": (b"note_id,text\n,SECRET\n", "row 2: note_id is empty"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_file_is_named_without_its_text_and_replaces_nothing(tmp_path, schema, name):
+    content, problem = BROKEN[name]
+    (tmp_path / name).write_bytes(content)
+    (tmp_path / "landed.parquet").write_text("earlier")
+    with pytest.raises(UserError, match=f"{name}: .*{problem}") as refusal:
+        land_table(tmp_path / name, schema, None, tmp_path / "landed.parquet")
+    assert "SECRET" not in str(refusal.value)
+    assert refusal.value.__context__ is None
+    assert (tmp_path / "landed.parquet").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("stray.csv", 'note_id,text\n1,"never closed\n2,"second"\n', "row 2 has a quote"),
+        ("twice.csv", "note_id,text\nA1,one\nA1,two\n", "row 3: note_id 'A1' is also on an earlier row"),
+        ("split.csv", "note_id,text,split\n1,a,holdout\n", "'holdout' is not one of: train, validation, test"),
+        ("two.csv", "note_id,text,TEXT\n1,a,b\n", "2 columns are named 'text'"),
+        ("cut.jsonl", '{"note_id": 1, "text": "a"}\n{"note_id": 2, "te', "row 2 is not a whole JSON object"),
+        ("deep.jsonl", "[" * 100_000, "nested more than"),
+        ("long.csv", "note_id,text\n1," + "a" * (limits.CELL_CHARACTERS + 1), "row 2 has a cell over the limit"),
+        ("text.parquet", "note_id,text\n", "not in the format"),
+        ("notes.docx", "a", "name ends in one of"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_an_ambiguous_or_oversized_file_is_refused(tmp_path, name, content, problem):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(UserError, match=problem):
+        read(tmp_path / name)
+
+
+def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_EXPANSION", 1000)
+    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"note_id,text\n" + b"\n" * 5_000_000))
+    with pytest.raises(UserError, match="unpacks to over"):
+        read(tmp_path / "bomb.csv.gz")
+
+
+def test_columns_can_be_mapped():
+    table = pd.DataFrame({"id": [1.0, 2.0], "Report": ["a", "b"], "text": ["x", "y"]})
+    assert read(table, columns={"note_id": "id", "text": "report"}) == [("1", "a"), ("2", "b")]
+
+
+def test_a_date_is_read_only_where_it_has_one_meaning():
+    schema = Schema("visits", ("date",), dates=("date",))
+    written = ["2024-02-01 10:30", "25/12/2023", "12/25/2023", "1 Feb 2024"]
+    read_back = read_table(pd.DataFrame({"date": written}), schema)["date"].tolist()
+    assert read_back == ["2024-02-01", "2023-12-25", "2023-12-25", "2024-02-01"]
+    for unclear in ("01/02/2024", "March 2024"):
+        with pytest.raises(UserError, match="YYYY-MM-DD"):
+            read_table(pd.DataFrame({"date": [unclear]}), schema)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+@given(texts=st.lists(st.text("=+-@'\"\t\r\n ,;\\aé\u2028", min_size=1), min_size=1, max_size=5))
+def test_any_text_that_is_written_reads_back_the_same(tmp_path_factory, suffix, texts):
+    rows = [(f"-{number}", text) for number, text in enumerate(texts)]
+    path = tmp_path_factory.getbasetemp() / f"round_trip{suffix}"
+    write_table(path, pd.DataFrame(rows, columns=["note_id", "text"]))
+    assert read(path) == rows
+
+
+def test_csv_output_holds_no_formula(tmp_path):
+    write_table(tmp_path / "out.csv", pd.DataFrame({"text": ["=SUM(A1)", "@x", " +1"], "score": [-1.5, 0, 1]}))
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == ["'=SUM(A1),-1.5", "'@x,0.0", "' +1,1.0"]
