@@ -42,8 +42,8 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
     """`name, ingredients, trust`. A name with no ingredients is known to be no drug."""
     from wordfreq import top_n_list
 
-    english = top_n_list("en", 3 * _COMMON_WORDS)
-    common = frozenset(english[:_COMMON_WORDS])
+    english = top_n_list("en", 2 * _COMMON_WORDS)
+    everyday, common = frozenset(english[: _COMMON_WORDS // 10]), frozenset(english[:_COMMON_WORDS])
     table = {
         phrase_key(name): (JOINER.join(sorted(head.split(JOINER))), CORE if name == head else SURE)
         for head, names in read_list("drugs")
@@ -58,6 +58,8 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
         key, ingredients = phrase_key(name), _ingredients(source, known)
         words = [word for word in key.split() if word.isalpha()]
         is_generic = key == ingredients and (trust == CORE or key.endswith(_STEMS))
+        if everyday.issuperset(words) and not is_generic and len(key) < 8:
+            return
         if not is_generic and (len(key) < 5 or common.issuperset(words)):
             trust = DOUBTFUL
         # "Aspirin tablets" and "sodium heparin" are read word by word.
@@ -72,7 +74,7 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
             add(*name)
     table |= {phrase_key(name): (known(name), DOUBTFUL) for name in WORDS["ambiguous"]}
     speller = Speller(name for name, (_, trust) in table.items() if trust == CORE)
-    table |= {word: ("", SURE) for word in english[: 2 * _COMMON_WORDS] if word not in table and speller.nearest(word)}
+    table |= {word: ("", SURE) for word in english if word not in table and speller.nearest(word)}
     return pd.DataFrame([(name, *row) for name, row in table.items()], columns=["name", "ingredients", "trust"])
 
 
@@ -90,7 +92,7 @@ def _ingredients(source: str, known: Callable[[str], str]) -> str:
 
 
 def _public_names(file: Path) -> Iterator[Name]:
-    """The lexicon also holds proteins, foods and reagents: only what a patient leaflet describes is trusted outright."""
+    """The lexicon also holds proteins, foods and reagents: we trust what a leaflet or an article describes."""
     lexicon = pickle.loads(bz2.decompress(file.read_bytes()))
     facts = lexicon["drug_canonical_to_data"]
     pairs = [(name, source) for name, (source, *_) in lexicon["drug_variant_to_canonical"].items()]

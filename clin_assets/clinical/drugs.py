@@ -56,11 +56,6 @@ class Clues(NamedTuple):
     listed: bool
     measured: bool
 
-    def show_medication(self, trust: int) -> bool:
-        if self.measured and not self.dose:
-            return False
-        return trust >= SURE or self.dose or self.form or self.listed or (self.giving and trust == MISSPELLED)
-
 
 class Drugs:
     def __init__(self, table: pd.DataFrame) -> None:

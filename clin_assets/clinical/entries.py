@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import pandas as pd
@@ -30,7 +31,10 @@ _HALVES = (
     re.compile(r"(?P<before>.* (?:of|in) )(?P<one>[^,]+?) (?:and|or) (?P<two>[^,]+)(?P<after>.*)"),
     re.compile(r"(?P<before>)(?P<one>[\w-]+) (?:and|or) (?P<two>[\w-]+)(?P<after>(?: of .*|,.*)?)"),
 )
-_EMPTY = term_set(FILLERS["empty"]) | term_set(FILLERS["modifier"]) | term_set(FILLERS["site"])
+_PLACE = re.compile(r"(?:\w+ neoplasm|(?:unspecified )?(?:injury|fracture)|contusion) of (.*?)(?:,| with|$)", re.I)
+_CIRCUMSTANCES = {"icd10cm": "VWXYZ", "icd9cm": "EV"}
+_SITES, _MODIFIERS, _AILMENTS = (term_set(FILLERS[name]) for name in ("site", "modifier", "ailment"))
+_EMPTY = term_set(FILLERS["empty"]) | _MODIFIERS | _SITES | _AILMENTS
 
 
 class Choice(NamedTuple):
@@ -64,7 +68,7 @@ def build_entries(system: str, table: pd.DataFrame) -> list[Entry]:
     for code, phrase, source in rows:
         # A seventh character says which encounter this is, and repeats its parent's title.
         if not (system == "icd10cm" and len(code) == 7 and code[:6].rstrip("X") in titles):
-            entries += _from_phrase(system, code, phrase, source, tree)
+            entries += _from_phrase(code, phrase, source, tree)
     entries.sort(key=lambda entry: (entry.doubtful, entry.source, tree.rank(entry.choices[0].code), entry.code))
     distinct: dict[tuple[frozenset[str], str], Entry] = {}
     for entry in entries:
@@ -79,11 +83,15 @@ def required_terms(title: str) -> tuple[str, ...]:
 class _Tree:
     def __init__(self, system: str, titles: Mapping[str, str]) -> None:
         self.system, self.titles = system, titles
-        codes = sorted(titles)
-        self.leaves = [code for code, after in zip(codes, [*codes[1:], ""], strict=False) if not after.startswith(code)]
+        self.leaves = [code for code, after in pairwise([*sorted(titles), ""]) if not after.startswith(code)]
         self.terms = cache(lambda code: required_terms(titles[code]))
         self._detail = cache(terms_of)
         self.choices = cache(self._choices)
+        places = filter(None, map(_PLACE.match, titles.values()))
+        self._anatomy = (term_set({place[1] for place in places}) | _SITES | _MODIFIERS) - _AILMENTS
+
+    def is_anatomy(self, terms: Sequence[str]) -> bool:
+        return self._anatomy.issuperset(terms)
 
     def under(self, prefix: str) -> Sequence[str]:
         return self.leaves[bisect_left(self.leaves, prefix) : bisect_left(self.leaves, f"{prefix}~")]
@@ -137,31 +145,47 @@ def _procedure_stems(tree: _Tree) -> Iterator[Entry]:
         yield Entry(terms, stem, tuple(choices), SOURCES.index("title"), doubtful, " and " in head)
 
 
-def _from_phrase(system: str, code: str, phrase: str, source: str, tree: _Tree) -> Iterator[Entry]:
+def _from_phrase(code: str, phrase: str, source: str, tree: _Tree) -> Iterator[Entry]:
     if not (choices := tree.choices(code)):
         return
-    phrase = phrase.lower()
-    needed = _NEEDLESS.sub(" ", phrase)
+    needed = _NEEDLESS.sub(" ", phrase.lower()).strip()
     terms = terms_of(needed)
-    leaf = choices[0].code
-    is_category = leaf[:6].rstrip("X") != code[:6].rstrip("X") and system != "icd10pcs"
-    # Accidents' causes and reasons for a visit are titled in everyday words.
-    everyday = code[0] in {"icd10cm": "VWXYZ", "icd9cm": "EV"}.get(system, "") and not (
-        code[0] in "ZV" and len(terms) > 2
-    )
-    doubtful = source != "synonym" and (
-        everyday
-        or bool(_DEPENDENT.search(phrase))
-        or ("other" in needed.split() and source == "title")
-        or (is_category and code in tree.titles and not set(tree.terms(leaf)) <= {*tree.terms(code), *terms})
-        # "Anemia NOS" under a newborn's code takes its meaning from its chapter.
-        or (source != "title" and system == "icd10cm" and code[0] in "OP" and len(terms) < 3)
-    )
-    if not set(terms) <= _EMPTY or len(terms) > 1:
-        empty = set(terms) <= _EMPTY and not set(terms) & term_set(["mass", "swelling", "failure", "disease"])
-        yield Entry(terms, code, choices, SOURCES.index(source), doubtful or empty, " and " in needed)
-    if source == "title" and (halves := next(filter(None, (form.fullmatch(needed.strip()) for form in _HALVES)), None)):
+    if source == "inclusion" and code[0] in "CD" and tree.is_anatomy(terms):
+        # Under a neoplasm's title, "Scrotum" means a neoplasm of it.
+        terms = (*(term for term in tree.terms(code) if not tree.is_anatomy([term])), *terms)
+    if tree.is_anatomy(terms):
+        return
+    doubtful = _is_doubtful(code, phrase.lower(), needed, terms, source, tree)
+    yield Entry(terms, code, choices, SOURCES.index(source), doubtful, " and " in needed)
+    if source == "title" and (halves := next(filter(None, (form.fullmatch(needed) for form in _HALVES)), None)):
         for side in "one", "two":
             half = terms_of(halves["before"] + halves[side] + halves["after"])
-            if not set(half) <= _EMPTY:
-                yield Entry(half, code, choices, SOURCES.index("half"), doubtful or len(half) < 2)
+            if not tree.is_anatomy(half):
+                yield Entry(half, code, choices, SOURCES.index("half"), doubtful or len(half) < 2 or _is_empty(half))
+
+
+def _is_empty(terms: Sequence[str]) -> bool:
+    return set(terms) <= _EMPTY and not (set(terms) & _SITES and set(terms) & _AILMENTS)
+
+
+def _is_doubtful(code: str, phrase: str, needed: str, terms: Sequence[str], source: str, tree: _Tree) -> bool:
+    leaf = tree.choices(code)[0].code
+    is_category = leaf[:6].rstrip("X") != code[:6].rstrip("X") and code in tree.titles
+    return (
+        _is_empty(terms)
+        or (len(terms) == 1 and (terms[0] in _everyday_terms() or source == "reference"))
+        # The causes of accidents and the reasons for a visit are titled in everyday words.
+        or (code[0] in _CIRCUMSTANCES.get(tree.system, "") and not (code[0] in "ZV" and len(terms) > 2))
+        or bool(_DEPENDENT.search(phrase))
+        or ("other" in needed.split() and source != "inclusion")
+        or (is_category and not set(tree.terms(leaf)) <= {*tree.terms(code), *terms})
+        # "Anemia NOS" under a newborn's code takes its meaning from its chapter.
+        or (source in ("inclusion", "reference") and code[0] in "OP" and len(terms) < 3)
+    )
+
+
+@cache
+def _everyday_terms() -> frozenset[str]:
+    from wordfreq import top_n_list
+
+    return term_set(top_n_list("en", 15_000))

@@ -125,10 +125,12 @@ class CodeIndex:
             return cls(dict(arrays))
 
     def full_code(self, entry: int, reading: Reading, slot: int) -> str:
-        """The entry's code in full: with the approach, device and qualifier that the clause names, or the plainest."""
+        """The entry's code in full: with the approach, device and qualifier named beside it, or else the plainest."""
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
         if high - low > 1:
-            start, stop = np.searchsorted(reading.clause, [reading.clause[slot], reading.clause[slot] + 1]).tolist()
+            runs = reading.clause, reading.breaks
+            start = max(int(np.searchsorted(run, run[slot])) for run in runs)
+            stop = min(int(np.searchsorted(run, run[slot], "right")) for run in runs)
             terms = reading.terms[start:stop] + reading.implied_between(start, stop)
             gains = -self._arrays["choice_costs"]
             gains[[self.term_ids[term] for term in terms if term in self.term_ids]] = 1

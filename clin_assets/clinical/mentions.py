@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from clin_assets.clinical.codes import SYSTEMS
-from clin_assets.clinical.drugs import SURE
+from clin_assets.clinical.drugs import MISSPELLED, SURE, Clues
 from clin_assets.clinical.entries import NO_CODE
 from clin_assets.clinical.index import CodeIndex, Floats, Matches
 from clin_assets.clinical.note import Note, assertion_name
 from clin_assets.clinical.terms import Reading, read_terms
 from clin_assets.clinical.vocabulary import Vocabulary
+
+NOWHERE = -1
+"""The start and end of what has no evidence in the text."""
 
 
 class Mention(NamedTuple):
@@ -26,6 +29,21 @@ class Mention(NamedTuple):
     section: str
     assertion: str
     score: float
+
+    @classmethod
+    def at(
+        cls,
+        note: Note,
+        start: int,
+        end: int,
+        kind: str,
+        system: str | None,
+        code: str | None,
+        name: str,
+        assertion: str,
+        score: float,
+    ) -> "Mention":
+        return cls(kind, system, code, name, note.text[start:end], start, end, note.section(start), assertion, score)
 
 
 class MentionFinder:
@@ -45,23 +63,32 @@ class MentionFinder:
     def drugs(self, note: Note) -> Iterator[Mention]:
         """A combination gives one mention for each ingredient."""
         for drug, clues in self.vocabulary.drugs.find(note):
-            if clues.show_medication(drug.trust):
+            if score := drug_score(drug.trust, clues):
                 start, end = note.starts[drug.first], note.ends[drug.stop - 1]
-                where = note.text[start:end], start, end, note.section(start), note.assertion(start, end, drug=True)
-                score = (0.85 if drug.trust >= SURE else 0.6) + 0.1 * (clues.dose or clues.listed)
+                assertion = note.assertion(start, end, drug=True)
                 for name in drug.ingredients:
-                    yield Mention("medication", None, None, name, *where, score)
+                    yield Mention.at(note, start, end, "medication", None, None, name, assertion, score)
 
     def codes(self, reading: Reading, kind: str, system: str) -> Iterator[Mention]:
-        index, titles, note = self.vocabulary.index(system), self.vocabulary.titles(system), reading.note
+        index, titles = self.vocabulary.index(system), self.vocabulary.titles(system)
         matches = index.match(reading)
         scores = rule_scores(index, matches)
         for place in np.flatnonzero(scores).tolist():
             code = index.full_code(matches.entry[place], reading, matches.first[place])
             if code != NO_CODE:
-                start, end = reading.span(matches.first[place], matches.last[place])
-                where = note.text[start:end], start, end, note.section(start), assertion_name(matches.assertion[place])
-                yield Mention(kind, system, code, titles[code], *where, float(scores[place]))
+                span = reading.span(matches.first[place], matches.last[place])
+                assertion, score = assertion_name(matches.assertion[place]), float(scores[place])
+                yield Mention.at(reading.note, *span, kind, system, code, titles[code], assertion, score)
+
+
+def drug_score(trust: int, clues: Clues) -> float:
+    """The rules' score for a drug's name, which is 0 where it is not given as a medicine."""
+    if clues.measured and not clues.dose:
+        return 0.0
+    ordered = clues.dose or clues.listed
+    if trust >= SURE:
+        return 0.95 if ordered else 0.85
+    return 0.7 if ordered else 0.6 * (clues.form or (clues.giving and trust == MISSPELLED))
 
 
 def rule_scores(index: CodeIndex, matches: Matches) -> Floats:
@@ -81,6 +108,7 @@ def rule_scores(index: CodeIndex, matches: Matches) -> Floats:
     )
     is_block = np.array([index.code_names[code] == NO_CODE for code in index.code[entry].tolist()], bool)
     sound = (matches.missing == 0) & ~index.doubtful[entry] & (index.rivals[entry] == 0) & compact & (matches.gap <= 4)
+    sound &= (matches.size > 1) | (matches.implied == 0)
     sound &= ~is_block | (ordered & (matches.gap == 0) & (parted == 0))
     flaws = matches.gap + parted + matches.implied + 0.4 * index.source[entry] + 0.5 * ~ordered
     order = np.lexsort((flaws - 0.01 * matches.found, -matches.size))
@@ -90,5 +118,5 @@ def rule_scores(index: CodeIndex, matches: Matches) -> Floats:
         slots = set(matches.slots[place].tolist()) - {-1}
         if not slots & taken or (slots - taken and matches.joins[place]):
             taken |= slots
-            scores[place] = max(0.5, 0.95 - 0.06 * flaws[place])
+            scores[place] = round(max(0.5, 0.95 - 0.06 * flaws[place]), 3)
     return scores

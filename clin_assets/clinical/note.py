@@ -33,6 +33,7 @@ class Note:
         self.sections = find_sections(text)
         self._section_starts = [section.start for section in self.sections]
         self.in_heading = np.zeros(len(self.words), bool)
+        """Whether a token is part of a heading, or numbers an item of a list."""
         self.opens_clause = np.zeros(len(self.words), bool)
         self.onward = np.zeros(len(self.words), np.int8)
         """The place in `ASSERTIONS` of what earlier cues say of a token."""
@@ -86,6 +87,7 @@ class Note:
         if self.in_heading[first]:
             return
         words = self.words[first:stop]
+        self.in_heading[first] = words[0].isdigit() and words[1:2] in (["."], [")"])
         cues = find_cues(words)
         for cue in cues:
             self.opens_clause[first + cue.first] |= "stop" in cue.roles
@@ -99,7 +101,7 @@ class Note:
         end = first
         for start, stop in self._sentences(first, len(self.words)):
             listed = ITEM.match(self.text, self.starts[start])
-            if self.in_heading[start] or self.words[stop - 1] == ":" or not (listed or start == first):
+            if self.words[stop - 1] == ":" or not (listed or start == first):
                 break
             end = stop
         return end

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from clin_assets.clinical.words import read_list
 
 UNHEADED = "none"
+SECTIONS = (UNHEADED, *(name for name, _ in read_list("sections")))
 
 _NAMES = {heading: name for name, headings in read_list("sections") for heading in headings}
 _LONGEST = max(map(len, _NAMES)) + 8

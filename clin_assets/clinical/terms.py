@@ -26,6 +26,7 @@ FILLERS = word_sets("fillers")
 LONGEST_CLAUSE = 120
 
 _REMEMBERED_WORDS = 1 << 15
+_KEPT_ENDINGS = ("itis", "osis", "omy", "scopy", "plasty", "pexy", "aphy", "centesis", "ism")
 _SPELLINGS = [
     (re.compile(pattern), plain)
     for pattern, plain in {
@@ -55,7 +56,7 @@ def _stem(word: str) -> str:
     for pattern, plain in _SPELLINGS:
         word = pattern.sub(plain, word)
     # The stemmer would take "hepatitis" for "hepatic".
-    if word.endswith(("itis", "osis", "omy", "scopy", "plasty", "pexy", "aphy", "centesis", "ism")):
+    if word in FILLERS["unstemmed"] or word.endswith(_KEPT_ENDINGS):
         return word
     return Stemmer.Stemmer("english", 0).stemWord(word)
 
@@ -147,7 +148,10 @@ class Reading:
         return [term for _, term in self.implied[low:high]]
 
     def span(self, first_slot: int, last_slot: int) -> tuple[int, int]:
-        return self.note.starts[self.first[first_slot]], self.note.ends[self.last[last_slot]]
+        first = self.first[first_slot]
+        if first and self.note.words[first - 1] == "type":
+            first -= 1
+        return self.note.starts[first], self.note.ends[self.last[last_slot]]
 
 
 def read_terms(note: Note, abbreviations: Abbreviations) -> Reading:

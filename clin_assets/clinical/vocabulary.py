@@ -1,7 +1,7 @@
 """The codes, drug names and abbreviations that a workspace knows, compiled once into its cache."""
 
 import shutil
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -85,9 +85,15 @@ class Vocabulary:
         titles, code = self.titles(system), normalize_code(code)
         if code in titles or not code:
             return titles.get(code)
-        codes = self._sorted_codes(system)
-        under = codes[bisect_left(codes, code) : bisect_left(codes, f"{code}~")]
+        under = self._under(system, code)
         return _shared_opening([titles[longer] for longer in under]) if under else None
+
+    def is_prefix(self, system: str, code: str) -> bool:
+        return bool(self._under(system, code))
+
+    def _under(self, system: str, code: str) -> list[str]:
+        codes = self._sorted_codes(system)
+        return codes[bisect_right(codes, code) : bisect_left(codes, f"{code}~")]
 
     def code(self, system: str, title: str) -> str | None:
         """The code with this title, whatever its case and spacing; the longest, where several share it."""

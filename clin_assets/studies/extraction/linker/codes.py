@@ -1,0 +1,171 @@
+"""Candidate codes for a note: the vocabulary's matches, whole or partial, with what speaks for each."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clin_assets.clinical.entries import NO_CODE, required_terms
+from clin_assets.clinical.index import CodeIndex, Floats, Matches
+from clin_assets.clinical.mentions import rule_scores
+from clin_assets.clinical.note import assertion_name
+from clin_assets.clinical.sections import SECTIONS
+from clin_assets.clinical.terms import Ints, Reading
+from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, Table, read_cues
+
+_LEAST_SHARE = 0.55
+_PER_SLOT = 5
+_MOST = 120
+_SIDES = ("left", "right", "bilater")
+
+
+def code_label(system: str, code: str) -> str:
+    return f"{system} {code}"
+
+
+def category(label: str) -> str:
+    """A code's label, cut to its first three characters."""
+    return label[: label.index(" ") + 4]
+
+
+class CodeFinder:
+    def __init__(self, vocabulary: Vocabulary, system: str, counted: NDArray[np.bool_], seen: Collection[str]) -> None:
+        """`seen` are the training labels, which show whether coders here stop short of a full code."""
+        self.system, self.counted = system, counted
+        self.index = vocabulary.index(system)
+        self._vocabulary, self._seen = vocabulary, seen
+        stop = {"icd10pcs": 4, "icd10cm": 6}.get(system, 0)
+        codes = [label.partition(" ")[2] for label in seen if label.startswith(f"{system} ")]
+        longer = (code for code in codes if len(code) == stop and vocabulary.is_prefix(system, code))
+        self._stop = stop if any(longer) else None
+        self._title = lru_cache(1 << 14)(self._read_title)
+
+    def evidence(self, reading: Reading) -> Evidence:
+        index, matches = self.index, self.index.match(reading, _LEAST_SHARE)
+        rule = rule_scores(index, matches)
+        quality = matches.found - 1.5 * matches.missing - np.minimum(matches.strangers + matches.breaks, 8)
+        quality -= matches.implied + 0.2 * matches.gap + 0.1 * np.minimum(index.rivals[matches.entry], 5)
+        counted = self.counted[matches.assertion]
+        chosen, rank = _best(index, matches, quality + 20 * (rule > 0), counted)
+        table = _match_features(index, matches, reading, quality, rule, chosen, rank)
+
+        rows: dict[str, list[float]] = {}
+        candidates, places = [], []
+        for row, place in enumerate(chosen.tolist()):
+            full = index.full_code(matches.entry[place], reading, matches.first[place])
+            for code in self._forms(full) if full != NO_CODE else ():
+                label = code_label(self.system, code)
+                if label not in rows:
+                    rows[label] = [len(full) - len(code), 0, 0]
+                    wording = " ".join(
+                        sorted(reading.terms[slot] for slot in matches.slots[place].tolist() if slot >= 0)
+                    )
+                    span = reading.span(matches.first[place], matches.last[place])
+                    learned = code != full and len(code) != self._stop
+                    score = rule[place] * (code == full)
+                    candidates.append(
+                        Candidate(label, *span, assertion_name(matches.assertion[place]), score, wording, learned)
+                    )
+                    places.append(row)
+                rows[label][1] += 1
+                rows[label][2] += rule[place] > 0
+
+        accepted = [candidate for candidate in candidates if candidate.score]
+        denied = self._categories(matches, (rule > 0) & ~counted) - self._categories(matches, (rule > 0) & counted)
+        kept = [place for place, one in enumerate(candidates) if one.score or category(one.label) not in denied]
+        features = np.column_stack([table[places], np.reshape(list(rows.values()), (-1, 3))]).astype(np.float32)
+        held = frozenset(reading.terms + [term for _, term in reading.implied])
+        return Evidence(
+            [candidates[place] for place in kept],
+            features[kept],
+            read_cues(reading, self.counted, accepted),
+            allows=lambda label: label.startswith(f"{self.system} ") and category(label) not in denied,
+            describe=lambda labels: self._describe(labels, held, accepted),
+        )
+
+    def _forms(self, full: str) -> list[str]:
+        shorter = (full[:length] for length in range(3, len(full)))
+        return [
+            full,
+            *(code for code in shorter if len(code) == self._stop or code_label(self.system, code) in self._seen),
+        ]
+
+    def _categories(self, matches: Matches, wanted: NDArray[np.bool_]) -> set[str]:
+        codes = self.index.code[matches.entry[wanted]].tolist()
+        return {category(code_label(self.system, self.index.code_names[code])) for code in codes}
+
+    def _read_title(self, label: str) -> tuple[dict[str, float], list[float]]:
+        code = label.partition(" ")[2]
+        title = (self._vocabulary.title(self.system, code) or "").lower()
+        weights = {term: self.index.weights[self.index.term_ids.get(term, 0)] for term in required_terms(title)}
+        shape = [len(code), ord(code[0]), ord(code[2:3] or " "), "unspecified" in title, "other" in title]
+        return weights, [*shape, self._vocabulary.is_prefix(self.system, code), len(weights)]
+
+    def _describe(self, labels: Sequence[str], held: frozenset[str], accepted: Sequence[Candidate]) -> Table:
+        categories = [category(one.label) for one in accepted]
+        rows = []
+        for label in labels:
+            weights, shape = self._title(label)
+            absent = [weight for term, weight in weights.items() if term not in held]
+            side = next((1 if side in held else -1 for side in _SIDES if side in weights), 0)
+            share = sum(absent) / (sum(weights.values()) or 1)
+            rows.append([*shape, sum(absent), share, side, categories.count(category(label)), len(accepted)])
+        return np.array(rows, np.float32).reshape(-1, 12)
+
+
+def _best(index: CodeIndex, matches: Matches, merit: Floats, counted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+    """The best few matches around each word, best first, and each one's place among those."""
+    weights = np.where(matches.slots >= 0, index.weights[index.terms[matches.entry]], -1)
+    anchor = matches.slots[np.arange(len(matches)), weights.argmax(axis=1)]
+    order = np.lexsort((-merit, anchor))
+    order = order[counted[order]]
+    rank = np.arange(len(order)) - np.searchsorted(anchor[order], anchor[order])
+    order, rank = order[rank < _PER_SLOT], rank[rank < _PER_SLOT]
+    best = np.argsort(2 * rank - merit[order], kind="stable")
+    # However long the note, nothing that the rules accept is left out.
+    best = best[(np.arange(len(best)) < _MOST + np.count_nonzero(merit[order] > 20)) | (merit[order][best] > 15)]
+    return order[best], rank[best]
+
+
+def _match_features(
+    index: CodeIndex, matches: Matches, reading: Reading, quality: Floats, rule: Floats, chosen: Ints, rank: Ints
+) -> np.ndarray:
+    entry, slots, first, last = (
+        matches.entry[chosen],
+        matches.slots[chosen],
+        matches.first[chosen],
+        matches.last[chosen],
+    )
+    there = slots >= 0
+
+    def by_slot(values: Floats) -> Floats:
+        """For each chosen match, the most that any match has at each of its slots."""
+        most = np.zeros(len(reading.terms) + 1)
+        np.maximum.at(most, matches.slots.ravel(), np.repeat(values, matches.slots.shape[1]))
+        return most[slots]
+
+    rivals, claimed = by_slot(quality), by_slot((rule > 0) * matches.size.astype(float))
+    note = reading.note
+    sections = [SECTIONS.index(note.section(note.starts[token])) for token in reading.first[first].tolist()]
+    own = "found", "missing", "size", "gap", "strangers", "sites", "breaks", "joins", "implied", "ordered", "assertion"
+    return np.column_stack(
+        [
+            *(getattr(matches, name)[chosen] for name in own),
+            *(values[entry] for values in (index.source, index.doubtful, index.rivals, index.joined)),
+            matches.found[chosen] / index.total[entry],
+            np.where(there, index.weights[index.terms[entry]], 0).max(axis=1),
+            np.where(there, 0, index.weights[index.terms[entry]]).max(axis=1),
+            quality[chosen],
+            rule[chosen],
+            rank,
+            np.where(there, rivals, 0).max(axis=1) - quality[chosen],
+            np.where(there, rivals, 99).min(axis=1) - quality[chosen],
+            np.where(there, claimed, 0).max(axis=1) - matches.size[chosen],
+            np.where(there, claimed, 99).min(axis=1),
+            reading.abbreviated[first] | reading.abbreviated[last],
+            first / max(len(reading.terms), 1),
+            sections,
+        ]
+    )

@@ -1,0 +1,92 @@
+"""What one note offers a learner, for one kind of label."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clin_assets.clinical.mentions import NOWHERE
+from clin_assets.clinical.terms import Ints, Reading, term_hash
+
+Hashes = NDArray[np.uint64]
+Table = NDArray[np.float32]
+
+_REACH = 3
+
+
+def hashes(names: Iterable[str]) -> Hashes:
+    return np.array([term_hash(name) for name in names], np.uint64)
+
+
+def paired(one: Hashes, other: Hashes) -> Hashes:
+    return one * np.uint64(0x9E3779B97F4A7C15) + other
+
+
+class Candidate(NamedTuple):
+    label: str
+    """What a training label must equal: a system and a code, or a drug."""
+    start: int = NOWHERE
+    end: int = NOWHERE
+    assertion: str = "present"
+    score: float = 0.0
+    """The rules' score, which is 0 for what they would not report."""
+    wording: str = ""
+    """The words that gave it, in a plain form."""
+    learned: bool = False
+    """Whether it was looked for only because it is a training label, which may be this very note's."""
+
+
+class Cues(NamedTuple):
+    """The terms of a note and its pairs of nearby terms, each once, sorted, with where it first stands."""
+
+    keys: Hashes
+    spans: Ints
+
+
+NO_CUES = Cues(np.empty(0, np.uint64), np.empty((0, 2), np.int64))
+
+
+def read_cues(reading: Reading, counted: NDArray[np.bool_], found: Sequence[Candidate]) -> Cues:
+    """The cues among the slots whose assertion is `counted`. What the rules have `found` is a cue too."""
+    note = reading.note
+    assertion = np.maximum(note.onward[reading.first], note.backward[reading.last])
+    is_word = np.array([term[0].isalpha() for term in reading.terms], bool)
+    slots = np.flatnonzero(counted[assertion] & is_word)
+    terms = hashes(reading.terms)[slots]
+    starts, ends = np.array(note.starts, np.int64), np.array(note.ends, np.int64)
+    spans = np.column_stack([starts[reading.first[slots]], ends[reading.last[slots]]])
+    keys = [hashes(f"found {one.label}" for one in found), terms]
+    places = [np.array([(one.start, one.end) for one in found], np.int64).reshape(-1, 2), spans]
+    for step in range(1, _REACH + 1):
+        near = (slots[step:] - slots[:-step] <= _REACH) & (
+            reading.clause[slots[step:]] == reading.clause[slots[:-step]]
+        )
+        one, other = terms[:-step][near], terms[step:][near]
+        keys.append(paired(np.minimum(one, other), np.maximum(one, other)))
+        places.append(np.column_stack([spans[:-step, 0], spans[step:, 1]])[near])
+    distinct, firsts = np.unique(np.concatenate(keys), return_index=True)
+    return Cues(distinct, np.concatenate(places)[firsts])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    candidates: list[Candidate]
+    features: Table
+    """One row a candidate."""
+    cues: Cues
+    allows: Callable[[str], bool]
+    """Whether a label that only training notes suggest may be given: it is of the right system, and not denied."""
+    describe: Callable[[Sequence[str]], Table]
+    """Features that any label has in this note, found in it or not."""
+
+    def with_proposals(self, proposals: Sequence[Candidate]) -> "Evidence":
+        """This evidence with a language model's candidates, and a feature that tells which those are."""
+        proposed = {one.label: one for one in proposals}
+        known = {one.label for one in self.candidates}
+        added = [one for label, one in proposed.items() if label not in known and self.allows(label)]
+        candidates = self.candidates + added
+        features = np.pad(self.features, ((0, len(added)), (0, 1)), constant_values=np.nan)
+        features[:, -1] = [one.label in proposed for one in candidates]
+        return replace(self, candidates=candidates, features=features)

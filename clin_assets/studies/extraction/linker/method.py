@@ -1,0 +1,209 @@
+"""The linker as a method."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveInt
+
+from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.codes import SYSTEMS
+from clin_assets.clinical.mentions import NOWHERE, Mention, MentionFinder
+from clin_assets.clinical.note import ASSERTIONS, Note, assertion_name
+from clin_assets.clinical.terms import Reading, read_terms
+from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.core.files import fingerprint
+from clin_assets.core.section import Section
+from clin_assets.studies.context import Context
+from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.extraction.linker.codes import CodeFinder, code_label
+from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence
+from clin_assets.studies.extraction.linker.learner import Learner
+from clin_assets.studies.extraction.linker.medications import DrugFinder, drug_truths, quote_the_notes
+from clin_assets.studies.extraction.linker.proposals import Proposal, ask, linked
+from clin_assets.studies.extraction.schemas import KINDS, findings
+from clin_assets.studies.method import Cell, Method
+
+MEDICATION = "medication"
+
+Item = dict[Any, Any]
+"""A row of `Data.items`."""
+
+
+class LinkerOptions(Section):
+    """`[extraction.options.linker]`."""
+
+    keep_denied: bool = False
+    """Also report what is denied, hypothetical, an allergy or a relative's, and say so under `assertion`."""
+    mentions_from: str | None = None
+    """A `[models.*]` whose zero-shot answers are taken as more candidates."""
+    training_notes: PositiveInt = 10_000
+    """Learn from a fixed draw of at most this many notes."""
+
+
+class Linker(Method):
+    """Each kind that has labels gets a learner. The others are left to the rules."""
+
+    Options = LinkerOptions
+    works_untrained = True
+    parallel = True
+
+    def __init__(self, cell: Cell, context: Context) -> None:
+        super().__init__(cell, context)
+        self.learners: dict[str, Learner] = {}
+        self.systems: dict[str, str] = {}
+        """For each coded kind, the system to use for a note that names none."""
+        self.as_written = False
+        """Whether medication labels quote the notes, and so name a wording and not an ingredient."""
+        self._finders: dict[str, CodeFinder | DrugFinder] = {}
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self.context.settings, self.context.cache)
+
+    def fit(self, train: Data, validation: Data) -> None:
+        # An order that follows from the ids alone makes the model the same however the rows came.
+        order = np.argsort([fingerprint(note_id) for note_id in train.items["note_id"]], kind="stable")
+        drawn = train.items.iloc[order[: self.options.training_notes]]
+        train, items = train.only(drawn), drawn.to_dict("records")
+        self.vocabulary = self.vocabulary.with_titles(train.labels)
+        self.learners, self.systems, self._finders = {}, {}, {}
+        proposals, _ = ask(self.options.mentions_from, train.unlabelled(), self.context)
+        for kind in KINDS:
+            if truths := self._truths(kind, train):
+                self._learn(kind, items, [truths.get(item["note_id"], set()) for item in items], proposals)
+
+    def predict(self, data: Data) -> Predictions:
+        proposals, status = ask(self.options.mentions_from, data, self.context)
+        rows = [
+            {"note_id": item["note_id"], **mention._asdict()}
+            | ({"start": None, "end": None, "section": None} if mention.start == NOWHERE else {"mention": mention.text})
+            for item in data.items.to_dict("records")
+            for mention in self._link(item, proposals.get(item["note_id"], []))
+        ]
+        return Predictions(findings(rows), status)
+
+    def holds_note_text(self) -> bool:
+        return bool(self.learners)
+
+    def save(self, folder: Path) -> None:
+        self.vocabulary.save(folder / "vocabulary")
+        for kind, learner in self.learners.items():
+            learner.save(folder / kind)
+        state = {"learners": list(self.learners), "systems": self.systems, "as_written": self.as_written}
+        (folder / "linker.json").write_text(json.dumps(state))
+
+    def load(self, folder: Path) -> None:
+        state = json.loads((folder / "linker.json").read_text())
+        self.vocabulary = Vocabulary.open(folder / "vocabulary", self.context.cache)
+        self.learners = {kind: Learner.load(folder / kind) for kind in state["learners"]}
+        self.systems, self.as_written, self._finders = state["systems"], state["as_written"], {}
+
+    def _truths(self, kind: str, train: Data) -> dict[str, set[str]]:
+        labels = train.labels[train.labels["kind"] == kind]
+        if kind == MEDICATION:
+            labels = labels.dropna(subset="name")
+            self.as_written = quote_the_notes(labels, train.items)
+            return drug_truths(labels, self.vocabulary.drugs, self.as_written)
+        labels = labels.dropna(subset=["system", "code"])
+        if used := [system for system in SYSTEMS[kind] if (labels["system"] == system).any()]:
+            self.systems[kind] = used[0]
+        truths: dict[str, set[str]] = {}
+        for note_id, system, code in labels[["note_id", "system", "code"]].to_numpy():
+            truths.setdefault(note_id, set()).add(code_label(system, code))
+        return truths
+
+    def _learn(
+        self, kind: str, items: list[Item], truths: list[set[str]], proposals: dict[str, list[Proposal]]
+    ) -> None:
+        seen = sorted(set[str]().union(*truths))
+
+        def evidence(place: int) -> Evidence:
+            item = items[place]
+            return self._evidence(kind, item, self._read(item), seen, proposals.get(item["note_id"], []))
+
+        if learner := Learner.fit(evidence, truths):
+            self.learners[kind] = learner
+        # A learner keeps only its commonest labels, and a loaded model must predict as this one does.
+        self._finders = {}
+
+    def _read(self, item: Item) -> Reading:
+        return read_terms(Note(item["text"] if isinstance(item["text"], str) else ""), self.vocabulary.abbreviations)
+
+    def _system(self, kind: str, item: Item) -> str | None:
+        if kind == MEDICATION:
+            return None
+        named = item.get(f"{kind}_system")
+        return named if pd.notna(named) else self.systems.get(kind) or self.vocabulary.default_system(kind)
+
+    def _counts(self, assertion: str) -> bool:
+        return self.options.keep_denied or assertion in AFFIRMED
+
+    def _evidence(
+        self, kind: str, item: Item, reading: Reading, seen: Collection[str], proposals: Sequence[Proposal]
+    ) -> Evidence:
+        system = self._system(kind, item)
+        if (key := system or kind) not in self._finders:
+            names = (assertion_name(place, drug=not system) for place in range(len(ASSERTIONS)))
+            counted = np.array([self._counts(name) for name in names])
+            self._finders[key] = (
+                CodeFinder(self.vocabulary, system, counted, frozenset(seen))
+                if system
+                else DrugFinder(self.vocabulary.drugs, counted, seen, self.as_written)
+            )
+        evidence = self._finders[key].evidence(reading)
+        if not self.options.mentions_from:
+            return evidence
+        mentions = linked(proposals, kind, system, reading.note, self.vocabulary)
+        return evidence.with_proposals(
+            [self._candidate(mention) for mention in mentions if self._counts(mention.assertion)]
+        )
+
+    def _candidate(self, mention: Mention) -> Candidate:
+        if mention.system and mention.code:
+            label = code_label(mention.system, mention.code)
+        else:
+            label = " ".join(mention.text.lower().split()) if self.as_written else mention.name
+        return Candidate(label, mention.start, mention.end, mention.assertion, mention.score)
+
+    def _link(self, item: Item, proposals: Sequence[Proposal]) -> Iterator[Mention]:
+        reading = self._read(item)
+        for kind in KINDS:
+            system = self._system(kind, item)
+            if learner := self.learners.get(kind):
+                found = learner.predict(self._evidence(kind, item, reading, learner.labels, proposals))
+                mentions = [self._mention(kind, candidate, reading.note) for candidate in found]
+            else:
+                mentions = self._by_rules(kind, system, reading, proposals)
+            yield from sorted(mentions, key=lambda mention: (mention.start == NOWHERE, mention.start, mention.name))
+
+    def _by_rules(
+        self, kind: str, system: str | None, reading: Reading, proposals: Sequence[Proposal]
+    ) -> list[Mention]:
+        """For each thing, its surest mention."""
+        finder, note = MentionFinder(self.vocabulary), reading.note
+        if kind != MEDICATION and not system:
+            return []
+        mentions = list(finder.codes(reading, kind, system) if system else finder.drugs(note))
+        named = {mention.code or mention.name for mention in mentions}
+        mentions += [
+            one for one in linked(proposals, kind, system, note, self.vocabulary) if (one.code or one.name) not in named
+        ]
+        best: dict[str, Mention] = {}
+        for mention in sorted(mentions, key=lambda one: (ASSERTIONS.index(one.assertion), -one.score)):
+            best.setdefault(mention.code or mention.name, mention)
+        return [mention for mention in best.values() if self._counts(mention.assertion)]
+
+    def _mention(self, kind: str, candidate: Candidate, note: Note) -> Mention:
+        label, start, end, assertion, score = candidate[:5]
+        if kind == MEDICATION:
+            name = " + ".join(self.vocabulary.drugs.ingredients(label)) if self.as_written else label
+            return Mention.at(note, start, end, kind, None, None, name, assertion, score)
+        system, _, code = label.partition(" ")
+        return Mention.at(
+            note, start, end, kind, system, code, self.vocabulary.title(system, code) or code, assertion, score
+        )
