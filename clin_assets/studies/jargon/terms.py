@@ -1,7 +1,8 @@
 """Ranked terms: their tables, and how a term is found in a note."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pandas as pd
@@ -72,3 +73,25 @@ def terms_by(table: pd.DataFrame, key: tuple[str, ...] = ("note_id",)) -> dict[t
     for *item, rank, term in zip(*(table[column] for column in (*key, "rank", "term")), strict=True):
         found.setdefault(tuple(item), []).append(Term(rank, term))
     return found
+
+
+def in_rank_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """Ties keep the order that they came in."""
+    return rows.sort_values("rank", key=lambda ranks: ranks.map(rank_order), kind="stable", ignore_index=True)
+
+
+def best_rows(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Each note's `count` best distinct terms, in their order, with no gap left in their ranks."""
+    rows = rows[~rows.assign(words=rows["term"].map(words)).duplicated(["note_id", "words"])]
+    rows = rows[rows.groupby("note_id")["score"].rank("first", ascending=False) <= count].reset_index(drop=True)
+    ranks = [rank for terms in terms_by(rows).values() for rank in _renumbered(terms)]
+    return rows.assign(rank=pd.Series(ranks, dtype="str"))
+
+
+def _renumbered(terms: list[Term]) -> Iterator[str]:
+    groups: dict[int, int] = {}
+    items: Counter[int] = Counter()
+    for term in terms:
+        group = groups.setdefault(term.group, len(groups) + 1)
+        items[group] += term.tied
+        yield f"{group}.{items[group]}" if term.tied else str(group)

@@ -1,0 +1,105 @@
+"""LoRA on gold or on a teacher's labels. One adapter learns every prompt of the grid, so its cells share it."""
+
+import shutil
+from functools import cached_property
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from clin_assets.ml.calls import Request
+from clin_assets.ml.llm import LLM
+from clin_assets.studies.data import Data
+from clin_assets.studies.jargon.augmentation import Augmented, AugmentOptions, augmented
+from clin_assets.studies.jargon.lists import write_list
+from clin_assets.studies.jargon.prompting import PromptOptions, ZeroShot, ask
+from clin_assets.studies.jargon.terms import first_groups, terms_by
+
+PAPER = {"epochs": 100, "accumulation": 128, "patience": None}
+
+
+class LoraOptions(PromptOptions):
+    lessons: tuple[tuple[str, int], ...] = ()
+    """The templates and tops that the training notes take in turn."""
+    rank: PositiveInt = 64
+    """The adapter's rank."""
+    alpha: PositiveInt = 16
+    """Its scale is alpha over rank."""
+    dropout: float = Field(0.05, ge=0, lt=1)
+    """Dropout before the adapter."""
+    rate: PositiveFloat = 3e-4
+    """The peak learning rate."""
+    epochs: PositiveInt = 10
+    """The most passes over the training notes."""
+    accumulation: PositiveInt = 1
+    """Notes to each step."""
+    patience: PositiveInt | None = 2
+    """Stop after this many epochs with no better loss on the validation notes, and keep the best epoch."""
+    max_length: PositiveInt = 4096
+    """The most tokens in a training example. The note's end gives way, never the answer."""
+
+
+class Lora(ZeroShot):
+    Options = LoraOptions
+    works_untrained = False
+    adapter: Path
+
+    @cached_property
+    def llm(self) -> LLM:
+        return self.context.llm(str(self.cell.model)).with_adapter(self.adapter)
+
+    def lessons(self, data: Data) -> list[tuple[Request, str]]:
+        gold = terms_by(data.labels)
+        return [
+            (ask(template, top, text, []), write_list(first_groups(gold[note_id,], top)))
+            for note_id, text, (template, top) in zip(
+                data.items["note_id"], data.items["text"], cycle(self.options.lessons)
+            )
+        ]
+
+    def learns_from(self, train: Data) -> Data:
+        return train
+
+    def fit(self, train: Data, validation: Data) -> None:
+        from clin_assets.ml import lora
+        from clin_assets.ml.training import Plan
+
+        options = self.options
+        # The adapter can reveal its notes, so it waits to be saved inside the workspace.
+        self.context.cache.mkdir(parents=True, exist_ok=True)
+        self._scratch = TemporaryDirectory(dir=self.context.cache, prefix=".adapter-")
+        self.adapter = Path(self._scratch.name, "adapter")
+        self.history = lora.tune(
+            self.context.llm(str(self.cell.model)),
+            self.lessons(self.learns_from(train)),
+            self.adapter,
+            lora=lora.Lora(options.rank, options.alpha, options.dropout),
+            plan=Plan(options.epochs, 1, options.accumulation, patience=options.patience),
+            rate=options.rate,
+            max_length=options.max_length,
+            validation=self.lessons(validation) if options.patience and options.epochs > 1 else (),
+        )
+        super().fit(train, validation)
+
+    def holds_note_text(self) -> bool:
+        return True
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        shutil.copytree(self.adapter, folder / "adapter")
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.adapter = folder / "adapter"
+
+
+class AugmentedLoraOptions(AugmentOptions, LoraOptions):
+    pass
+
+
+class AugmentedLora(Augmented, Lora):
+    Options = AugmentedLoraOptions
+
+    def learns_from(self, train: Data) -> Data:
+        return augmented(train)

@@ -1,0 +1,14 @@
+with counts as (
+    select
+        count(*) as notes,
+        count_if(labelled) as labelled,
+        (select count(*) from {{ ref('jargon_cohort') }}) as kept
+    from {{ ref('jargon_notes') }}
+)
+
+select 0 as step, 'Notes' as rule, 0::bigint as removed, notes::bigint as remaining from counts
+union all
+select 1, 'Has ranked terms', (notes - labelled)::bigint, labelled::bigint from counts
+union all
+select 2, 'Is no copy of another note', (labelled - kept)::bigint, kept from counts
+order by step

@@ -1,0 +1,38 @@
+{% set settings = var('jargon') %}
+
+with notes as (
+    select
+        *,
+        bool_or(split is not null) over () as given,
+        bool_or(split is not distinct from 'validation') over () as validation_given,
+        -- With few patients a fifth can be empty, and then it makes no fold.
+        dense_rank() over (order by fifth) - 1 as own_fold,
+        count(distinct fifth) over () as folds,
+        dense_rank() over (partition by fifth order by {{ shuffled('patient_id', 'validation') }}) as place_in_fold
+    from {{ ref('jargon_cohort') }}
+),
+
+folds as (
+    select range as fold from range({{ settings.folds }})
+)
+
+select
+    'patient' as design,
+    fold,
+    note_id,
+    patient_id,
+    case
+        when given and split in ('validation', 'test') then split
+        when given then if(not validation_given and own_fold = 0, 'validation', 'train')
+        {% if settings.protocol == 'paper' %}
+            when own_fold != fold then 'test'
+            when place_in_fold % 5 = 1 then 'validation'
+        {% else %}
+            when own_fold = fold then 'test'
+            when own_fold = (fold + 1) % folds then 'validation'
+        {% endif %}
+        else 'train'
+    end as split
+from notes
+inner join folds on fold < if(given, 1, folds)
+order by fold, note_id
