@@ -38,7 +38,7 @@ def export(
     methods: tuple[str, ...],
     new: bool,
     out: Path | None,
-    workspace: Path | None,
+    workspace: Path,
 ) -> None:
     """Write one offline page for clinicians, blind to the method. By default, for each study that is set up."""
     from clin_assets.reports.review.records import KINDS
@@ -46,7 +46,7 @@ def export(
     from clin_assets.reports.review.tasks import Draw
     from clin_assets.studies.catalog import open_study, open_workspace
 
-    place = open_workspace(workspace or Path())
+    place = open_workspace(workspace)
     names = [name for name in KINDS if name in (studies or place.sections)]
     if not names:
         raise UserError("Name the study to review, as in: clin-assets review export jargon --notes notes.csv")
@@ -71,13 +71,13 @@ def _load(study: "Study[Any]", method: str | None, context: "Context") -> tuple[
 @review.command("import")
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @workspace_option
-def import_(files: tuple[Path, ...], workspace: Path | None) -> None:
+def import_(files: tuple[Path, ...], workspace: Path) -> None:
     """Read reviewers' answers: their ratings, their agreement, and labels to train on."""
     from clin_assets.reports.review.rounds import import_answers
     from clin_assets.reports.tables import as_text
     from clin_assets.studies.catalog import open_workspace
 
-    place = open_workspace(workspace or Path())
+    place = open_workspace(workspace)
     outcome = import_answers(place, files)
     for title, table in outcome.tables.items():
         click.echo(f"{title}\n{as_text(table)}\n")

@@ -93,7 +93,7 @@ def _cost(row: Row, item: str) -> str:
     parts = [_duration(1000 * row["seconds"])] if row["seconds"] is not None else []
     if tokens := 1000 * ((row["input_tokens"] or 0) + (row["output_tokens"] or 0)):
         parts.append(f"{tokens:,.0f} tokens")
-    parts.append(f"${1000 * row['cost']:,.2f}" if row["cost"] else "no price set" if tokens else "no fees")
+    parts.append("no price set" if row["cost"] is None else f"${1000 * row['cost']:,.2f}" if row["cost"] else "no fees")
     return f"For 1,000 {item}s: {', '.join(parts)}."
 
 

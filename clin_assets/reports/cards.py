@@ -1,5 +1,6 @@
 """A model card for each registered version."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,4 +43,4 @@ def model_card(study: Study[Any], cell: Cell, scores: pd.DataFrame, restricted: 
 
 
 def _is_prose(value: object) -> bool:
-    return isinstance(value, str) and len(value.split()) > 1
+    return " " in json.dumps(value, separators=(",", ":"))

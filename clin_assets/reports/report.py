@@ -48,7 +48,7 @@ def _section(workspace: Workspace, study: Study[Any]) -> dict[str, Any]:
     board, attrition = _read(workspace, "leaderboard", study.name), _read(workspace, f"{study.name}_attrition")
     section = {"study": study, "item": item_name(study), "attrition": attrition, "flow": records(attrition)}
     if board.empty:
-        return section | {"board": board, "answer": None}
+        return section | {"board": board, "answer": None, "main": []}
     board = board.sort_values("rank", kind="stable")
     main, scores = board[board["design"] == MAIN_DESIGN], _read(workspace, "scores", study.name)
     return section | {

@@ -102,7 +102,8 @@ class Draw:
                 patient_id=note["patient_id"],
                 text=note["text"],
                 method=method,
-                synthetic=not self.notes and self.study.synthetic,
+                synthetic=self.study.workspace.settings.data.synthetic
+                and not (self.notes or self.study.settings.notes),
                 systems={kind: note.get(f"{kind}_system", systems[0]) for kind, systems in SYSTEMS.items()},
                 findings=(_terms if self.study.name == "jargon" else _findings)(found[note["note_id"]]),
             )
