@@ -9,6 +9,4 @@ clin_assets:
       threads: 2
       config_options:
         autoinstall_known_extensions: false
-      settings:
-        memory_limit: 1500MB
-        temp_directory: spill
+        memory_limit: 2GB

@@ -61,7 +61,7 @@ class Job:
         batches, workspace, cell = iter(batches), self.study.workspace, self.choice.cell
         first = list(islice(batches, WORTH_A_POOL))
         with ExitStack() as stack:
-            if not first or calls_a_server(cell, self.method.context.settings if cell.model else workspace.settings):
+            if not first or calls_a_server(cell, workspace.settings):
                 mapper: Any = map
             elif workspace.settings.compute.scheduler:
                 mapper = stack.enter_context(cluster(workspace, self.restricted)).map

@@ -51,9 +51,7 @@ def cores() -> Iterator[Pool]:
 
 def calls_a_server(cell: Cell, settings: Settings) -> bool:
     """Such work stays in one process, where one spending cap and one rate limit govern it."""
-    return any(
-        model.base_url and name in (cell.model, *cell.options.values()) for name, model in settings.models.items()
-    )
+    return any(model.base_url for model in cell.models(settings).values())
 
 
 def check_cluster(workspace: Workspace, restricted: bool, address: str | None = None) -> None:

@@ -44,8 +44,8 @@ class DbtProject:
         }
         command = [
             sys.executable,
-            "-m",
-            "dbt.cli.main",
+            "-c",
+            "from dbt.cli.main import cli; cli()",
             *arguments,
             *(f"--{key}={value}" for key, value in options.items()),
         ]

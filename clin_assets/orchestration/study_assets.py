@@ -1,6 +1,7 @@
 """The one factory that turns any study into assets."""
 
 import shutil
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,8 @@ from clin_assets.studies.catalog import open_study, open_workspace
 from clin_assets.studies.entries import results
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.study import Exhibit, Study
+
+warnings.filterwarnings("ignore", ".*`backfill_policy`", dg.BetaWarning)
 
 RESULTS = ("registry", "scores")
 

@@ -189,10 +189,11 @@ def parquet(path: Path, header: Header) -> Iterator[pa.Table]:
 def workbook(path: Path, header: Header) -> Iterator[pa.Table]:
     with zipfile.ZipFile(path) as archive:
         check_expansion(path.stat().st_size, sum(member.file_size for member in archive.infolist()))
-    book = CalamineWorkbook.from_path(path, load_merged_cells=False)
+    book = CalamineWorkbook.from_path(path)
     tables = {}
     for name in book.sheet_names:
-        rows = [[_text(cell) or "" for cell in row] for row in book.get_sheet_by_name(name).to_python(False)] or [[]]
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        rows = [[_text(cell) or "" for cell in row] for row in sheet] or [[]]
         start = max(range(min(len(rows), TITLE_ROWS)), key=lambda place: header.fit(rows[place]))
         tables[name] = list(enumerate(rows[start:], start + 1))
     fitting = [name for name, table in tables.items() if header.complete(table[0][1])]

@@ -29,6 +29,9 @@ def configured_studies(workspace: Workspace) -> list[Study[Any]]:
     for study in studies:
         for method in study.settings.options:
             study.method_class(method)
+        for table in study.settings.columns.keys() - study.Settings.model_fields.keys():
+            tables = [name for name, value in study.settings if isinstance(value, Path)]
+            raise UserError(f"clin.toml: {study.name}.columns has no table '{table}'. {nearest(table, tables)}")
         for cell in study.cells:
             study.methods[cell.method](cell, workspace_context(workspace))
         for model in study.models_used():

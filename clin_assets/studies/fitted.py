@@ -19,7 +19,9 @@ def save_method(method: Method, folder: Path) -> None:
     method.save(folder / "state")
     spec = {
         "cell": asdict(cell),
-        "model": settings.model(cell.model).model_dump(mode="json", exclude_defaults=True) if cell.model else None,
+        "models": {
+            name: model.model_dump(mode="json", exclude_defaults=True) for name, model in cell.models(settings).items()
+        },
         "embedder": settings.embedder.model_dump(mode="json"),
     }
     (folder / "method.json").write_text(json.dumps(spec, indent=2), encoding="utf-8")
@@ -38,12 +40,12 @@ def load_method(
     """
     spec, cell, settings = _spec(folder), saved_cell(folder), context.settings
     if not _same_model(spec["embedder"], settings.embedder):
-        settings = settings.model_copy(update={"embedder": EmbedderSettings.model_validate(spec["embedder"])})
-    if cell.model and not _same_model(spec["model"], settings.models.get(cell.model)):
-        model = ModelSettings.model_validate(
-            spec["model"] | ({} if keep_approval else {"approved_for_restricted": False})
-        )
-        settings = settings.model_copy(update={"models": {**settings.models, cell.model: model}})
+        settings = settings.model_copy(update={"embedder": EmbedderSettings.parse(spec["embedder"], "embedder")})
+    for name, saved in spec["models"].items():
+        if not _same_model(saved, settings.models.get(name)):
+            approval = {} if keep_approval else {"approved_for_restricted": False}
+            model = ModelSettings.parse(saved | approval, f"models.{name}")
+            settings = settings.model_copy(update={"models": {**settings.models, name: model}})
     method = methods[cell.method](
         cell, context if settings is context.settings else replace(context, settings=settings)
     )

@@ -21,6 +21,9 @@ from clin_assets.studies.folds import SCORED, Design, Fit, Part
 from clin_assets.studies.method import MAIN_DESIGN, Cell, Method
 from clin_assets.studies.study import Study
 
+OPERATING = {"api_key_env", "approved_for_restricted", "concurrency", "max_cost", "proxy", "retries", "timeout"}
+"""A model's settings that change no answer."""
+
 Fits = Mapping[str, str]
 """The stamp of each of a cell's fits, by name. With it, an earlier version is scored on today's items."""
 
@@ -40,9 +43,7 @@ class Grid:
     @cached_property
     def _common_stamp(self) -> str:
         settings = self.context.settings
-        return fingerprint(
-            self.study.code_stamp, dict(self.data.tables), settings.vocabulary, _model(settings.embedder)
-        )
+        return fingerprint(self.study.code_stamp, dict(self.data.tables), settings.vocabulary, settings.embedder)
 
     def design(self, name: str = MAIN_DESIGN) -> Design:
         if name not in self._designs:
@@ -54,7 +55,10 @@ class Grid:
         return self.design(cell.design).fits(self.study.methods[cell.method].refits, cell.design == MAIN_DESIGN)
 
     def stamps(self, cell: Cell) -> Fits:
-        model = cell.model and _model(self.context.settings.model(cell.model))
+        model = {
+            name: {key: value for key, value in settings if key not in OPERATING}
+            for name, settings in cell.models(self.context.settings).items()
+        }
         return {
             fit.name: fingerprint(
                 self._common_stamp, asdict(cell), model, fit.fold, fit.train.stamp, fit.validation.stamp
@@ -208,11 +212,6 @@ class Grid:
             [predictions.rows, predictions.details, predictions.status["status"].to_frame()],
         )
         return pd.read_parquet(self._once(self.folder("scores", stamp), make) / "draws.parquet")
-
-
-def _model(settings: Any) -> object:
-    """A model's settings, with a local folder standing for its weights."""
-    return dict(settings) | ({"name": folder} if (folder := Path(settings.name)).is_absolute() else {})
 
 
 def _unfinished(folder: Path, any_kind: bool) -> bool:

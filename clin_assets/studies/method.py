@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from clin_assets.core.models import ModelSettings
 from clin_assets.core.section import Section
+from clin_assets.core.settings import Settings
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 
@@ -29,6 +31,10 @@ class Cell:
     """Which rows of `<study>_splits` divide the data. Only the main design's cells compete and are registered."""
     baseline: str | None = None
     """The key of a cell that this one builds on; the leaderboard shows their paired difference."""
+
+    def models(self, settings: Settings) -> dict[str, ModelSettings]:
+        """The models that the cell runs: its own, and any that one of its options names."""
+        return {name: model for name, model in settings.models.items() if name in (self.model, *self.options.values())}
 
 
 class Method(ABC):

@@ -195,4 +195,5 @@ class Study(ABC, Generic[S]):
 
     def models_used(self) -> set[str]:
         """Every `[models.*]` that a run sends text to. Each is checked before any work starts."""
-        return {cell.model for cell in self.cells if cell.model}
+        named = {name for cell in self.cells for name in cell.models(self.workspace.settings)}
+        return named | {cell.model for cell in self.cells if cell.model}

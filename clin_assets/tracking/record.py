@@ -3,6 +3,7 @@
 import json
 import re
 import time
+import warnings
 from importlib.metadata import version as installed
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -108,7 +109,9 @@ class Recorder:
         if version := self.versions.get(content):
             self.client.update_model_version(study.name, str(version.number), card[:5000])
             return version
-        with TemporaryDirectory(dir=study.workspace.state, prefix=".writing-") as scratch:
+        with TemporaryDirectory(dir=study.workspace.state, prefix=".writing-") as scratch, warnings.catch_warnings():
+            # MLflow asks for an input example, which would put a note into the store.
+            warnings.filterwarnings("ignore", ".*input example")
             columns = [
                 ColSpec(AnyType(), name, name in study.fresh_columns)
                 for name in study.fresh_columns + study.fresh_optional

@@ -12,7 +12,7 @@ models:
     description: One row for each way that a drug is written in MIMIC's orders, with the label that it gives.
 
   - name: extraction_admission_labels
-    description: One row for each distinct label of each admission, in the cohort or not.
+    description: One row for each distinct label of each admission that has a note and a procedure.
 
   - name: extraction_admissions
     description: One row an admission, with the first step of `extraction_attrition` that it fails, if any.

@@ -1,17 +1,32 @@
-with codes as (
-    select distinct admission_id, kind, system, code from {{ ref('mimic_codes') }}
+with candidates as (
+    -- Two admissions in three have no note or no procedure. Dropping them first spares most of the work.
+    select distinct admission_id
+    from {{ ref('mimic_codes') }}
+    semi join {{ ref('mimic_notes') }} using (admission_id)
+    where kind = 'procedure'
+),
+
+codes as (
+    select distinct admission_id, kind, system, code
+    from {{ ref('mimic_codes') }}
+    semi join candidates using (admission_id)
+),
+
+orders as (
+    select
+        hadm_id as admission_id,
+        drug,
+        coalesce(drug_type, '') as drug_type
+    from {{ source('landing', 'mimic_raw_prescriptions') }}
 ),
 
 drugs as (
-    select distinct
-        orders.hadm_id as admission_id,
-        'medication' as kind,
-        names.name
-    from {{ source('landing', 'mimic_raw_prescriptions') }} as orders
-    inner join {{ ref('extraction_drug_names') }} as names
-        on orders.drug = names.drug and coalesce(orders.drug_type, '') = names.drug_type
+    select distinct admission_id, name
+    from orders
+    semi join candidates using (admission_id)
+    inner join {{ ref('extraction_drug_names') }} using (drug, drug_type)
 )
 
 select * from codes
 union all by name
-select * from drugs
+select *, 'medication' as kind from drugs
