@@ -102,6 +102,8 @@ class Answer:
     usage: Usage = Usage()
     """What the call cost when it was first made, even if it now comes from the cache."""
     sent: dict[str, Any] = field(default_factory=dict)
+    passing: bool = False
+    """Whether it failed for a reason that may pass, so that the next run asks again."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,10 @@ class Reading:
     @property
     def reason(self) -> str:
         return "; ".join(dict.fromkeys(part.answer.reason for part in self.parts if part.answer.reason))
+
+    @property
+    def passing(self) -> bool:
+        return any(part.answer.passing for part in self.parts)
 
     def summary(self) -> dict[str, Any]:
         """A row of a status table: `status`, `reason` and the usage."""

@@ -13,7 +13,7 @@ from jinja2 import TemplateError
 
 from clin_assets.core.errors import UserError
 from clin_assets.ml.calls import Message, without_system
-from clin_assets.ml.hub import model_folder
+from clin_assets.ml.hub import model_folder, model_window
 
 PLAIN_TURNS = {"system": "{}\n\n", "user": "{}\n\nAnswer:\n", "assistant": "{}\n\n"}
 """The chat format of a model that has none."""
@@ -46,16 +46,15 @@ def load_pretrained(loader: Any, name: str | Path, **options: Any) -> Any:
 class CausalLM:
     model: Any
     tokenizer: Any
+    window: int
 
     @classmethod
     def load(cls, name: str | Path, dtype: torch.dtype | None = None) -> Self:
         """On the GPU if there is one, in evaluation mode. `model.base_model` gives hidden states without logits."""
         model = load_pretrained(transformers.AutoModelForCausalLM, name, dtype=dtype or fast_dtype())
-        return cls(model.to(best_device()).eval(), load_pretrained(transformers.AutoTokenizer, name))
-
-    @property
-    def window(self) -> int:
-        return getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or 2048
+        return cls(
+            model.to(best_device()).eval(), load_pretrained(transformers.AutoTokenizer, name), model_window(name)
+        )
 
     @cached_property
     def end_tokens(self) -> list[int]:

@@ -1,7 +1,7 @@
 """Compiles a sentence-transformers model for ONNX Runtime, and keeps the result only if it gives the same vectors."""
 
-import logging
 import warnings
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+import transformers
 from onnx import helper, numpy_helper
 from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer
 
 from clin_assets.core.errors import UserError
+from clin_assets.core.progress import say
 from clin_assets.ml.embedder import CompiledEncoder
-
-log = logging.getLogger(__name__)
 
 BLOCK_SIZE = 64
 LEAST_COSINE = 0.998
@@ -30,6 +30,7 @@ PROBES = [
 
 
 def load_original(source: Path, device: str | None, **model_options: Any) -> Any:
+    transformers.logging.disable_progress_bar()
     try:
         return SentenceTransformer(
             str(source), device=device, local_files_only=True, model_kwargs={"dtype": torch.float32, **model_options}
@@ -43,7 +44,7 @@ def export(source: Path, folder: Path, quantize: bool) -> None:
     model = load_original(source, "cpu", attn_implementation="eager")
     expected = model.encode(PROBES, batch_size=1, normalize_embeddings=True, show_progress_bar=False)
     # The exporter and the runtime each have their own errors for a model that they cannot take.
-    try:
+    with suppress(Exception):
         _save_text_handling(model, folder)
         traced = _trace(model)
         for eight_bits in (True, False) if quantize else (False,):
@@ -52,9 +53,7 @@ def export(source: Path, folder: Path, quantize: bool) -> None:
             vectors = CompiledEncoder(folder)(PROBES)
             if ((vectors * expected).sum(axis=1) / np.linalg.norm(vectors, axis=1)).min() >= LEAST_COSINE:
                 return
-    except Exception as error:
-        log.debug("%s cannot be compiled: %s", source, error)
-    log.warning("The embedder in %s does not compile for ONNX Runtime, so it runs in PyTorch, more slowly.", source)
+    say(f"The embedder in {source} does not compile for ONNX Runtime, so it runs in PyTorch, more slowly.")
     (folder / "model.onnx").unlink(missing_ok=True)
 
 

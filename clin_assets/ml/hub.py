@@ -1,5 +1,6 @@
 """Where a model's files are. One that is already downloaded is found without the network."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from clin_assets.core.files import fingerprint
 
 SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model", "*.codes"]
 WEIGHTS = (["model*.safetensors", "*/model.safetensors"], ["pytorch_model*.bin", "*/pytorch_model.bin"])
+WINDOW_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
 OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
 
 
@@ -28,6 +30,17 @@ def model_folder(name: str | Path) -> Path:
 def model_identity(name: str | Path) -> str:
     """A hash that changes when the model's files do. A download is known by its commit, a folder by its content."""
     return fingerprint(Path(name) if Path(name).is_dir() else model_folder(name).name)
+
+
+def model_window(name: str | Path) -> int:
+    """How many tokens the model has positions for, read without loading it."""
+    file = model_folder(name) / "config.json"
+    try:
+        config = json.loads(file.read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        raise UserError(f"{file} is missing or damaged, so '{name}' is not a Hugging Face model.") from None
+    config |= config.get("text_config") or {}
+    return next((config[key] for key in WINDOW_KEYS if config.get(key)), 2048)
 
 
 def _snapshot(name: str, weights: list[str], offline: bool) -> Path | None:

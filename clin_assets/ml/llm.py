@@ -15,8 +15,9 @@ from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
 from clin_assets.core.models import ModelSettings
 from clin_assets.core.privacy import check_destination
+from clin_assets.core.progress import bar
 from clin_assets.ml.calls import Answer, Deliver, Part, Reading, Reply, Request, Usage, common_length
-from clin_assets.ml.hub import model_identity
+from clin_assets.ml.hub import model_identity, model_window
 from clin_assets.ml.parsing import read_reply
 from clin_assets.ml.spending import Budget, Estimate
 from clin_assets.ml.store import Store
@@ -26,6 +27,8 @@ __all__ = ["LLM", "Answer", "Reading", "Request", "Usage"]
 SHORTEST_PART = 200
 SMALLEST_CAP = 64
 BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s*\n", r"[.!?]\s+", r"\n", r"[,;]\s*", r"\s")]
+
+Asker = Callable[[str], Request]
 
 
 class Backend(Protocol):
@@ -70,17 +73,27 @@ class LLM:
         require_local(self.name, self.settings, "A LoRA adapter")
         return LLM(self.name, self.settings, self.cache, adapter=folder)
 
+    @cached_property
+    def window(self) -> int | None:
+        """The most tokens in a prompt and its answer together, where that is known."""
+        own = None if self.settings.base_url else model_window(self.settings.name)
+        return min(filter(None, (own, self.settings.context_window)), default=None)
+
     def complete(self, requests: Sequence[Request]) -> list[Answer]:
         """An answer to each request. One that does not fit the window fails: to read notes, use `read`."""
         replies = self._replies(requests)
         return [read_reply(reply, request.schema) for request, reply in zip(requests, replies, strict=True)]
 
-    def read(self, texts: Sequence[str], request_for: Callable[[str], Request]) -> list[Reading]:
-        """Ask `request_for(text)` about each text, in as many parts as the model's window calls for."""
-        shared = common_length(*(request_for(mark).messages[-1].content for mark in "\0\1"))
+    def read(self, texts: Sequence[str], request_for: Asker | Sequence[Asker]) -> list[Reading]:
+        """Ask `request_for(text)` about each text, in as many parts as the model's window calls for.
 
-        def request(text: str, cap: int | None) -> Request:
-            asked = request_for(text)
+        Give one function for all the texts, or one for each.
+        """
+        askers = [request_for] * len(texts) if callable(request_for) else request_for
+
+        def request(note: int, text: str, cap: int | None) -> Request:
+            asked = askers[note](text)
+            shared = common_length(*(askers[note](mark).messages[-1].content for mark in "\0\1"))
             return replace(asked, shared=shared, max_tokens=cap or asked.max_tokens)
 
         parts: list[list[Part]] = [[] for _ in texts]
@@ -88,12 +101,13 @@ class LLM:
         pieces = [_Piece(note, 0, len(text)) for note, text in enumerate(texts) if text.strip()]
         rounds, has_room = 0, True
         while pieces:
-            requests = [request(texts[piece.note][piece.start : piece.end], piece.cap) for piece in pieces]
+            requests = [request(it.note, texts[it.note][it.start : it.end], it.cap) for it in pieces]
             replies = self._replies(requests)
             rounds += 1
             if rounds == 2 and any(reply.finish == "too_long" for reply in replies):
                 # If the instructions and examples alone fill the window, no amount of splitting will do.
-                has_room = self._replies([request("None. " * 30, SMALLEST_CAP)])[0].finish != "too_long"
+                probe = request(pieces[0].note, "None. " * 30, SMALLEST_CAP)
+                has_room = self._replies([probe])[0].finish != "too_long"
             again: list[_Piece] = []
             for piece, asked, reply in zip(pieces, requests, replies, strict=True):
                 usage[piece.note] += reply.usage
@@ -121,9 +135,11 @@ class LLM:
                 replies[new_keys[position]] = reply = replace(reply, sent=sent)
                 if reply.finish != "unavailable":
                     self._store.put({new_keys[position]: json.dumps(asdict(reply)).encode()})
+                shown.update()
 
             if missing:
-                self._backend.run(list(missing.values()), deliver)
+                with bar(self.name, len(missing), "calls") as shown:
+                    self._backend.run(list(missing.values()), deliver)
         return [replies[key] for key in keys]
 
     def _turn(self) -> AbstractContextManager[object]:
@@ -141,8 +157,7 @@ class LLM:
         return keys, replies, {key: request for key, request in asked.items() if key not in replies}
 
     def _cap(self, request: Request) -> int:
-        window = self.settings.context_window
-        return min(filter(None, (request.max_tokens, self.settings.max_tokens, window and window // 4)))
+        return min(filter(None, (request.max_tokens, self.settings.max_tokens, self.window and self.window // 4)))
 
     def _stands(self, reply: Reply, request: Request) -> bool:
         if reply.finish == "too_long":
@@ -165,7 +180,7 @@ class LLM:
             return Server(self.name, self.settings, self._budget, self._store, self.restricted)
         from clin_assets.ml.local import LocalModel
 
-        return LocalModel(self.settings, self.adapter)
+        return LocalModel(self.settings, self.window or 0, self.adapter)
 
 
 def require_local(name: str, settings: ModelSettings, purpose: str) -> None:

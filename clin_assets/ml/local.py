@@ -30,14 +30,14 @@ class _Row:
 
 
 class LocalModel:
-    def __init__(self, settings: ModelSettings, adapter: Path | None) -> None:
+    def __init__(self, settings: ModelSettings, window: int, adapter: Path | None) -> None:
         self.lm = CausalLM.load(settings.name)
         if adapter:
             from clin_assets.ml import lora
 
             lora.load(self.lm, adapter)
         self.batch_size = settings.concurrency
-        self.window = min(settings.context_window or self.lm.window, self.lm.window)
+        self.window = window
         self.grammars = Grammars(self.lm)
         self.shares_prefix = attention.install(self.lm.model)
         self._prefixes: dict[tuple[Message, ...], list[int]] = {}
@@ -50,7 +50,7 @@ class LocalModel:
             self._prefixes = {}
             for position, request in enumerate(requests[first : first + REQUESTS_AT_ONCE], first):
                 prompt = self.lm.prompt_ids(request.messages)
-                cap = min(request.max_tokens or self.window, self.window // 4)
+                cap = request.max_tokens or 1
                 if len(prompt) + cap > self.window:
                     deliver(position, Reply("too_long", reason=TOO_LONG, sent={"cap": cap}))
                 else:

@@ -24,7 +24,7 @@ Outcome = tuple[Status, str, Any]
 
 
 def read_reply(reply: Reply, schema: dict[str, Any] | None) -> Answer:
-    return Answer(*_outcome(reply, schema), reply.usage, reply.sent)
+    return Answer(*_outcome(reply, schema), reply.usage, reply.sent, passing=reply.finish == "unavailable")
 
 
 def _outcome(reply: Reply, schema: dict[str, Any] | None) -> Outcome:

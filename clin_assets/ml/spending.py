@@ -1,6 +1,5 @@
 """What a server's calls cost, and the cap on it."""
 
-import logging
 import math
 import time
 from collections.abc import Sequence
@@ -13,10 +12,9 @@ from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
 from clin_assets.core.models import ModelSettings
 from clin_assets.core.privacy import is_loopback
+from clin_assets.core.progress import say
 from clin_assets.ml.calls import Request
 from clin_assets.ml.store import transaction
-
-log = logging.getLogger(__name__)
 
 ASSUMED_PRICES = (15.0, 75.0)
 """Dollars for a million tokens in and out, where a remote model has no price set: those of a dear one."""
@@ -69,7 +67,7 @@ class Budget:
         with transaction(self.file, TABLE) as ledger:
             if self._spent(ledger) + estimate.likely_cost > self.cap:
                 raise self._refusal(summary, ledger)
-        log.warning("%s: %s%s", self.name, summary, self._assumption)
+        say(f"{self.name}: {summary}{self._assumption}")
 
     def reserve(self, request: Request) -> str:
         """Charge the most that a call can cost, before it is made. A killed run leaves that charge standing."""

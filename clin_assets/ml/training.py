@@ -1,6 +1,5 @@
 """The one training loop. A model brings its examples and its loss."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,9 +15,8 @@ from filelock import FileLock
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import atomic, fingerprint
+from clin_assets.core.progress import bar
 from clin_assets.ml.causal import fast_dtype
-
-log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -78,8 +76,9 @@ def train(
     total = per_epoch * plan.epochs
     file = cache / "checkpoints" / f"{fingerprint(key, asdict(plan), rates, total, len(validation))}.pt"
 
-    with FileLock(file.with_suffix(".lock")), _repeatable():
+    with FileLock(file.with_suffix(".lock")), _repeatable(), bar("Training", total, "steps") as shown:
         progress = _resume(file, trained, optimizer)
+        shown.update(progress.step)
         due = time.monotonic() + CHECKPOINT_SECONDS
         while not progress.finished and progress.step < total:
             epoch, first = divmod(progress.step, per_epoch)
@@ -97,6 +96,7 @@ def train(
                 optimizer.step()
                 optimizer.zero_grad()
                 progress.step += 1
+                shown.update()
                 if progress.step % per_epoch == 0:
                     model.eval()
                     with torch.no_grad():
@@ -150,7 +150,6 @@ def _end_epoch(progress: _Progress, validation_loss: float | None, trained: Weig
         if not epochs_since_best:
             progress.best = {name: tensor.detach().to("cpu", copy=True) for name, tensor in trained.items()}
         progress.finished = bool(epochs_since_best >= (plan.patience or math.inf))
-    log.info("Epoch %d of %d: %s", len(progress.history), plan.epochs, row)
 
 
 def _trained_tensors(model: torch.nn.Module, parameters: list[torch.Tensor]) -> Weights:

@@ -1,0 +1,84 @@
+"""The study's results in the form of the paper's tables."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from clin_assets.studies.extraction.schemas import KINDS
+from clin_assets.studies.method import Cell
+from clin_assets.studies.study import OVERALL, Exhibit, Results
+
+F1S = ("f1", "exact_f1", "fuzzy_f1", "judge_f1")
+RATES = tuple(f"{level}_{rate}" for level in ("exact", "fuzzy") for rate in ("f1", "precision", "recall"))
+PARTS = (*KINDS, OVERALL)
+
+
+def exhibits(cells: Sequence[Cell]) -> list[Exhibit]:
+    prompted = [cell for cell in cells if cell.model and not cell.options.get("canonical")]
+    canonical = [cell for cell in cells if cell.options.get("canonical") and cell.baseline]
+    encoders = [cell for cell in cells if cell.method == "encoder"]
+    tables = [
+        ("prompting", "Prompting, on the validation notes", prompted, partial(_scores, "validation", F1S, PARTS)),
+        ("canonicalization", "The gain from canonicalization, on the test notes", canonical, _gains),
+        ("usage", "Cost, latency and tokens of prompting, on the test notes", prompted, _usage),
+        ("encoder_scores", "The encoder, on the test notes", encoders, partial(_scores, "test", RATES, PARTS)),
+        ("comparison", "Every method, on the test notes", cells, _comparison),
+    ]
+    return [
+        Exhibit(name, title, tuple(cell.key for cell in chosen), partial(build, chosen))
+        for name, title, chosen, build in tables
+        if chosen
+    ]
+
+
+def _scores(
+    split: str,
+    metrics: Sequence[str],
+    parts: Sequence[str],
+    cells: Sequence[Cell],
+    results: Results,
+    columns: tuple[str, str, str] = ("value", "low", "high"),
+) -> pd.DataFrame:
+    """A row for each cell and part, and a column with its interval for each metric that was scored."""
+    scores = results.scores[results.scores["split"] == split].set_index(["cell", "part", "metric"])[list(columns)]
+    found = dict(zip(scores.index, scores.to_numpy().tolist(), strict=True))
+    rows = []
+    for cell in cells:
+        for part in parts:
+            values = {
+                metric + end: value
+                for metric in metrics
+                for end, value in zip(("", "_low", "_high"), found.get((cell.key, part, metric), ()), strict=False)
+            }
+            if values:
+                rows.append({"method": cell.key, "kind": part, **values})
+    return pd.DataFrame(rows)
+
+
+def _gains(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
+    return _scores("test", F1S, PARTS, cells, results, ("gain", "gain_low", "gain_high"))
+
+
+def _comparison(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
+    return _scores("test", (*F1S, "judge_agreement"), [OVERALL], cells, results).drop(columns="kind")
+
+
+def _usage(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
+    scores = results.scores
+    judged = scores[(scores["split"] == "test") & (scores["metric"] == "judge_cost")].set_index("cell")["value"]
+    rows = []
+    for cell in cells:
+        status = results.predictions(cell.key).status
+        sent = status.dropna(subset="input_tokens")
+        rows.append(
+            {
+                "method": cell.key,
+                "notes": len(status),
+                "extraction_cost": sent["cost"].sum(skipna=False),
+                **({"judge_cost": judged.get(cell.key)} if len(judged) else {}),
+                **{f"{name}_per_note": sent[name].mean() for name in ("seconds", "input_tokens", "output_tokens")},
+                **{f"{name}_share": (status["status"] == name).mean() for name in ("partial", "refused", "failed")},
+            }
+        )
+    return pd.DataFrame(rows)

@@ -1,0 +1,47 @@
+"""Finds where a note says what a model answered."""
+
+import re
+from functools import cached_property
+
+from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.codes import normalize_code
+from clin_assets.clinical.mentions import Mention, MentionFinder
+from clin_assets.clinical.note import Note
+from clin_assets.clinical.vocabulary import Vocabulary
+
+NOT_FOUND = "not_found"
+"""The assertion of an answer that is nowhere in the note."""
+
+
+class Evidence:
+    def __init__(self, text: str, vocabulary: Vocabulary, finder: MentionFinder) -> None:
+        self.note = Note(text)
+        self.vocabulary = vocabulary
+        self.finder = finder
+
+    def spans(self, kind: str, name: str, code: str | None) -> list[tuple[int, int]]:
+        """Where the note has these very words, or else names the same code or ingredient in others."""
+        words = re.findall(r"[^\W_]+", name)
+        pattern = r"(?<![^\W_])" + r"[\W_]{0,6}".join(map(re.escape, words)) + r"(?![^\W_])"
+        if words and (found := [match.span() for match in re.finditer(pattern, self.note.text, re.IGNORECASE)]):
+            return found
+        same = self.vocabulary.drugs.ingredients(name) if kind == "medication" else [normalize_code(code or "")]
+        return [
+            (mention.start, mention.end)
+            for mention in self._mentions
+            if mention.kind == kind and (normalize_code(mention.code) if mention.code else mention.name) in same
+        ]
+
+    def of(self, kind: str, name: str, code: str | None) -> dict[str, object]:
+        """The evidence columns of an output row: the first mention that the note affirms, or else the first."""
+        spans = self.spans(kind, name, code)
+        if not spans:
+            return {"assertion": NOT_FOUND}
+        assertions = [self.note.assertion(*span, drug=kind == "medication") for span in spans]
+        (start, end), assertion = min(zip(spans, assertions, strict=True), key=lambda pair: pair[1] not in AFFIRMED)
+        mention, section = self.note.text[start:end], self.note.section(start)
+        return {"mention": mention, "start": start, "end": end, "section": section, "assertion": assertion}
+
+    @cached_property
+    def _mentions(self) -> list[Mention]:
+        return list(self.finder.find(self.note))
