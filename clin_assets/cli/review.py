@@ -1,5 +1,6 @@
 """`clin-assets review`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,12 +53,16 @@ def export(
         raise UserError("Name the study to review, as in: clin-assets review export jargon --notes notes.csv")
     if methods and len(names) > 1:
         raise UserError(f"--method needs one study, as in: clin-assets review export {names[0]} --method {methods[0]}")
+    if out and out.suffix.lower() != ".html":
+        raise UserError(f"{out}: the review is a page, so its name ends in .html.")
     tasks = []
     for name in names:
         draw = Draw(open_study(place, name), _load, notes)
         tasks += draw.tasks(count, seed, methods, skip=finished_notes(place, name) if new else ())
-    click.echo(f"Wrote {export_review(place, tasks, out)}, with {len(tasks)} notes to review.")
-    click.echo("It holds their text: send it only to those who may read them, and only by an approved route.")
+    for (name, method), notes_read in sorted(Counter((task.study, task.method) for task in tasks).items()):
+        click.echo(f"{name}: {notes_read} notes, as read by {method}.")
+    click.echo(f"Wrote {export_review(place, tasks, out)}")
+    click.echo("It holds the notes' text: send it only to those who may read them, and only by an approved route.")
     click.echo(f"When the answers come back: clin-assets review import FILE... -w {place.root}")
 
 

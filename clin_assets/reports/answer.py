@@ -42,7 +42,7 @@ def answer(board: pd.DataFrame, item: str) -> Answer | None:
         _compare(row, "another tool" if row["external"] else "a rival") for row in rivals[1:] if _ahead(row)
     ][:3]
     if close := [row for row in rivals[1:] if not _ahead(row) and not _behind(row)]:
-        comparisons.append(f"Nor is it clearly better than {_names(close)}.")
+        comparisons.append(f"It is not clearly better than {_names(close)}.")
     verdict, tone = _verdict(champion, trivial, rivals)
     return Answer(champion, verdict, tone, comparisons, _cost(champion, item), list(_cautions(champion, others, item)))
 
@@ -65,9 +65,12 @@ def _verdict(champion: Row, trivial: Row | None, rivals: list[Row]) -> tuple[str
     if ahead := [row for row in rivals if _ahead(row)]:
         return f"The champion is {name}, but {_names(ahead)} did better on the test split", "warn"
     if close := [row for row in rivals if not _behind(row)]:
-        verdict = f"is the champion, but {_names(close)} may be as good"
-        return f"{name} {verdict}", "warn"
-    return (f"{name} does best on the synthetic data", "warn") if champion["synthetic"] else (f"Use {name}", "good")
+        return f"{name} is the champion, but {_names(close)} may be as good", "warn"
+    if champion["synthetic"]:
+        return f"{name} does best on the synthetic data", "warn"
+    if champion["items"] < FEW_ITEMS:
+        return f"{name} does best, but on a small test split", "warn"
+    return f"Use {name}", "good"
 
 
 def _compare(row: Row, role: str) -> str:

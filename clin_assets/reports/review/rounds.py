@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from clin_assets.core.errors import UserError
 from clin_assets.core.files import write_parquet, write_text
 from clin_assets.core.workspace import Workspace
 from clin_assets.reports.review.labels import extraction_labels, jargon_terms
@@ -32,8 +31,6 @@ class Outcome:
 
 
 def export_review(workspace: Workspace, tasks: list[Task], target: Path | None = None) -> Path:
-    if target and target.suffix.lower() != ".html":
-        raise UserError(f"{target}: the review is a page, so its name ends in .html.")
     store = Store(workspace)
     review = store.add_review(tasks)
     target = target or store.folder / f"review-{review.id}.html"

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from clin_assets.clinical.codes import SYSTEMS
-from clin_assets.core.errors import UserError
+from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.files import fingerprint
 from clin_assets.core.schemas import NOTES
 from clin_assets.reports.pages import by_note, records
@@ -23,7 +23,7 @@ from clin_assets.studies.extraction.judge import row_verdicts
 from clin_assets.studies.fitted import apply
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.jargon.terms import rank_order
-from clin_assets.studies.method import Method
+from clin_assets.studies.method import MAIN_DESIGN, Cell, Method
 from clin_assets.studies.notes import note_batches
 from clin_assets.studies.study import Study
 
@@ -57,12 +57,14 @@ class Draw:
         return sorted(tasks, key=lambda task: fingerprint(task.note_id, seed, "order"))
 
     @cached_property
-    def _champion(self) -> str | None:
+    def _ranked(self) -> list[Cell]:
+        """The cells that have been run, the champion's first; none when other notes are reviewed."""
         workspace = self.study.workspace
         if self.notes or not workspace.table("leaderboard").exists():
-            return None
-        board = workspace.read("leaderboard")
-        return next(iter(board.loc[(board["study"] == self.study.name) & board["champion"], "cell"]), None)
+            return []
+        board = workspace.read("leaderboard").sort_values(["champion", "rank"], ascending=[False, True])
+        keys = board.loc[(board["study"] == self.study.name) & (board["design"] == MAIN_DESIGN), "cell"]
+        return [self._grid.cells[key] for key in keys if key in self._grid.cells]
 
     @cached_property
     def _grid(self) -> Grid:
@@ -72,19 +74,22 @@ class Draw:
         settings = self.study.settings
         if self.notes:
             return note_batches(self.notes)
-        if self._champion:
+        if self._ranked:
             return [self._grid.design().scored("test")]
         if settings.notes:
             return note_batches(settings.notes, settings.columns.get("notes"))
         return note_batches(mimic_input(self.study.workspace, "discharge").paths[0], {"patient_id": "subject_id"})
 
     def _predict(self, data: Data, name: str | None, context: Context) -> tuple[str, Predictions]:
-        cell = self._grid.cells.get(name or self._champion) if self._champion else None
-        if cell and self._grid.has_predictions(cell):
-            stored = self._grid.predictions(cell.key, "test")
-            return cell.key, stored.map(lambda table: among(table, data.items, data.key).drop(columns="fold"))
-        description, method = self.load(self.study, name, context)
-        return description, apply(method, data)
+        if not self._ranked:
+            description, method = self.load(self.study, name, context)
+            return description, apply(method, data)
+        # A registered version may have been fitted on every fold, so test notes take only stored predictions.
+        key = next((cell.key for cell in self._ranked if name in (None, cell.key, cell.method)), None)
+        if not key:
+            raise UserError(f"{name} is not on the leaderboard. {nearest(str(name), [c.key for c in self._ranked])}")
+        stored = self._grid.predictions(key, "test")
+        return key, stored.map(lambda table: among(table, data.items, data.key).drop(columns="fold"))
 
     def _read(self, notes: list[dict[str, Any]], name: str | None) -> list[Task]:
         context = workspace_context(self.study.workspace)
@@ -92,7 +97,7 @@ class Draw:
         data = Data(NOTES.key, pd.DataFrame(notes))
         method, predictions = self._predict(data, name, context)
         rows = self.study.finish(data, predictions, context).rows
-        if self._champion and (judge := getattr(self.study.settings, "judge", None)):
+        if self._ranked and (judge := getattr(self.study.settings, "judge", None)):
             rows = rows.assign(judge=row_verdicts(self._grid.data.only(data.items), rows, context, judge))
         found = by_note(rows)
         return [
