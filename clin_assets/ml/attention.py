@@ -1,8 +1,4 @@
-"""Attention for a batch whose prompts begin alike: the shared keys are stored once, and read once a step.
-
-Attention over two runs of keys is the mean of the attention over each, weighted by its share of the softmax.
-So the prefix and each row's own tokens are attended to apart, and then joined.
-"""
+"""Attention for a batch whose prompts begin alike: the shared keys are stored once, and read once a step."""
 
 from typing import Any
 
@@ -13,8 +9,10 @@ from transformers import AttentionInterface
 
 NAME = "shared_prefix"
 STRIDE = 64
-"""Lengths are rounded up to this, which keeps kernels on one path whatever else is in the batch."""
-FEWEST_QUERIES = 8
+"""Rows grow by this many tokens at a time, so that they stay contiguous and are seldom copied."""
+QUERIES_AT_ONCE = 64
+LARGEST_ROUGH_SCORE = 32
+"""bfloat16 keeps three digits. A layer with larger scores, as Qwen's first has, computes them in float32."""
 
 Pair = tuple[Tensor, Tensor]
 
@@ -35,7 +33,7 @@ def install(model: Any) -> bool:
     expected = model(input_ids=torch.tensor([tokens], device=model.device), use_cache=False).logits[0, -1].float()
     model.set_attn_implementation(NAME)
     memory = Memory(model, tokens[:4])
-    memory.reserve(1, 4)
+    memory.clear(1)
     memory.add(tokens[4:-1])
     same = bool((memory.step(tokens[-1:])[0] - expected).std() <= 0.1 * expected.std())
     if not same:
@@ -44,56 +42,65 @@ def install(model: Any) -> bool:
 
 
 class Memory:
-    """The keys and values of one prefix, and of the rows that continue it."""
+    """The keys and values of one prefix, and of the rows that continue it, for each layer."""
 
     def __init__(self, model: Any, prefix: list[int]) -> None:
         self.model = model
-        self.offset = 0
-        self.lengths: list[int] = []
+        self._offset = 0
         self._prefix: dict[Any, Pair] = {}
-        self._rows: dict[Any, Pair] = {}
         self._fresh: dict[Any, Pair] = {}
         self._step: Pair | None = None
+        self.clear(0)
         if prefix:
             self._read(prefix)
-            self._prefix, self._fresh, self.offset = self._fresh, {}, len(prefix)
+            self._prefix, self._fresh, self._offset = self._fresh, {}, len(prefix)
 
-    def reserve(self, rows: int, length: int) -> None:
-        """Make room for `rows` rows of up to `length` tokens after the prefix."""
-        self._shape, self._rows, self.lengths = (rows, _rounded(length)), {}, []
+    def clear(self, capacity: int) -> None:
+        """Drop every row, and allow up to `capacity` new ones."""
+        self._capacity, self._width = capacity, 0
+        self._rows: dict[Any, Pair] = {}
+        self._lengths: list[int] = []
 
     def add(self, tokens: list[int]) -> Tensor:
         """Start a row with the rest of its prompt, and return the logits of its first token."""
-        logits = self._read(tokens)
+        logits, row = self._read(tokens), len(self._lengths)
+        if not self._rows:
+            for layer, (key, _) in self._fresh.items():
+                empty = key.new_zeros(self._capacity, key.shape[1], 0, key.shape[3])
+                self._rows[layer] = empty, empty
+        self._lengths.append(len(tokens))
+        self._resize()
         for layer, fresh in self._fresh.items():
-            if layer not in self._rows:
-                _, heads, _, size = fresh[0].shape
-                shape = (self._shape[0], heads, self._shape[1], size)
-                self._rows[layer] = fresh[0].new_zeros(shape), fresh[1].new_zeros(shape)
             for stored, new in zip(self._rows[layer], fresh, strict=True):
-                stored[len(self.lengths), :, : len(tokens)] = new[0]
+                stored[row, :, : len(tokens)] = new[0]
         self._fresh = {}
-        self.lengths.append(len(tokens))
         return logits[0]
 
     def remove(self, row: int) -> None:
         """Drop a row. The last one takes its place."""
-        length = self.lengths.pop()
-        if row < len(self.lengths):
-            self.lengths[row] = length
+        length = self._lengths.pop()
+        if row < len(self._lengths):
+            self._lengths[row] = length
             for pair in self._rows.values():
                 for stored in pair:
-                    stored[row, :, :length] = stored[len(self.lengths), :, :length]
+                    stored[row] = stored[len(self._lengths)]
 
     def step(self, tokens: list[int]) -> Tensor:
         """Give each row one more token, and return the logits of the next."""
         device = self.model.device
-        places = torch.tensor(self.lengths, device=device)
-        unseen = torch.arange(_rounded(max(self.lengths) + 1), device=device) > places[:, None]
-        mask = torch.zeros(unseen.shape, dtype=self.model.dtype, device=device).masked_fill(unseen, -torch.inf)
-        self._step = places, mask[:, None, None]
-        self.lengths = [length + 1 for length in self.lengths]
+        places = torch.tensor(self._lengths, device=device)
+        self._lengths = [length + 1 for length in self._lengths]
+        self._resize()
+        self._step = places, (torch.arange(self._width, device=device) > places[:, None])[:, None, None, None]
         return self._forward(torch.tensor(tokens, device=device)[:, None], places[:, None])
+
+    def _resize(self) -> None:
+        needed = max(self._lengths)
+        if not needed <= self._width < needed + 2 * STRIDE:
+            change = (0, 0, 0, -(-needed // STRIDE) * STRIDE - self._width)
+            self._width += change[-1]
+            for layer, (keys, values) in self._rows.items():
+                self._rows[layer] = pad(keys, change), pad(values, change)
 
     def _read(self, tokens: list[int]) -> Tensor:
         self._step = None
@@ -101,59 +108,55 @@ class Memory:
         return self._forward(ids, torch.arange(len(tokens), device=ids.device)[None])
 
     def _forward(self, ids: Tensor, places: Tensor) -> Tensor:
-        inputs = {"input_ids": ids, "position_ids": places + self.offset}
-        return self.model(**inputs, use_cache=False, logits_to_keep=1, memory=self).logits[:, -1]
+        inputs = {"input_ids": ids, "position_ids": places + self._offset}
+        return self.model(**inputs, use_cache=False, logits_to_keep=1, memory=self).logits[:, -1].float()
 
-    def attend(self, layer: Any, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    def attend(self, layer: Any, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         rows, heads, length, size = query.shape
-        groups = key.shape[1]
+        query = (query * scale).reshape(rows, key.shape[1], -1, length, size)
+        if not hasattr(layer, "score_type"):
+            largest = (query.flatten(2, 3) @ key.mT).abs().max()
+            layer.score_type = torch.float32 if largest > LARGEST_ROUGH_SCORE else query.dtype
         if self._step is None:
-            self._fresh[layer] = key, value
-            key, value = (tensor.repeat_interleave(heads // groups, dim=1) for tensor in (key, value))
-            output, weight = _attention(query, key, value, scale, causal=True)
+            self._fresh[layer] = key.contiguous(), value.contiguous()
+            places, blocks = torch.arange(length, device=query.device), []
+            for start in range(0, length, QUERIES_AT_ONCE):
+                block, seen = slice(start, start + QUERIES_AT_ONCE), slice(start + QUERIES_AT_ONCE)
+                future = places[seen] > places[block, None]
+                blocks.append(self._mix(layer, query[..., block, :], key[:, :, seen], value[:, :, seen], future))
+            output = torch.cat(blocks, dim=3)
         else:
-            places, mask = self._step
+            places, unused = self._step
             for stored, new in zip(self._rows[layer], (key, value), strict=True):
                 stored[torch.arange(rows, device=places.device), :, places] = new[:, :, 0]
-            key, value = (stored[:rows, :, : mask.shape[-1]] for stored in self._rows[layer])
-            output, weight = _attention(query.reshape(rows, groups, -1, size), key, value, scale, mask=mask)
-        output = output.reshape(query.shape)
-        if self._prefix:
-            # Every query that shares a key head, from whichever row, joins one product with the prefix.
-            queries = query.transpose(0, 1).reshape(1, groups, -1, size)
-            count = queries.shape[2]
-            shared, share = _attention(
-                pad(queries, (0, 0, 0, max(FEWEST_QUERIES - count, 0))), *self._prefix[layer], scale
-            )
-            shared, share = (
-                it[:, :, :count].reshape(heads, rows, length, -1).transpose(0, 1) for it in (shared, share)
-            )
-            share = torch.stack([weight.reshape(share.shape), share], dim=-1).softmax(-1)[..., 1]
-            output = torch.lerp(output.float(), shared.float(), share).to(query.dtype)
-        return output.transpose(1, 2).contiguous()
+            keys, values = self._rows[layer]
+            output = self._mix(layer, query, keys[:rows], values[:rows], unused)
+        return output.reshape(rows, heads, length, size).transpose(1, 2).contiguous()
+
+    def _mix(self, layer: Any, query: Tensor, keys: Tensor, values: Tensor, hidden: Tensor) -> Tensor:
+        """Attend to the prefix and to each row's own keys. `query` is rows, key heads, their heads, tokens, size."""
+        shape, query = query.shape, query.flatten(2, 3).to(layer.score_type)
+        scores = query @ keys.to(query.dtype).mT
+        scores.view(*shape[:4], -1).add_(torch.where(hidden, -torch.inf, 0.0).to(scores.dtype))
+        if not self._prefix:
+            return (scores.softmax(-1).to(values.dtype) @ values).view(shape)
+        shared_keys, shared_values = self._prefix[layer]
+        scores = torch.cat([_times_shared(query, shared_keys.to(query.dtype).mT), scores], dim=-1)
+        shared, own = scores.softmax(-1).to(values.dtype).tensor_split([self._offset], dim=-1)
+        return (_times_shared(shared, shared_values) + own @ values).view(shape)
 
 
-def _attention(
-    query: Tensor, key: Tensor, value: Tensor, scale: float | None, causal: bool = False, mask: Tensor | None = None
-) -> Pair:
-    """Attention and the log of each softmax's sum, which the public function computes and does not return."""
-    if query.is_cuda:
-        bias = None if mask is None else mask.expand(*query.shape[:3], -1)
-        kernel = torch.ops.aten._scaled_dot_product_efficient_attention
-        output, weight, *_ = kernel(query, key, value, bias, True, is_causal=causal, scale=scale)
-        return output, weight[..., : query.shape[2]]
-    kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-    return kernel(query, key, value, is_causal=causal, attn_mask=mask, scale=scale)
-
-
-def _rounded(length: int) -> int:
-    return -(-length // STRIDE) * STRIDE
+def _times_shared(each: Tensor, shared: Tensor) -> Tensor:
+    """`each @ shared` as one product for all rows. Broadcasting would copy `shared` for every row."""
+    rows, heads, count, _ = each.shape
+    product = each.transpose(0, 1).reshape(heads, rows * count, -1) @ shared[0]
+    return product.view(heads, rows, count, -1).transpose(0, 1)
 
 
 def _layer_attention(
     layer: Any, query: Tensor, key: Tensor, value: Tensor, *_: Any, memory: Memory, **options: Any
 ) -> tuple[Tensor, None]:
-    return memory.attend(layer, query, key, value, options.get("scaling")), None
+    return memory.attend(layer, query, key, value, options.get("scaling") or query.shape[-1] ** -0.5), None
 
 
 AttentionInterface.register(NAME, _layer_attention)

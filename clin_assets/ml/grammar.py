@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
+from llguidance import LLMatcher, LLTokenizer
 from llguidance.hf import from_tokenizer
 
+from clin_assets.core.errors import UserError
 from clin_assets.ml.causal import CausalLM
 
 JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -35,20 +36,9 @@ class Grammars:
 
     @cached_property
     def vocabulary(self) -> LLTokenizer:
-        tokenizer = self.lm.tokenizer
-        if tokenizer.is_fast:
-            return from_tokenizer(tokenizer, eos_token=self.lm.end_tokens)
-        return LLTokenizer(TokenizerWrapper(_WordPieces(tokenizer)))
-
-
-class _WordPieces:
-    """The vocabulary of a tokenizer written in Python, such as BioGPT's, which marks the end of each word."""
-
-    def __init__(self, tokenizer: Any) -> None:
-        self.eos_token_id, self.bos_token_id = tokenizer.eos_token_id, tokenizer.bos_token_id
-        self.special_token_ids = tokenizer.all_special_ids
-        pieces = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
-        self.tokens = [(piece or "").replace("</w>", " ").replace("▁", " ").encode() for piece in pieces]
+        if not self.lm.tokenizer.is_fast:
+            raise UserError("This model has no tokenizer.json, without which its answers cannot be held to a format.")
+        return from_tokenizer(self.lm.tokenizer, eos_token=self.lm.end_tokens)
 
 
 class Draft:

@@ -24,6 +24,8 @@ from clin_assets.ml.store import Store
 
 __all__ = ["LLM", "Answer", "Reading", "Request", "Usage"]
 
+DECODER_VERSION = 1
+"""Raise this when a change to `causal` or `grammar` gives a local model other answers."""
 SHORTEST_PART = 200
 SMALLEST_CAP = 64
 BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s*\n", r"[.!?]\s+", r"\n", r"[,;]\s*", r"\s")]
@@ -169,8 +171,7 @@ class LLM:
     def _identity(self) -> str:
         if self.settings.base_url:
             return fingerprint(self.settings.base_url.rstrip("/"), self.settings.name, self.settings.parameters)
-        decoder = [Path(__file__).with_name(f"{module}.py") for module in ("causal", "grammar")]
-        return fingerprint(model_identity(self.settings.name), self.adapter, decoder)
+        return fingerprint(model_identity(self.settings.name), self.adapter, DECODER_VERSION)
 
     @cached_property
     def _backend(self) -> Backend:

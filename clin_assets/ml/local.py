@@ -105,7 +105,7 @@ class LocalModel:
             if not active:
                 length = max(len(row.prompt) - len(prefix) + row.draft.cap for row in waiting)
                 size = min(self._rows_that_fit(length), len(waiting))
-                memory.reserve(size, length)
+                memory.clear(size)
             if waiting and len(active) < size:
                 active.append(waiting.pop())
                 stepped, logits = active[-1:], memory.add(active[-1].prompt[len(prefix) :])[None]
@@ -120,7 +120,7 @@ class LocalModel:
                     memory.remove(index)
                     active[index] = active[-1]
                     active.pop()
-        memory.reserve(0, 0)
+        memory.clear(0)
 
     def _padded(self, waiting: list[_Row]) -> Iterator[_Row]:
         """Any other architecture, in padded batches through its own `generate`."""
