@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from importlib.metadata import distribution
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -50,7 +51,10 @@ def icd10cm_file() -> Path:
 
 
 def code_table(icd10cm: Path, diagnoses: Sequence[Path], procedures: Sequence[Path]) -> pd.DataFrame:
-    """Each code's `title`, and its other phrases. A workspace's title comes before the built-in one."""
+    """Each code's `title`, and its other phrases. A workspace's title comes before the built-in one.
+
+    A workspace's edition decides how fine codes are. Where it stops at R51, the title of R51.9 is marked `finer`.
+    """
     own = [_dictionary(file, "diagnosis") for file in diagnoses] + [
         _dictionary(file, "procedure") for file in procedures
     ]
@@ -58,6 +62,10 @@ def code_table(icd10cm: Path, diagnoses: Sequence[Path], procedures: Sequence[Pa
     built_in = pd.DataFrame(
         [("icd10cm", *row) for diag in chapters for row in _tabular(diag, {})], columns=CODE_COLUMNS
     )
+    edition = sorted({code for table in own for code in table.loc[table["system"] == "icd10cm", "code"].tolist()})
+    leaves = {code for code, after in pairwise([*edition, ""]) if not after.startswith(code)}
+    is_finer = built_in["code"].map(lambda code: any(code[:size] in leaves for size in range(3, len(code))))
+    built_in.loc[is_finer & (built_in["source"] == "title"), "source"] = "finer"
     return merged([*own, built_in])
 
 

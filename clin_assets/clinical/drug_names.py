@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from clin_assets.clinical.dictionaries import package_file
-from clin_assets.clinical.drugs import CORE, DOUBTFUL, JOINER, SURE, WORDS, Speller
+from clin_assets.clinical.drugs import CORE, DOUBTFUL, JOINER, SURE, WORDS
 from clin_assets.clinical.words import phrase_key, read_list, split_words
 from clin_assets.core.schemas import Schema
 from clin_assets.sources.tables import read_table
@@ -73,8 +73,7 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
         for name in _dictionary_names(file):
             add(*name)
     table |= {phrase_key(name): (known(name), DOUBTFUL) for name in WORDS["ambiguous"]}
-    speller = Speller(name for name, (_, trust) in table.items() if trust == CORE)
-    table |= {word: ("", SURE) for word in english if word not in table and speller.nearest(word)}
+    table |= {word: ("", SURE) for word in english if word not in table and word.isalpha() and len(word) > 4}
     return pd.DataFrame([(name, *row) for name, row in table.items()], columns=["name", "ingredients", "trust"])
 
 

@@ -22,7 +22,7 @@ MISSPELLED, DOUBTFUL, SURE, CORE = range(4)
 _SHORTEST_CORRECTED = 7
 
 
-class Speller:
+class _Speller:
     def __init__(self, names: Iterable[str]) -> None:
         self._names = defaultdict(list)
         for name in sorted(names):
@@ -60,9 +60,11 @@ class Clues(NamedTuple):
 class Drugs:
     def __init__(self, table: pd.DataFrame) -> None:
         columns = (table[column].tolist() for column in ("name", "ingredients", "trust"))
-        self._known = {name: (ingredients, trust) for name, ingredients, trust in zip(*columns, strict=True)}
+        rows = list(zip(*columns, strict=True))
+        self._ordinary = frozenset(name for name, ingredients, _ in rows if not ingredients)
+        self._known = {name: (ingredients, trust) for name, ingredients, trust in rows if ingredients or " " in name}
         self._phrases = Phrases(self._known)
-        self._speller = Speller(name for name, (_, trust) in self._known.items() if trust == CORE)
+        self._speller = _Speller(name for name, (_, trust) in self._known.items() if trust == CORE)
 
     @cached_property
     def names(self) -> list[str]:
@@ -84,9 +86,8 @@ class Drugs:
     def scan(self, words: Sequence[str]) -> list[Drug]:
         """Every name that may be a drug's, with its salt."""
         found = {first: (stop, *known) for first, stop, known in self._phrases.find(words)}
-        nearest = self._speller.nearest
-        for place, word in enumerate(words):
-            if len(word) >= _SHORTEST_CORRECTED and place not in found and (name := nearest(word)):
+        for place in self.unknown(words):
+            if place not in found and (name := self._speller.nearest(words[place])):
                 found[place] = place + 1, self._known[name][0], MISSPELLED
         drugs, done = [], 0
         for first, (stop, ingredients, trust) in sorted(found.items()):
@@ -103,6 +104,11 @@ class Drugs:
             drugs.append(Drug(first, stop, tuple(parts), trust))
             done = stop
         return drugs
+
+    def unknown(self, words: Sequence[str]) -> list[int]:
+        """The places of the longer words that are not ordinary English."""
+        ordinary = self._ordinary
+        return [place for place, word in enumerate(words) if len(word) > 4 and word not in ordinary and word.isalpha()]
 
     def find(self, note: Note) -> Iterator[tuple[Drug, Clues]]:
         for drug in self.scan(note.words):

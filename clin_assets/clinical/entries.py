@@ -1,7 +1,7 @@
 """Turning a system's titles and synonyms into entries: the terms that a note must hold to mean a code."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -68,7 +68,7 @@ def build_entries(system: str, table: pd.DataFrame) -> list[Entry]:
     for code, phrase, source in rows:
         # A seventh character says which encounter this is, and repeats its parent's title.
         if not (system == "icd10cm" and len(code) == 7 and code[:6].rstrip("X") in titles):
-            entries += _from_phrase(code, phrase, source, tree)
+            entries += _from_phrase(tree.coarsened(code), phrase, source.replace("finer", "inclusion"), tree)
     entries.sort(key=lambda entry: (entry.doubtful, entry.source, tree.rank(entry.choices[0].code), entry.code))
     distinct: dict[tuple[frozenset[str], str], Entry] = {}
     for entry in entries:
@@ -95,6 +95,11 @@ class _Tree:
 
     def under(self, prefix: str) -> Sequence[str]:
         return self.leaves[bisect_left(self.leaves, prefix) : bisect_left(self.leaves, f"{prefix}~")]
+
+    def coarsened(self, code: str) -> str:
+        """The code, or the one that it falls under in an edition that does not divide it so finely."""
+        place = bisect_right(self.leaves, code)
+        return self.leaves[place - 1] if place and code.startswith(self.leaves[place - 1]) else code
 
     def rank(self, code: str) -> tuple[bool, bool, int]:
         """Sorts first the codes that claim least."""
@@ -126,7 +131,7 @@ class _Tree:
 def _listed(system: str, tree: _Tree) -> Iterator[Entry]:
     kind = next(kind for kind, systems in SYSTEMS.items() if system in systems)
     for head, phrases in read_list("conditions" if kind == "diagnosis" else "procedures"):
-        code = head.split()[SYSTEMS[kind].index(system)]
+        code = tree.coarsened(head.split()[SYSTEMS[kind].index(system)])
         choices = (Choice(NO_CODE),) if head == "- -" else tree.choices(code)
         for phrase in phrases if choices else ():
             yield Entry(terms_of(phrase), NO_CODE if head == "- -" else code, choices, 0, joined=" and " in phrase)

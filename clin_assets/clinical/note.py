@@ -10,17 +10,16 @@ from clin_assets.clinical.sections import Section, find_sections
 from clin_assets.clinical.sentences import ITEM, LABEL, find_sentences
 from clin_assets.clinical.words import tokenize
 
-ASSERTIONS = ("present", "indication", "possible", "hypothetical", "allergy", "absent", "family")
+ASSERTIONS = ("present", "indication", "possible", "allergy list", "hypothetical", "allergy", "absent", "family")
 """Where scopes overlap, the later of these wins."""
 
+_CONDITION_OR_DRUG = {"indication": ("hypothetical", "present"), "allergy list": ("present", "allergy")}
 _GOVERNING = {"family_history": "family", "allergies": "allergy"}
 
 
 def assertion_name(place: int, *, drug: bool = False) -> str:
     """In "heparin to prevent thrombosis", the drug is present and the condition hypothetical."""
-    if ASSERTIONS[place] == "indication":
-        return "present" if drug else "hypothetical"
-    return ASSERTIONS[place]
+    return _CONDITION_OR_DRUG.get(ASSERTIONS[place], 2 * (ASSERTIONS[place],))[drug]
 
 
 class Note:

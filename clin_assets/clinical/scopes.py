@@ -51,6 +51,10 @@ def find_scopes(words: Sequence[str], cues: Sequence[Cue]) -> Iterator[Scope]:
             continue
         if reach in ("onward", "phrase", "next"):
             stop = _reach_onward(words, cue, cues[place + 1 : place + _LONGEST_REACH], assertion, reach)
+            if assertion == "allergy":
+                # In "allergic to sulfa, penicillin, diabetic", the drugs go on the list and the condition does not.
+                yield Scope("allergy list", cue.stop, stop, onward=True)
+                stop = next((place for place in range(cue.stop, stop) if words[place] in (",", "and")), stop)
             yield Scope(assertion, cue.stop, stop, onward=True)
         else:
             first = _reach_back(words, cue, cues[max(0, place - _LONGEST_REACH) : place], assertion, reach)
@@ -92,11 +96,19 @@ def _relatives_role(words: Sequence[str], cue: Cue) -> str:
 
 
 def _stops(cue: Cue, assertion: str, words: Sequence[str]) -> bool:
-    if assertion == "family":
+    if assertion == "relative's":
         # "Mother developed cancer and underwent surgery" goes on; only a turn to the patient ends it.
-        return words[cue.first] in ("patient", "pt", "but", "however", "whereas", "while", "presents", ";") or (
-            words[cue.first] in ("he", "she") and words[cue.first - 1] in ("and", ",", "that", "so")
-        )
+        return words[cue.first] in (
+            "patient",
+            "pt",
+            "but",
+            "however",
+            "whereas",
+            "while",
+            "presents",
+            ";",
+            "personal",
+        ) or (words[cue.first] in ("he", "she") and words[cue.first - 1] in ("and", ",", "that", "so"))
     if assertion == "hypothetical":
         return words[cue.first] in ("but", "however", "because", "so", "then", "started", "underwent", "received", ";")
     return "stop" in cue.roles or "stop denial" in cue.roles
@@ -105,6 +117,8 @@ def _stops(cue: Cue, assertion: str, words: Sequence[str]) -> bool:
 def _reach_onward(words: Sequence[str], cue: Cue, later: Sequence[Cue], assertion: str, reach: str) -> int:
     if reach == "next":
         return cue.stop + 1
+    if "relative" in cue.roles:
+        assertion = "relative's"
     # A stop right after the cue belongs to it, as in "denies: fever" and "never started".
     stops = (other.first for other in later if other.first > cue.stop and _stops(other, assertion, words))
     stop = min(next(stops, len(words)), cue.stop + _LONGEST_REACH)

@@ -104,7 +104,7 @@ class Vocabulary:
 
     def _titles(self, system: str) -> dict[str, str]:
         rows = self._rows(system)
-        rows = rows[rows["source"] == "title"]
+        rows = rows[rows["source"].isin(["title", "finer"])].drop_duplicates("code")
         return dict(zip(rows["code"].tolist(), rows["phrase"].tolist(), strict=True))
 
     def _index(self, system: str) -> CodeIndex:

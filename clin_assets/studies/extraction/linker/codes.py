@@ -13,7 +13,7 @@ from clin_assets.clinical.note import assertion_name
 from clin_assets.clinical.sections import SECTIONS
 from clin_assets.clinical.terms import Ints, Reading
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, Table, read_cues
+from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, Table, context, read_cues
 
 _LEAST_SHARE = 0.55
 _PER_SLOT = 5
@@ -66,7 +66,15 @@ class CodeFinder:
                     learned = code != full and len(code) != self._stop
                     score = rule[place] * (code == full)
                     candidates.append(
-                        Candidate(label, *span, assertion_name(matches.assertion[place]), score, wording, learned)
+                        Candidate(
+                            label,
+                            *span,
+                            assertion_name(matches.assertion[place]),
+                            score,
+                            wording,
+                            context(reading.note, *span),
+                            learned,
+                        )
                     )
                     places.append(row)
                 rows[label][1] += 1

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clin_assets.clinical.mentions import NOWHERE
+from clin_assets.clinical.note import Note
 from clin_assets.clinical.terms import Ints, Reading, term_hash
 
 Hashes = NDArray[np.uint64]
@@ -20,7 +21,7 @@ def hashes(names: Iterable[str]) -> Hashes:
     return np.array([term_hash(name) for name in names], np.uint64)
 
 
-def paired(one: Hashes, other: Hashes) -> Hashes:
+def paired(one: Hashes, other: Hashes | np.uint64) -> Hashes:
     return one * np.uint64(0x9E3779B97F4A7C15) + other
 
 
@@ -34,8 +35,16 @@ class Candidate(NamedTuple):
     """The rules' score, which is 0 for what they would not report."""
     wording: str = ""
     """The words that gave it, in a plain form."""
+    context: tuple[str, str, str] = ("", "", "")
+    """Its words as written, and the word before and after."""
     learned: bool = False
     """Whether it was looked for only because it is a training label, which may be this very note's."""
+
+
+def context(note: Note, start: int, end: int) -> tuple[str, str, str]:
+    first, stop = note.token(start), note.token(end)
+    before, after = "".join(note.words[max(first - 1, 0) : first]), "".join(note.words[stop : stop + 1])
+    return " ".join(note.words[first:stop]), before, "0" if after[:1].isdigit() else after
 
 
 class Cues(NamedTuple):

@@ -87,7 +87,7 @@ class Learner:
 
         features = np.column_stack([np.concatenate([one.features for one in rows]), tallied])
         start = np.concatenate([one.start() for one in rows])
-        trees, threshold = _grow(features, right, start, note, sum(map(len, truths[: len(rows)])))
+        trees, threshold = _grow(features, right, start, note, np.array([len(truth) for truth in truths[: len(rows)]]))
         return cls(labels, remember(np.arange(len(truths))), Tally.count(keys, outcomes), trees, threshold)
 
     def predict(self, evidence: Evidence) -> Iterator[Candidate]:
@@ -156,13 +156,18 @@ def _rows(evidence: Evidence, labels: Sequence[str], memory: Memory) -> Rows:
     for row, name in enumerate(names):
         if (known := remembered(name)) is not None:
             features[row, evidence.features.shape[1] :] = recalled[known]
-    label, wording = hashes(names), hashes(candidate.wording for candidate in candidates)
+    return Rows(candidates, np.column_stack([features, evidence.describe(names)]), _keys(candidates))
+
+
+def _keys(candidates: Sequence[Candidate]) -> Hashes:
+    """For each candidate, the ways in which it resembles candidates of other notes."""
+    label, wording = hashes(one.label for one in candidates), hashes(one.wording for one in candidates)
+    written, before, after = (hashes(one.context[part] for one in candidates) for part in range(3))
+    family = hashes(one.label[: one.label.find(" ") + 4] for one in candidates)
     route = np.array([bool(one.score) + bool(one.wording) for one in candidates], np.uint64)
-    families = hashes(name[: name.find(" ") + 4] for name in names)
-    keys = np.column_stack(
-        [paired(label, route), paired(label, wording), paired(wording, route), paired(families, route + 3)]
-    )
-    return Rows(candidates, np.column_stack([features, evidence.describe(names)]), keys)
+    pairs = [(label, route), (label, wording), (wording, route), (family, route), (label, written), (written, route)]
+    pairs += [(label, before), (label, after), (before, route), (after, route)]
+    return np.column_stack([paired(paired(*pair), np.uint64(number)) for number, pair in enumerate(pairs)])
 
 
 def _chance(log_odds: np.ndarray) -> np.ndarray:
@@ -170,7 +175,7 @@ def _chance(log_odds: np.ndarray) -> np.ndarray:
 
 
 def _grow(
-    features: Table, right: np.ndarray, start: np.ndarray, note: np.ndarray, wanted: int
+    features: Table, right: np.ndarray, start: np.ndarray, note: np.ndarray, wanted: np.ndarray
 ) -> tuple["Booster", float]:
     """The trees, and the threshold with the best F1 on notes that they have not seen."""
     import lightgbm
@@ -179,11 +184,10 @@ def _grow(
         return lightgbm.train(_TREES, lightgbm.Dataset(features[rows], right[rows], init_score=start[rows]), 250)
 
     scores = start.copy()
-    for fold in range(3):
-        held = note % 3 == fold
-        if held.any() and not held.all():
-            scores[held] += grown(~held).predict(features[held], raw_score=True, num_threads=1)
-    order = np.argsort(-scores, kind="stable")
-    f1 = 2 * np.cumsum(right[order]) / (np.arange(1, len(order) + 1) + wanted)
+    held = note % 3 == 0
+    if not held.all():
+        scores[held] += grown(~held).predict(features[held], raw_score=True, num_threads=1)
+    hits = np.cumsum(right[held][np.argsort(-scores[held], kind="stable")])
+    f1 = 2 * hits / (np.arange(1, len(hits) + 1) + wanted[::3].sum())
     # For calibrated scores, the best threshold is half the best F1, which is steadier than the place of that F1.
-    return grown(np.ones(len(note), bool)), float(np.clip(f1.max() / 2 + 0.03, 0.15, 0.5))
+    return grown(np.ones(len(note), bool)), float(np.clip(f1.max(initial=0) / 2 + 0.03, 0.15, 0.5))

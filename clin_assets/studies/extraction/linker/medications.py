@@ -1,5 +1,6 @@
 """Candidate medications for a note: as ingredients, or as written where the labels are."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,19 +14,40 @@ from clin_assets.clinical.note import Note, assertion_name
 from clin_assets.clinical.sections import SECTIONS
 from clin_assets.clinical.terms import Reading
 from clin_assets.clinical.words import Phrases, phrase_key
-from clin_assets.studies.extraction.linker.evidence import NO_CUES, Candidate, Evidence, read_cues
+from clin_assets.studies.extraction.linker.evidence import NO_CUES, Candidate, Evidence, context, read_cues
 
 _LINKS = ("/", "-", "+")
-_FEATURES = 20
+_STEMS = tuple(WORDS["stem"])
+_LONGEST_RUN = 5
+_UNKNOWN, _LEARNED = -1, -2
+"""Trust in a rare word that stands where a drug might, and in a name that only a training label gives."""
 
 
 class Span(NamedTuple):
     first: int
     stop: int
     trust: int
-    """-1 where only a training label knows the name."""
+    ingredients: tuple[str, ...] = ()
+    """Given where the span is one name from the vocabulary."""
     parts: int = 1
     """How many names stand in a row here."""
+
+
+class Features(NamedTuple):
+    within: int
+    """How many more words the widest span over this one has."""
+    trust: int
+    parts: int
+    words: int
+    letters: int
+    after_drug: bool
+    before_drug: bool
+    drugs_near: int
+    assertion: int
+    section: int
+    capitals: int
+    generic_ending: bool
+    score: float
 
 
 class DrugFinder:
@@ -36,85 +58,97 @@ class DrugFinder:
 
     def evidence(self, reading: Reading) -> Evidence:
         note = reading.note
-        known = [drug for drug in self.drugs.scan(note.words) if not note.in_heading[drug.first]]
-        spans = {(first, stop): Span(first, stop, -1) for first, stop, _ in self._learned.find(note.words)}
-        spans |= {(drug.first, drug.stop): Span(drug.first, drug.stop, drug.trust) for drug in known}
-        if self.as_written:
-            spans = {span[:2]: span for span in _variants(note, list(spans.values()))} | spans
-        ingredients = {(drug.first, drug.stop): drug.ingredients for drug in known}
-        opens, closes = {first for first, _ in ingredients}, {stop for _, stop in ingredients}
-        widest = np.zeros(len(note.words), int)
-        for first, stop in spans:
-            np.maximum(widest[first:stop], stop - first, out=widest[first:stop])
-
-        found: dict[str, list[tuple[Candidate, list[float]]]] = {}
-        denied = set()
-        for span in sorted(spans.values()):
-            first, stop = span[:2]
-            start, end, around = note.starts[first], note.ends[stop - 1], clues(note, first, stop)
-            place = max(note.onward[first], note.backward[stop - 1])
+        places: dict[str, list[tuple[Features, Clues, Candidate]]] = {}
+        denied: set[str] = set()
+        for span, features, around in _described(note, self._spans(note)):
+            start, end = note.starts[span.first], note.ends[span.stop - 1]
             written = _plain(note.text[start:end])
-            names = (written,) if self.as_written else ingredients.get((first, stop)) or self.drugs.ingredients(written)
-            if not self.counted[place]:
+            names = (written,) if self.as_written else span.ingredients or self.drugs.ingredients(written)
+            if not self.counted[features.assertion]:
                 denied.update(names)
                 continue
-            score = drug_score(span.trust, around) if (first, stop) in ingredients else 0.0
-            following = note.words[stop] if stop < len(note.words) else ""
-            features = [
-                *around,
-                span.trust,
-                span.parts,
-                stop - first,
-                end - start,
-                widest[first:stop].max() - (stop - first),
-                first in closes,
-                stop in opens,
-                place,
-                SECTIONS.index(note.section(start)),
-                note.text[start].isupper() + note.text[start:end].isupper(),
-                following[:1].isdigit() + 2 * (following in (",", ".", "and")),
-                sum(first - 12 < other < stop + 12 for other in opens) if len(opens) < 2000 else 0,
-            ]
+            facts = start, end, assertion_name(features.assertion, drug=True), features.score, written
             for name in names:
-                candidate = Candidate(
-                    name, start, end, assertion_name(place, drug=True), score, written, span.trust < 0
-                )
-                found.setdefault(name, []).append((candidate, features))
+                candidate = Candidate(name, *facts, context(note, start, end), learned=span.trust == _LEARNED)
+                places.setdefault(name, []).append((features, around, candidate))
 
-        best = [max(places, key=_merit) for places in found.values()]
-        rows = [
-            [*features, len(places), np.mean([one.score for one, _ in places]), one.score]
-            for (one, features), places in zip(best, found.values(), strict=True)
-        ]
-        named = [one for one, _ in best if one.score]
+        candidates, rows = [], []
+        for found in places.values():
+            features, around, candidate = min(found, key=lambda place: (place[0].within, -place[0].score))
+            candidates.append(candidate)
+            rows.append([*features, *around, len(found), sum(place[0].score for place in found) / len(found)])
+        named = [candidate for candidate in candidates if candidate.score]
         return Evidence(
-            [one for one, _ in best],
-            np.array(rows, np.float32).reshape(-1, _FEATURES),
+            candidates,
+            np.array(rows, np.float32).reshape(-1, len(Features._fields) + len(Clues._fields) + 2),
             # A label that quotes its note cannot be guessed from other words.
             NO_CUES if self.as_written else read_cues(reading, self.counted, named),
             allows=lambda label: label not in denied,
             describe=lambda labels: np.full((len(labels), 1), len(named), np.float32),
         )
 
+    def _spans(self, note: Note) -> list[Span]:
+        words = note.words
+        known = [Span(drug.first, drug.stop, drug.trust, drug.ingredients) for drug in self.drugs.scan(words)]
+        taken = {place for span in known for place in range(span.first, span.stop)}
+        unknown = [
+            Span(place, place + 1, _UNKNOWN)
+            for place in self.drugs.unknown(words)
+            if place not in taken
+            and (words[place].endswith(_STEMS) or taken & {place - 1, place + 1} or _is_ordered(note, place))
+        ]
+        learned = [Span(first, stop, _LEARNED) for first, stop, _ in self._learned.find(words)]
+        variants = _variants(note, known + unknown) if self.as_written else ()
+        spans = {span[:2]: span for span in (*learned, *variants, *unknown, *known) if not note.in_heading[span.first]}
+        return sorted(spans.values())
 
-def _merit(place: tuple[Candidate, list[float]]) -> tuple[float, float]:
-    """Of a name's places, the best stands on its own, with a dose."""
-    candidate, features = place
-    return -features[len(Clues._fields) + 4], candidate.score
+
+def _is_ordered(note: Note, place: int) -> bool:
+    around = clues(note, place, place + 1)
+    return around.dose or around.form or around.listed or around.giving
+
+
+def _described(note: Note, spans: Sequence[Span]) -> Iterator[tuple[Span, Features, Clues]]:
+    opens, closes = ([span[side] for span in spans if span.ingredients] for side in (0, 1))
+    widest = np.zeros(len(note.words), int)
+    for span in spans:
+        if span.trust != _LEARNED:
+            np.maximum(widest[span.first : span.stop], span.stop - span.first, out=widest[span.first : span.stop])
+    for span in spans:
+        first, stop = span[:2]
+        written, around = note.text[note.starts[first] : note.ends[stop - 1]], clues(note, first, stop)
+        features = Features(
+            within=int(widest[first:stop].max()) - (stop - first),
+            trust=span.trust,
+            parts=span.parts,
+            words=stop - first,
+            letters=len(written),
+            after_drug=bisect_left(closes, first) < bisect_left(closes, first + 1),
+            before_drug=bisect_left(opens, stop) < bisect_left(opens, stop + 1),
+            drugs_near=bisect_left(opens, stop + 12) - bisect_left(opens, first - 12),
+            assertion=max(note.onward[first], note.backward[stop - 1]),
+            section=SECTIONS.index(note.section(note.starts[first])),
+            capitals=written[0].isupper() + written.isupper(),
+            generic_ending=written.lower().endswith(_STEMS),
+            score=drug_score(span.trust, around) if span.ingredients else 0.0,
+        )
+        yield span, features, around
 
 
 def _variants(note: Note, spans: Sequence[Span]) -> Iterator[Span]:
     """Other bounds that a labeller may have chosen: a run of names as one, or a name without its salt."""
-    stops: dict[int, list[Span]] = {}
+    ending_at: dict[int, list[Span]] = {}
     for span in sorted(spans):
-        runs = [span]
-        gap = span.first - (span.first > 0 and note.words[span.first - 1] in _LINKS)
-        for before in stops.get(gap, [])[:8]:
-            runs.append(Span(before.first, span.stop, min(before.trust, span.trust), before.parts + 1))
-        stops.setdefault(span.stop, []).extend(runs)
-        yield from runs[1:]
+        linked = span.first > 0 and note.words[span.first - 1] in _LINKS
+        runs = [
+            Span(before.first, span.stop, min(before.trust, span.trust), parts=before.parts + 1)
+            for before in ending_at.get(span.first - linked, [])
+            if before.parts < _LONGEST_RUN
+        ]
+        ending_at[span.stop] = [span, *runs]
+        yield from runs
         if span.stop - span.first > 1 and note.words[span.stop - 1] in WORDS["salt"]:
-            yield span._replace(stop=span.stop - 1)
+            yield Span(span.first, span.stop - 1, span.trust)
 
 
 def quote_the_notes(labels: pd.DataFrame, notes: pd.DataFrame) -> bool:
