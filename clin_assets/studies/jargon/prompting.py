@@ -30,7 +30,7 @@ class PromptOptions(Section):
     prompt: str = "structured"
     """The prompt's name."""
     template: str = PROMPTS["structured"]
-    """Its text. `{top}` stands for the number asked for, and `{note}` for the note, which otherwise comes last."""
+    """Its text. `{{top}}` stands for the number asked for, and `{{note}}` for the note, which otherwise comes last."""
     top: PositiveInt = 5
     """How many rank groups to ask for."""
     shots: Literal[0, 2] = 0
@@ -38,7 +38,7 @@ class PromptOptions(Section):
 
 
 def ask(template: str, top: int, text: str, examples: list[tuple[str, str]], cap: int | None = None) -> Request:
-    instructions, _, closing = template.replace("{top}", str(top)).partition("{note}")
+    instructions, _, closing = template.replace("{{top}}", str(top)).partition("{{note}}")
     shown = [(note + closing.rstrip(), answer) for note, answer in examples]
     return Request.chat(text + closing.rstrip(), instructions.strip(), shown, max_tokens=cap)
 

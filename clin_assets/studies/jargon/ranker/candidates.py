@@ -4,12 +4,12 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from math import log1p
 from typing import NamedTuple
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.mentions import MentionFinder
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.sections import Section
 from clin_assets.clinical.sentences import ITEM
 from clin_assets.clinical.terms import term_set, terms_of
 from clin_assets.studies.jargon.ranker.phrases import KINDS, PROBLEMS, WORDS, Phrase, find_phrases
@@ -25,12 +25,14 @@ PLACES = {
     "course": ("hospital_course",),
     "procedures": ("procedures",),
     "conclusion": ("diagnoses", "assessment"),
+    "arrival": (),
     "plan": ("plan", "instructions"),
     "aside": ("social_history", "family_history", "allergies", "other"),
 }
-"""Sections that say the same of a term's weight."""
+"""Sections that say the same of a term's weight. `arrival` is for diagnoses made before the stay settled them."""
 
 _PLACE_OF = {section: place for place, sections in PLACES.items() for section in sections}
+_ARRIVAL = re.compile(r"admi|pre-?op|prelim", re.IGNORECASE)
 _QUALIFIERS = term_set(WORDS["qualifier"])
 _CLOSES = re.compile(r"[ \t]*(?:[.:;(\r\n]|,\s*\d|\s-|$)")
 
@@ -60,6 +62,9 @@ class Candidate:
     kin: list[Occurrence] = field(default_factory=list)
     """Where the note names the same thing or a kind of it, in any wording."""
     denials: int = 0
+    kinds_of_it: int = 0
+    a_kind_of: int = 0
+    """How many other candidates say more than this, and how many problems say less."""
 
     @cached_property
     def kind(self) -> str:
@@ -69,6 +74,15 @@ class Candidate:
     def name(self) -> str:
         return next((occurrence.phrase.name for occurrence in self.own if occurrence.phrase.name), "")
 
+    @property
+    def is_clause(self) -> bool:
+        return all(occurrence.phrase.clause for occurrence in self.own)
+
+    @property
+    def vague(self) -> bool:
+        """Whether it names only a kind of thing, as "pain" and "surgery" do."""
+        return len(self.meaning) == 1 and self.text.lower().split()[-1] in WORDS["vague"]
+
     def repeats(self, other: "Candidate") -> bool:
         """Whether a list that holds `other` has no need of this."""
         if (self.kind in PROBLEMS) != (other.kind in PROBLEMS) and "other" not in (self.kind, other.kind):
@@ -77,23 +91,26 @@ class Candidate:
         return same_name or self.meaning <= other.meaning or other.meaning <= self.meaning
 
 
-def find_candidates(note: Note, finder: MentionFinder) -> list[Candidate]:
+def find_candidates(note: Note, finder: MentionFinder, *, clauses: bool = False) -> list[Candidate]:
     candidates: dict[tuple[str, ...], Candidate] = {}
     denials: Counter[frozenset[str]] = Counter()
     problems: Counter[int] = Counter()
-    openings = {number: start for number, (start, _) in enumerate(note.sentences)}
+    openings = [start for start, _ in note.sentences]
+    places = [_place(note, section) for section in note.sections]
+    dismissed: set[frozenset[str]] = set()
     section = 0
-    for phrase in find_phrases(note, finder):
+    for phrase in find_phrases(note, finder, clauses):
         text = " ".join(phrase.text.split())
         meaning = _meaning(text, finder)
         assertion = note.assertion(phrase.start, phrase.end, drug=phrase.kind not in PROBLEMS)
         # A test or a treatment that is only planned still matters to its patient; a risk is no condition of theirs.
         planned = assertion == "hypothetical" and phrase.kind in ("procedure", "test")
-        if not meaning or not (assertion in AFFIRMED or planned):
-            denials[meaning] += 1
-            continue
         while note.sections[section].end <= phrase.start:
             section += 1
+        if not meaning or not (assertion in AFFIRMED or planned):
+            denials[meaning] += assertion == "absent"
+            dismissed |= {meaning} if assertion == "absent" and places[section] == "conclusion" else set()
+            continue
         first = note.token(phrase.start)
         sentence = int(note.sentence[first])
         lead = note.text[openings[sentence] : phrase.start]
@@ -101,7 +118,7 @@ def find_candidates(note: Note, finder: MentionFinder) -> list[Candidate]:
         occurrence = Occurrence(
             phrase,
             sentence,
-            _PLACE_OF.get(note.sections[section].name, "aside"),
+            places[section],
             problems[section],
             opens,
             heads=opens and bool(_CLOSES.match(note.text, phrase.end) or ITEM.match(lead)),
@@ -113,7 +130,21 @@ def find_candidates(note: Note, finder: MentionFinder) -> list[Candidate]:
     _find_kin(list(candidates.values()))
     for candidate in candidates.values():
         candidate.denials = denials[candidate.meaning]
-    return list(candidates.values())
+    return [it for it in candidates.values() if not _is_ruled_out(it, it.meaning in dismissed)]
+
+
+def _place(note: Note, section: Section) -> str:
+    if section.name == "diagnoses" and _ARRIVAL.match(note.text, section.start):
+        return "arrival"
+    return _PLACE_OF.get(section.name, "aside")
+
+
+def _is_ruled_out(candidate: Candidate, dismissed: bool) -> bool:
+    """Whether it is only suspected and also denied, or the note's conclusion denies it and nowhere lists it."""
+    firm = [it for it in candidate.kin if not it.possible]
+    if dismissed:
+        return not any(it.place in ("conclusion", "complaint", "history") for it in firm)
+    return bool(candidate.denials) and all(it.place == "arrival" for it in firm) and candidate.kind in PROBLEMS
 
 
 @lru_cache(1 << 15)
@@ -139,52 +170,13 @@ def _find_kin(candidates: list[Candidate]) -> None:
             holding[key].add(number)
     for candidate in candidates:
         # A bare "pain" or "infection" takes no credit from every kind of it.
-        is_bare = not candidate.name or (len(candidate.meaning) == 1 and candidate.text.lower() in _HEADS)
         kin = set.intersection(*(holding[term] for term in candidate.meaning))
-        if is_bare and len(candidate.meaning) == 1:
+        for fuller in (candidates[number] for number in kin if candidates[number].meaning != candidate.meaning):
+            candidate.kinds_of_it += 1
+            fuller.a_kind_of += candidate.kind in PROBLEMS
+        if candidate.vague or (len(candidate.meaning) == 1 and not candidate.name):
             kin = {number for number in kin if candidates[number].meaning == candidate.meaning}
         elif candidate.name:
             kin |= holding[f"={candidate.name}"]
         by_sentence = {it.sentence: it for number in sorted(kin) for it in candidates[number].own[::-1]}
         candidate.kin = sorted(by_sentence.values())
-
-
-_HEADS = WORDS["condition"] | WORDS["symptom"] | WORDS["procedure"] | WORDS["test"]
-
-
-@lru_cache(1 << 15)
-def difficulty(text: str) -> float:
-    """From 0 for everyday words to 1 for a term whose rarest word a lay reader has hardly met."""
-    from wordfreq import zipf_frequency
-
-    # An abbreviation in capitals is hard, however common its letters are as a word.
-    rarest = min(2.0 if word.isupper() and 1 < len(word) < 6 else zipf_frequency(word, "en") for word in text.split())
-    return min(max((4.8 - rarest) / 2.6, 0.0), 1.0)
-
-
-def features(candidate: Candidate, note: Note) -> dict[str, float]:
-    own, kin = candidate.own, candidate.kin
-    row: dict[str, float] = {
-        "words": len(candidate.text.split()),
-        "difficulty": difficulty(candidate.text),
-        "known": bool(candidate.name),
-        "whole": sum(it.phrase.whole for it in own) / len(own),
-        "own_count": len(own),
-        "kin_count": len(kin),
-        "places": len({it.place for it in kin}),
-        "denials": candidate.denials,
-        "possible": sum(it.possible for it in kin) / len(kin),
-        "own_first": log1p(own[0].sentence),
-        "kin_first": log1p(kin[0].sentence),
-        "kin_last": kin[-1].phrase.start / len(note.text),
-        "heads": sum(it.heads for it in kin),
-        "own_heads": sum(it.heads for it in own),
-        "opens": sum(it.opens for it in kin),
-        "length": log1p(len(note.text)),
-    }
-    row |= {f"is_{kind}": candidate.kind == kind for kind in KINDS}
-    row |= {f"{cue}_cue": any(it.cue == cue for it in kin) for cue in ("complaint", "history")}
-    for place in PLACES:
-        row[f"kin_{place}"] = max((1 / (1 + it.order) for it in kin if it.place == place), default=0)
-        row[f"own_{place}"] = max((1 / (1 + it.order) for it in own if it.place == place), default=0)
-    return row

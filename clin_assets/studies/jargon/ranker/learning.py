@@ -5,21 +5,20 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clin_assets.clinical.note import Note
-from clin_assets.studies.jargon.ranker.candidates import Candidate, features
-from clin_assets.studies.jargon.ranker.rules import worth
+from clin_assets.studies.jargon.ranker.candidates import Candidate
+from clin_assets.studies.jargon.ranker.features import feature_table
 from clin_assets.studies.jargon.scoring import covers
 from clin_assets.studies.jargon.terms import Term, words
 
-ROUNDS = 300
+ROUNDS = 600
 SETTINGS = {
     "objective": "cross_entropy",
-    "learning_rate": 0.04,
-    "num_leaves": 16,
-    "min_data_in_leaf": 15,
-    "feature_fraction": 0.4,
+    "learning_rate": 0.025,
+    "num_leaves": 24,
+    "min_data_in_leaf": 8,
+    "feature_fraction": 0.25,
     "extra_trees": True,
     "lambda_l2": 5,
     "max_bin": 31,
@@ -43,7 +42,7 @@ class Trees:
         tables, targets, weights = [], [], []
         for note, candidates, gold, weight in notes:
             if candidates:
-                tables.append(_table(note, candidates))
+                tables.append(feature_table(note, candidates))
                 targets += _targets(candidates, gold)
                 weights += [weight] * len(candidates)
         if not any(targets):
@@ -51,7 +50,7 @@ class Trees:
         return cls(lightgbm.train(SETTINGS, lightgbm.Dataset(np.vstack(tables), targets, weight=weights), ROUNDS))
 
     def score(self, note: Note, candidates: list[Candidate]) -> list[float]:
-        return self.booster.predict(_table(note, candidates), num_threads=1).tolist() if candidates else []
+        return self.booster.predict(feature_table(note, candidates), num_threads=1).tolist() if candidates else []
 
     def text(self) -> str:
         return self.booster.model_to_string()
@@ -63,11 +62,10 @@ class Trees:
         return cls(lightgbm.Booster(model_str=text))
 
 
-def _table(note: Note, candidates: list[Candidate]) -> NDArray[np.float32]:
-    return np.array([[worth(it), *features(it, note).values()] for it in candidates], np.float32)
-
-
 def _targets(candidates: list[Candidate], gold: list[Term]) -> list[float]:
-    """A hit counts for a little less the later its group comes, so that the order is learned too."""
+    """A hit counts for a little less for each needless word, and the later its group comes, so order is learned too."""
     wanted = [(words(term.term), term.group**-0.25) for term in gold]
-    return [max((gain for term, gain in wanted if covers(words(it.text), term)), default=0.0) for it in candidates]
+    return [
+        max((gain * 0.9 ** (len(said) - len(term)) for term, gain in wanted if covers(said, term)), default=0.0)
+        for said in (words(candidate.text) for candidate in candidates)
+    ]

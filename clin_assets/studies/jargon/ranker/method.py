@@ -16,7 +16,7 @@ from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.jargon.ranker import outline
 from clin_assets.studies.jargon.ranker.candidates import find_candidates
 from clin_assets.studies.jargon.ranker.learning import Trees
-from clin_assets.studies.jargon.ranker.rules import worth
+from clin_assets.studies.jargon.ranker.rules import most_exact, worth
 from clin_assets.studies.jargon.terms import Term, term_rows, terms_by
 from clin_assets.studies.method import Method
 
@@ -41,7 +41,9 @@ class UntrainedRanker(Method):
 
     def rank(self, note: Note) -> list[Term]:
         candidates = find_candidates(note, self.finder)
-        return outline.nested(note, outline.distinct(candidates, list(map(worth, candidates))), self.options.groups)
+        chosen = outline.distinct(candidates, list(map(worth, candidates)))
+        exact = outline.distinct([most_exact(it, candidates) for it, _ in chosen], [score for _, score in chosen])
+        return outline.nested(note, exact, self.options.groups)
 
     def holds_note_text(self) -> bool:
         return False
@@ -67,7 +69,7 @@ class Ranker(UntrainedRanker):
         """Learn from labelled notes, each set with the weight of its notes. The first set gives the list's form."""
         self.nests = bool(sources[0][0].labels["rank"].str.contains(".", regex=False).any())
         self.trees = Trees.fit(
-            (note := Note(text), find_candidates(note, self.finder), gold[note_id,], weight)
+            (note := Note(text), find_candidates(note, self.finder, clauses=True), gold[note_id,], weight)
             for data, weight in sources
             for gold in [terms_by(data.labels)]
             for note_id, text in zip(data.items["note_id"], data.items["text"], strict=True)
@@ -76,10 +78,11 @@ class Ranker(UntrainedRanker):
     def rank(self, note: Note) -> list[Term]:
         if not self.trees:
             return super().rank(note)
-        candidates = find_candidates(note, self.finder)
-        chosen = outline.distinct(candidates, self.trees.score(note, candidates))
-        groups = self.options.groups
-        return outline.nested(note, chosen, groups) if self.nests else outline.flat(chosen, groups)
+        candidates = find_candidates(note, self.finder, clauses=True)
+        scores, groups = self.trees.score(note, candidates), self.options.groups
+        if self.nests:
+            return outline.nested(note, outline.distinct(candidates, scores), groups)
+        return outline.flat(candidates, scores, groups)
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -1,10 +1,13 @@
 """The phrases of a note that could be terms: runs of content words, and what the vocabulary knows."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.mentions import Mention, MentionFinder
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.words import word_sets
@@ -15,9 +18,17 @@ CARE = ("drug", "procedure", "test")
 KINDS = (*PROBLEMS, *CARE, "other")
 LONGEST = 7
 
-_BREAKS = WORDS["grammar"] | WORDS["verb"] | WORDS["filler"]
+_CLAUSAL = WORDS["grammar"] | WORDS["verb"]
+_BREAKS = _CLAUSAL | WORDS["filler"]
 _NOT_ADVERBS = ("megaly", "anomaly", "belly", "dactyly", "family")
 _NUMBERED = ("type", "stage", "grade", "class")
+_OF = re.compile(r"\s+of\s+(?:(?:the|his|her|an?)\s+)?", re.IGNORECASE)
+_TITLE = re.compile(r"\b(?:Mrs?|Ms|Miss|Dr)\.? $")
+_CLAUSE = re.compile(r"\b(?!(?:and|the|an?|to|of|in) )[^\W_](?:(?:[\w'’/? ]|-(?! ))*[^\W_])?")
+_SPOKEN = (_CLAUSAL | {"positive", "patient"}) - WORDS["linking"]
+_NO_NAME = re.compile(r"[():;]|__|[.\n]\s*[\d\n-]")
+
+Run = list[tuple[int, int]]
 
 
 class Phrase(NamedTuple):
@@ -28,60 +39,109 @@ class Phrase(NamedTuple):
     name: str = ""
     """A condition's ICD-10-CM code or a drug's ingredient, where the vocabulary has one."""
     whole: bool = True
-    """False for the known name inside a longer phrase, as "anemia" is in "severe anemia"."""
+    """False for the name inside a longer phrase, as "anemia" is in "severe anemia"."""
+    clause: bool = False
 
 
-def find_phrases(note: Note, finder: MentionFinder) -> list[Phrase]:
+def find_phrases(note: Note, finder: MentionFinder, clauses: bool) -> list[Phrase]:
     """Every phrase in order, whatever the note says of it."""
     runs = list(_runs(note))
-    mentions = [mention for mention in finder.find(note) if _is_compact(mention)]
-    phrases: list[Phrase] = []
-    covered: set[int] = set()
     run_of = {note.token(start): number for number, run in enumerate(runs) for start, _ in run}
-    for mention in mentions:
-        kind, name = _kind_of(mention), mention.code or mention.name
-        tokens = range(note.token(mention.start), note.token(mention.end))
-        inside = [run_of[token] for token in tokens if token in run_of]
-        if not inside:
-            continue
-        covered.update(inside)
-        start, end = mention.start, mention.end
-        if kind != "drug":
-            start, end, kind = _widened(note, mention, kind, runs[inside[0]], runs[inside[-1]])
-        phrases.append(Phrase(start, end, note.text[start:end], kind, name))
-        if (start, end) != (mention.start, mention.end):
-            phrases.append(Phrase(mention.start, mention.end, mention.text, kind, name, whole=False))
+    cores: list[tuple[Phrase, list[int]]] = []
+    for mention in finder.find(note):
+        inside = [run_of[at] for at in range(note.token(mention.start), note.token(mention.end)) if at in run_of]
+        if inside:
+            # "History of" and "status post" belong to some codes' names, and to no term.
+            start = mention.start if mention.kind == "medication" else max(mention.start, runs[inside[0]][0][0])
+            core = Phrase(
+                start, mention.end, note.text[start : mention.end], _kind_of(mention), mention.code or mention.name
+            )
+            cores += [(core, inside)] if _reads_as_a_name(core.text) else []
+    named_to = {inside[-1]: core.end for core, inside in cores if core.kind != "drug"}
+    covered = {number for _, inside in cores for number in inside}
     for number, run in enumerate(runs):
         if number not in covered and len(run) <= LONGEST:
             end, kind = _head(note, run) or (run[-1][1], "other")
-            phrases.append(Phrase(run[0][0], end, note.text[run[0][0] : end], kind))
-    return sorted({phrase[:2]: phrase for phrase in sorted(phrases, key=lambda phrase: phrase.whole)}.values())
+            if kind != "other" or not _is_a_label_or_name(note, run):
+                cores.append((Phrase(run[0][0], end, note.text[run[0][0] : end], kind), [number]))
+    phrases = {core[:2]: core._replace(whole=False) for core, _ in cores}
+    for core, inside in cores:
+        last = inside[-1]
+        around = runs[inside[0]], runs[last : last + 2], named_to.get(last, 0)
+        whole = core if core.kind == "drug" else _widened(note, core, *around)
+        phrases[whole[:2]] = whole
+    for clause in _clauses(note, sorted(phrases.values())) if clauses else ():
+        phrases.setdefault(clause[:2], clause)
+    return sorted(phrases.values())
 
 
-def _is_compact(mention: Mention) -> bool:
-    return len(mention.text.split()) <= LONGEST and not any(mark in mention.text for mark in ("(", ")", ":", ";", "__"))
+def _clauses(note: Note, phrases: list[Phrase]) -> Iterator[Phrase]:
+    """Short clauses with no verb, such as "follow-up of chronic problems". A person who labels may take one whole."""
+    starts = [phrase.start for phrase in phrases]
+    for opening, closing in note.sentences:
+        for clause in _CLAUSE.finditer(note.text, opening, closing):
+            said = clause[0].lower().split()
+            if (
+                1 < len(said) <= LONGEST
+                and _SPOKEN.isdisjoint(said)
+                and not note.in_heading[note.token(clause.start())]
+            ):
+                inside = phrases[bisect_left(starts, clause.start()) : bisect_left(starts, clause.end())]
+                main = min(inside, key=lambda phrase: KINDS.index(phrase.kind), default=None)
+                several = sum(it.whole and it.kind == "condition" for it in inside) > 1 and "and" in said
+                if (
+                    main
+                    and main.kind != "drug"
+                    and not several
+                    and all(note.assertion(it.start, it.end) in AFFIRMED for it in inside)
+                ):
+                    yield main._replace(
+                        start=clause.start(), end=clause.end(), text=clause[0], whole=False, clause=True
+                    )
+
+
+def _is_a_label_or_name(note: Note, run: Run) -> bool:
+    start, end = run[0][0], run[-1][1]
+    titled = _TITLE.search(note.text, max(0, start - 6), start)
+    return note.text.startswith(":", end) or bool(titled) or (len(run) > 1 and note.text[start:end].istitle())
+
+
+def _reads_as_a_name(text: str) -> bool:
+    """The vocabulary also matches words that are strewn over a clause."""
+    said = text.lower().split()
+    joined = len(said) <= 3 or all(word in WORDS["joining"] or word not in _CLAUSAL for word in said)
+    return joined and len(said) <= LONGEST and not _NO_NAME.search(text)
 
 
 def _kind_of(mention: Mention) -> str:
-    if mention.kind == "diagnosis":
-        return (
-            "symptom" if (mention.code or "").startswith("R") or word_kind(mention.text) == "symptom" else "condition"
-        )
-    return "drug" if mention.kind == "medication" else "test" if word_kind(mention.text) == "test" else "procedure"
+    head, code = word_kind(mention.text), mention.code or ""
+    if mention.kind == "medication":
+        return "drug"
+    if mention.kind == "procedure":
+        return "test" if head == "test" else "procedure"
+    # Z codes name a state, such as being on dialysis, by the treatment that makes it.
+    if code.startswith("Z") and head in CARE:
+        return str(head)
+    return "symptom" if code.startswith("R") or head == "symptom" else "condition"
 
 
-def _widened(
-    note: Note, mention: Mention, kind: str, first: list[tuple[int, int]], last: list[tuple[int, int]]
-) -> tuple[int, int, str]:
-    """A mention with the words that describe it, and with a later head, as in "kidney stone removal"."""
-    start, end = min(mention.start, first[0][0]), mention.end
+def _widened(note: Note, core: Phrase, first: Run, onward: list[Run], named_to: int) -> Phrase:
+    """A name with the words that describe it, a later head ("kidney stone removal") and its site ("of the hip")."""
+    last = onward[0]
+    start, end, kind = min(core.start, first[0][0]), max(core.end, named_to), core.kind
     if (head := _head(note, last)) and head[0] > end:
         end, kind = head
     end = max(end, *(stop for begin, stop in last if begin < end))
-    return (start, end, kind) if len(note.text[start:end].split()) <= LONGEST else (mention.start, mention.end, kind)
+    for site in onward[1:]:
+        if kind != "other" and _OF.fullmatch(note.text, end, site[0][0]) and len(site) <= 3:
+            end = site[-1][1]
+    text = note.text[start:end]
+    return (
+        Phrase(start, end, text, kind, core.name if kind == core.kind else "") if len(text.split()) <= LONGEST else core
+    )
 
 
-def _head(note: Note, run: list[tuple[int, int]]) -> tuple[int, str] | None:
+def _head(note: Note, run: Run) -> tuple[int, str] | None:
     """Where the last word that names a kind of thing ends, and that kind."""
     return next(((end, kind) for start, end in run[::-1] if (kind := word_kind(note.text[start:end]))), None)
 
@@ -98,9 +158,9 @@ def word_kind(text: str) -> str | None:
     return None
 
 
-def _runs(note: Note) -> Iterator[list[tuple[int, int]]]:
+def _runs(note: Note) -> Iterator[Run]:
     """The spans of words that follow one another in a sentence, with no mark or common word between them."""
-    run: list[tuple[int, int]] = []
+    run: Run = []
     previous, sentence, sentences = "", -1, note.sentence.tolist()
     for first, last in _whole_words(note):
         start, end = note.starts[first], note.ends[last]
@@ -136,4 +196,5 @@ def _whole_words(note: Note) -> Iterator[tuple[int, int]]:
 @lru_cache(1 << 15)
 def _is_content(word: str) -> bool:
     is_adverb = word.endswith("ly") and not word.endswith(_NOT_ADVERBS)
-    return word[0].isalpha() and len(word) < 40 and word not in _BREAKS and not is_adverb and word != "follow-up"
+    is_measure = bool(re.search(r"-\d{2,}|-\d\.\d", word)) and not word.startswith("covid")
+    return word[0].isalpha() and len(word) < 40 and word not in _BREAKS and not (is_adverb or is_measure)

@@ -7,22 +7,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.terms import term_set
 from clin_assets.clinical.words import read_list
 from clin_assets.studies.jargon.ranker.candidates import Candidate, Occurrence
 from clin_assets.studies.jargon.ranker.phrases import WORDS
 
-SAID, HEADED, USUAL, NEAR = 4.0, 3.0, 2.0, 1.0
+SAID, HEADED, USUAL, SAME_SITE, NEAR = 4.0, 3.0, 2.5, 1.5, 1.0
 """The votes of each kind of evidence."""
 
 _USES: dict[str, tuple[str, ...]] = defaultdict(tuple)
 for _codes, _names in read_list(str(Path(__file__).with_name("uses"))):
     for _name in _names:
         _USES[_name] += tuple(_codes.split())
+_UNSPECIFIC = term_set([*WORDS["vague"], "blood", "total", "partial", "upper", "lower", "type"])
 _ARGUED = ("course", "conclusion", "plan")
 _LONGEST_PROBLEM = 12
 """In sentences."""
 _FURTHEST = 30
 _NEXT_PROBLEM = re.compile(r"\n[ \t\r]*\n|[\n,]\s*(?:#|\d{1,2}[.)]\s)")
+
+
+def usual_uses(care: Candidate) -> tuple[str, ...]:
+    """Where the codes begin of the conditions that a drug or test usually goes with."""
+    text = care.text.lower()
+    return _USES.get(care.name) or _USES.get(text) or _USES.get(text.split()[-1], ())
 
 
 class Ties:
@@ -37,18 +45,22 @@ class Ties:
         self._named = [places[start] for start in self._starts]
         self._concluded = list({number for it, number in self._named if it.place == "conclusion" and it.opens})
 
-    def condition_of(self, care: Candidate) -> int | None:
-        """The place of its condition among those given, or None where the note leaves that open."""
+    def condition_of(self, care: Candidate, best: int) -> int | None:
+        """The place of its condition among the `best` first, or None where the note leaves that open."""
         votes: dict[int, float] = defaultdict(float)
         for occurrence in care.kin:
             for number, vote in self._evidence(occurrence):
                 votes[number] = max(votes[number], vote)
-        text = care.text.lower()
-        codes = _USES.get(care.name) or _USES.get(text) or _USES.get(text.split()[-1], ())
+        codes = usual_uses(care)
         for number, condition in enumerate(self.conditions if codes else ()):
             if condition.name.startswith(codes):
                 votes[number] += USUAL
-        return min(votes, key=lambda number: (-votes[number], number), default=None)
+        for number, condition in enumerate(self.conditions if care.kind != "drug" else ()):
+            if care.meaning & condition.meaning - _UNSPECIFIC:
+                votes[number] += SAME_SITE
+        return min(
+            (number for number in votes if number < best), key=lambda number: (-votes[number], number), default=None
+        )
 
     def _evidence(self, care: Occurrence) -> Iterator[tuple[int, float]]:
         after = bisect_left(self._starts, care.phrase.end)
@@ -64,12 +76,16 @@ class Ties:
                 yield number, HEADED if earlier.heads else NEAR
                 if earlier.heads:
                     break
+        if care.place == "procedures" and care.phrase.kind == "procedure" and self.conditions:
+            yield 0, NEAR
         if care.place == "plan" and len(self._concluded) == 1:
             yield self._concluded[0], NEAR
 
     def _joins(self, first: Occurrence, second: Occurrence, cue: str) -> bool:
         between = self.note.words[self.note.token(first.phrase.end) : self.note.token(second.phrase.start)]
-        return first.sentence == second.sentence and len(between) <= 14 and not WORDS[cue].isdisjoint(between)
+        if first.sentence != second.sentence or len(between) > 14 or between[:2] == [",", "and"]:
+            return False
+        return not WORDS[cue].isdisjoint(between)
 
     def _same_problem(self, heading: Occurrence, care: Occurrence) -> bool:
         """Whether both stand in one paragraph, with no other numbered problem between them."""
