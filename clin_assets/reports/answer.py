@@ -1,19 +1,18 @@
 """What a leaderboard comes to, in words: which method to use, how sure that is, and what it costs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
-from clin_assets.reports.pages import records
+from clin_assets.reports.pages import Row, records
 from clin_assets.reports.tables import with_interval
 
 SYNTHETIC = "The data is synthetic: these scores show only that the pipeline works, not which method suits real notes."
 PAPER = "This is the paper's own protocol, which is for replication; some of its choices flatter the scores."
 FEW_ITEMS = 50
 
-Row = Mapping[str, Any]
 Tone = Literal["good", "warn", "bad"]
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 from markupsafe import Markup
 
-from clin_assets.reports.pages import records
+from clin_assets.reports.pages import Row, records
 from clin_assets.studies.study import Plot
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 480, 280, 52, 456, 28, 234
@@ -18,8 +18,6 @@ INK, GRID = "#1c2733", "#dde3e8"
 DASHES = ("none", "6 3", "2 3")
 MOST_CATEGORIES = 10
 """A line over this few values of x spaces them evenly, which suits both 20, 40, 60 and 10, 100, 1,000."""
-
-Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -128,7 +126,8 @@ def _frame(x: Axis, y: Axis, across: str, upward: str) -> list[Markup]:
 
 
 def _legend(colours: Mapping[Any, str], top: float, plot: Plot) -> tuple[list[Markup], float]:
-    shapes, left = [], 12.0
+    shapes: list[Markup] = []
+    left = 12.0
     for number, (name, colour) in enumerate(colours.items()):
         width = 44 + 7.2 * len(str(name))
         if left + width > WIDTH and left > 12:

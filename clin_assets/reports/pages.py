@@ -10,6 +10,8 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+Row = dict[str, Any]
+
 
 class Span(NamedTuple):
     start: int
@@ -49,12 +51,12 @@ def marked(text: str, spans: Iterable[Span]) -> Markup:
     return Markup("".join(pieces))
 
 
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+def records(table: pd.DataFrame) -> list[Row]:
     """A table's rows, with None for every missing value."""
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def by_note(table: pd.DataFrame) -> defaultdict[str, list[dict[str, Any]]]:
+def by_note(table: pd.DataFrame) -> defaultdict[str, list[Row]]:
     """Each note's rows, in their order; none for a note that the table lacks."""
     notes = defaultdict(list)
     for row in records(table):

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from clin_assets.reports.figures import WIDTH, draw, trade_off
@@ -42,7 +42,6 @@ def test_a_free_method_stands_left_of_every_paid_one():
 values = st.integers(-(10**9), 10**9).map(lambda number: number / 1000) | st.sampled_from([None, float("inf"), 0.0])
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 500), values), max_size=15), st.sampled_from(["bar", "line"]))
 def test_any_table_gives_the_same_bytes_twice_and_stays_inside_the_picture(rows, kind):
     table = pd.DataFrame(rows, columns=["step", "value"]).astype({"value": float})

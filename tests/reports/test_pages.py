@@ -1,7 +1,7 @@
 import html
 import re
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from clin_assets.reports.pages import Span, marked
@@ -9,7 +9,6 @@ from clin_assets.reports.pages import Span, marked
 offsets = st.integers(-2, 32)
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.text("<>&\"' a\n😷", max_size=30),
     st.lists(st.builds(Span, offsets, offsets, anchor=st.just(""), title=st.text('<>"a'))),

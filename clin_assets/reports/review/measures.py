@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from clin_assets.core.statistics import Bootstrap, Draws, interval, ratio
+from clin_assets.reports.pages import Row
 from clin_assets.reports.review.records import DIMENSIONS, Answers, Review
 
 TITLES = {
@@ -24,7 +24,7 @@ Marks = Mapping[str, Mapping[tuple[int, int], float]]
 """For each rater, their mark for each task and finding."""
 
 
-def measure(review: Review, received: list[Answers]) -> dict[str, list[dict[str, Any]]]:
+def measure(review: Review, received: list[Answers]) -> dict[str, list[Row]]:
     """One review's rows for each table of `TITLES`."""
     tables = _ratings(review, received), _verdicts(review, received), _agreement(review, received)
     return {name: [{"round": review.round} | row for row in rows] for name, rows in zip(TITLES, tables, strict=True)}
@@ -38,7 +38,7 @@ def _mean(name: str, values: pd.Series, patients: pd.Series) -> dict[str, float]
     return _estimate(name, Bootstrap(patients).mean(values, patients))
 
 
-def _ratings(review: Review, received: list[Answers]) -> Iterator[dict[str, Any]]:
+def _ratings(review: Review, received: list[Answers]) -> Iterator[Row]:
     """The extraction paper's Table 10, for each method."""
     given = pd.DataFrame(
         [
@@ -63,7 +63,7 @@ def _ratings(review: Review, received: list[Answers]) -> Iterator[dict[str, Any]
         }
 
 
-def _verdicts(review: Review, received: list[Answers]) -> Iterator[dict[str, Any]]:
+def _verdicts(review: Review, received: list[Answers]) -> Iterator[Row]:
     counts = defaultdict(list)
     for answers in received:
         for place, answer in answers.notes.items():
@@ -103,7 +103,7 @@ def _marks(review: Review, received: list[Answers]) -> Mapping[tuple[str, str], 
     return marks
 
 
-def _agreement(review: Review, received: list[Answers]) -> Iterator[dict[str, Any]]:
+def _agreement(review: Review, received: list[Answers]) -> Iterator[Row]:
     for (study, subject), raters in sorted(_marks(review, received).items()):
         for first, second in combinations(raters, 2):
             if shared := sorted(raters[first].keys() & raters[second].keys()):

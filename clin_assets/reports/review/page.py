@@ -1,10 +1,8 @@
 """The page that a reviewer is sent. It holds no method's name, score or verdict, and no note's id."""
 
-from typing import Any
-
 from clin_assets.clinical.codes import display_code
 from clin_assets.core.workspace import Workspace
-from clin_assets.reports.pages import Span, marked, records, render
+from clin_assets.reports.pages import Row, Span, marked, records, render
 from clin_assets.reports.review.records import DIMENSIONS, KINDS, Finding, Review, Task
 
 MOST_SUGGESTIONS = 5000
@@ -19,7 +17,7 @@ def page(review: Review, workspace: Workspace) -> str:
     return render("review.html", content=content, synthetic=any(task.synthetic for task in review.tasks))
 
 
-def _task(task: Task) -> dict[str, Any]:
+def _task(task: Task) -> Row:
     spans = {
         place: Span(finding.start, finding.end, finding.kind, finding.name, f"evidence-{place}")
         for place, finding in enumerate(task.findings)
@@ -37,12 +35,12 @@ def _task(task: Task) -> dict[str, Any]:
     }
 
 
-def _shown(finding: Finding) -> dict[str, Any]:
+def _shown(finding: Finding) -> Row:
     code = finding.code and display_code(finding.system or "", finding.code)
     return {"kind": finding.kind, "name": finding.name, "system": finding.system, "code": code, "tied": finding.tied}
 
 
-def _suggestions(review: Review, workspace: Workspace) -> list[dict[str, Any]]:
+def _suggestions(review: Review, workspace: Workspace) -> list[Row]:
     """Titles to choose from when adding a code, as clinicians know the one and not the other."""
     known = [finding for task in review.tasks for finding in task.findings if finding.code]
     if known and workspace.table("extraction_labels").exists():

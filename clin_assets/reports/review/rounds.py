@@ -9,6 +9,7 @@ import pandas as pd
 
 from clin_assets.core.files import write_parquet, write_text
 from clin_assets.core.workspace import Workspace
+from clin_assets.reports.pages import Row
 from clin_assets.reports.review.labels import extraction_labels, jargon_terms
 from clin_assets.reports.review.measures import TITLES, measure
 from clin_assets.reports.review.page import page
@@ -54,7 +55,7 @@ def import_answers(workspace: Workspace, files: Sequence[Path]) -> Outcome:
     """Keep the files, then make every table again from all the answers so far."""
     store = Store(workspace)
     store.add_answers(list(files))
-    rows = defaultdict(list)
+    rows: dict[str, list[Row]] = defaultdict(list)
     for review in store.reviews():
         for name, measured in measure(review, store.answers(review)).items():
             rows[name] += measured

@@ -13,7 +13,7 @@ from clin_assets.clinical.codes import SYSTEMS
 from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.files import fingerprint
 from clin_assets.core.schemas import NOTES
-from clin_assets.reports.pages import by_note, records
+from clin_assets.reports.pages import Row, by_note, records
 from clin_assets.reports.review.records import KINDS, Finding, Task
 from clin_assets.sources.mimic import mimic_input
 from clin_assets.studies.catalog import workspace_context
@@ -91,7 +91,7 @@ class Draw:
         stored = self._grid.predictions(key, "test")
         return key, stored.map(lambda table: among(table, data.items, data.key).drop(columns="fold"))
 
-    def _read(self, notes: list[dict[str, Any]], name: str | None) -> list[Task]:
+    def _read(self, notes: list[Row], name: str | None) -> list[Task]:
         context = workspace_context(self.study.workspace)
         context = replace(context, restricted=context.restricted or bool(self.notes))
         data = Data(NOTES.key, pd.DataFrame(notes))
@@ -116,14 +116,14 @@ class Draw:
         ]
 
 
-def _findings(rows: list[dict[str, Any]]) -> list[Finding]:
+def _findings(rows: list[Row]) -> list[Finding]:
     """In the note's order, since the method's own order would show its confidence."""
     findings = [Finding(**row | {"name": row["name"] or row["mention"] or row["code"]}) for row in rows]
     kinds = KINDS["extraction"]
     return sorted(findings, key=lambda one: (kinds.index(one.kind), one.start is None, one.start, one.name))
 
 
-def _terms(rows: list[dict[str, Any]]) -> list[Finding]:
+def _terms(rows: list[Row]) -> list[Finding]:
     return [
         Finding(kind="term", name=row["term"], start=row["start"], end=row["end"], tied=rank_order(row["rank"])[1] > 0)
         for row in sorted(rows, key=lambda row: rank_order(row["rank"]))

@@ -141,10 +141,9 @@ function row(item) {
     }, text);
   const decide = (verdict, text) =>
     control(verdict, text, text, () => (item.verdict = verdict), { ariaPressed: item.verdict === verdict });
-  const move = (step) => () => items.splice(at + step, 0, ...items.splice(at, 1));
   const ordering = [
-    control("up", "↑", "Move up", move(-1), { disabled: at === 0 }),
-    control("down", "↓", "Move down", move(1), { disabled: at === items.length - 1 }),
+    control("up", "↑", "Move up", () => move(item, -1), { disabled: at === 0 }),
+    control("down", "↓", "Move down", () => move(item, 1), { disabled: at === items.length - 1 }),
     control("tie", "↳", "Tie to the condition above", () => (item.tied = !item.tied), {
       disabled: at === 0,
       ariaPressed: item.tied && at > 0,
@@ -166,6 +165,19 @@ function row(item) {
       ? [control("remove", "Remove", "Remove", () => items.splice(at, 1))]
       : [decide("accept", "Accept"), decide("reject", "Reject")]),
   );
+}
+
+// A tied term moves alone. A condition takes its tied terms along, and passes a whole group at a time.
+function move(item, step) {
+  const groups = [];
+  answer().items[0].tied = false;
+  for (const other of answer().items) {
+    if (other.tied && !item.tied) groups.at(-1).push(other);
+    else groups.push([other]);
+  }
+  const at = groups.findIndex(([first]) => first === item);
+  groups.splice(at + step, 0, ...groups.splice(at, 1));
+  answer().items = groups.flat();
 }
 
 function reveal(event, finding) {

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from io import BufferedWriter, TextIOWrapper
+from io import TextIOWrapper
 from pathlib import Path
 from random import Random
 
@@ -61,7 +61,7 @@ def open_table(folder: Path, table: str) -> Iterator[Callable[[Iterable[str]], o
     with atomic(_path(folder, table)) as draft, draft.open("wb") as file:
         # With no time in the gzip header, the same rows give the same bytes.
         stream = IGzipFile(mode="wb", fileobj=file, mtime=0, compresslevel=1) if draft.suffix == ".gz" else file
-        with TextIOWrapper(BufferedWriter(stream, 1 << 20), encoding="utf-8", newline="") as text:
+        with TextIOWrapper(stream, encoding="utf-8", newline="") as text:
             text.write(f"{HEADERS[table]}\n")
             yield lambda lines: text.write("".join(lines))
 

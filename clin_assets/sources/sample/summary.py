@@ -1,7 +1,7 @@
 """A stay, told as a hard-wrapped discharge summary."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
@@ -12,6 +12,7 @@ from clin_assets.sources.sample.patients import Problem, Stay
 BANNER = "SYNTHETIC NOTE - generated text about no real person"
 RANKED_CONDITIONS = 3
 _LINE = re.compile(r"\S.{0,64}(?: |$)|\S+ ?")
+_HEADING_CASES: list[Callable[[str], str]] = [str, str, str, str.upper, str.capitalize]
 
 T = TypeVar("T")
 
@@ -77,7 +78,7 @@ class _Writer:
             "Discharge Instructions": _wrap(*self.routine("instructions"), self.warn()),
             "Followup Instructions": "___",
         }
-        case = self.pick([str, str, str, str.upper, str.capitalize])
+        case = self.pick(_HEADING_CASES)
         body = "\n \n".join(f"{case(heading)}:\n{text}" for heading, text in sections.items())
         return Summary(f"{self.header()}\n \n{body}\n", self.terms)
 

@@ -23,8 +23,14 @@ def task(note_id, study="extraction", synthetic=False):
     systems = {"diagnosis": "icd9cm", "procedure": "icd9pcs"}
     findings = FOUND if study == "extraction" else TERMS
     return Task(
-        **{"study": study, "note_id": note_id, "patient_id": note_id, "text": "=A note", "method": "linker"},
-        **{"synthetic": synthetic, "systems": systems, "findings": findings},
+        study=study,
+        note_id=note_id,
+        patient_id=note_id,
+        text="=A note",
+        method="linker",
+        synthetic=synthetic,
+        systems=systems,
+        findings=findings,
     )
 
 

@@ -90,6 +90,8 @@ def test_terms_are_ordered_tied_and_added_only_from_the_note(open_page, review):
         tab.keyboard.press("Enter")
         assert bool(tab.text_content("#add-problem")) == (words == "anemia")
     assert tab.locator(".name").all_inner_texts() == ["HTN", "Lasix", "Iron deficiency"]
+    tab.get_by_label("Move down: HTN").click()
+    assert tab.locator(".name").all_inner_texts() == ["Iron deficiency", "HTN", "Lasix"]
     assert tab.inner_text(".tied .name") == "Lasix"
 
 
