@@ -1,7 +1,6 @@
 """The patients table, one row a note: from a table of the user's, TREC's topics, BEIR's queries or n2c2's files."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa

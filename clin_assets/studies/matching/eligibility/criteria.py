@@ -17,7 +17,8 @@ _BULLET = re.compile(
 _SIDE = r"(?:non[- ]?inclusion|inclusion|exclusion(?:ary)?|(?:in)?eligibility)"
 _QUALIFIER = r"(?:key|main|major|general|principal|additional|specific|patients?|subjects?|participants?|study)"
 _INLINE_HEADING = re.compile(
-    rf"(?:^|(?<=[.;] ))[ \t]*((?:{_QUALIFIER} ){{0,2}}{_SIDE}s?(?: criteri(?:a|on))? ?[:：])[ \t]*(?=\S)", re.I | re.M
+    rf"(?:^[ \t*-]*|(?<=[.;)] ))((?:{_QUALIFIER} ){{0,2}}{_SIDE}s?(?: criteri(?:a|on))? ?[:：])[ \t]*(?=\S)",
+    re.I | re.M,
 )
 _INLINE_NUMBER = re.compile(r"(?<=[.;:]) (?=\(?\d{1,2}[.)] [A-Z])")
 _HEADING = re.compile(
@@ -31,7 +32,12 @@ _PREAMBLE = re.compile(r"criteri|eligib|exclu[ds]|enrol|included|participat", re
 _ANY = re.compile(r"\b(?:any|one|1|either)\b(?: or more| one)?(?: of\b|\W*$)|\bat least (?:one|1)\b|\beither\b", re.I)
 _ALL = re.compile(r"\b(?:all|each|both|two|three|four|[2-9])(?: or more)? of\b", re.I)
 _EMPTY = re.compile(
-    r"\W*(?:none|n/?a|not (?:specified|applicable|provided)|see disease characteristics|or|and)?\W*", re.I
+    r"(?:[\w ]{1,30}:)?\W*(?:see|none|n/?a|not (?:specified|applicable|provided)|see disease characteristics|or|and)?\W*",
+    re.I,
+)
+_RUN_ON = re.compile(r"(?:DISEASE CHARACTERISTICS|PATIENT CHARACTERISTICS|PRIOR CONCURRENT THERAPY): (?=.{100})")
+_RUN_ON_BREAK = re.compile(
+    r"(?<=[\w)%])(?<!\bor)(?<!\bof)(?<!\bOR)(?<!\bNo)(?<!\band) (?=[A-Z][a-z]+[ :]|WBC|SGOT|AST)"
 )
 _WRAP_WIDTH = 60
 _DEEPEST = 8
@@ -72,7 +78,7 @@ def split_criteria(text: str) -> list[Criterion]:
     """The criteria in order. Those under no heading count as inclusion criteria."""
     criteria: list[Criterion] = []
     side: Side = "inclusion"
-    for item in _nest(_items(text)):
+    for item in _nest([part for item in _items(text) for part in _unpacked(item)]):
         side = _side_named(item) or side
         criteria.extend(_criteria(item, side))
     return criteria
@@ -99,6 +105,13 @@ def _items(text: str) -> list[_Item]:
         else:
             items.append(item)
     return items
+
+
+def _unpacked(item: _Item) -> list[_Item]:
+    """Old cancer trials run their criteria into one paragraph, in which only capitals part them."""
+    if not (label := _RUN_ON.match(item.text)):
+        return [item]
+    return [_Item(text, item.indent, None) for text in _RUN_ON_BREAK.split(item.text[label.end() :])]
 
 
 def _continues(previous: _Item, above: str, item: _Item) -> bool:

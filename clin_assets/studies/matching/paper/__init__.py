@@ -1,0 +1,1 @@
+"""The paper's pipeline: retrieve, prompt, encode, reduce, classify."""

@@ -1,0 +1,102 @@
+"""The four classifiers. Each is fitted by scikit-learn and kept as plain arrays, which outlive its versions."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+Head = Literal["mlp", "svm", "tree", "forest"]
+Arrays = dict[str, np.ndarray]
+
+SEED = 42
+HIDDEN_UNITS = 64
+MLP_WEIGHTS = ("hidden", "output", "hidden_bias", "output_bias")
+
+
+def fit_head(head: Head, features: np.ndarray, positive: np.ndarray) -> Arrays:
+    return _FITS[head](features, positive)
+
+
+def probabilities(head: Head, arrays: Arrays, features: np.ndarray) -> np.ndarray:
+    if head == "mlp":
+        return sigmoid(mlp_logits(arrays, features))
+    if head == "svm":
+        support = arrays["support"]
+        distances = (features**2).sum(axis=1)[:, None] - 2 * features @ support.T + (support**2).sum(axis=1)
+        return sigmoid(np.exp(-arrays["gamma"] * distances) @ arrays["dual"] + arrays["bias"])
+    nodes = np.tile(arrays["roots"], (len(features), 1))
+    values, rows = features.astype(np.float32), np.arange(len(features))[:, None]
+    while (inner := arrays["left"][nodes] >= 0).any():
+        goes_left = values[rows, arrays["feature"][nodes]] <= arrays["cut"][nodes]
+        nodes = np.where(inner, np.where(goes_left, arrays["left"][nodes], arrays["right"][nodes]), nodes)
+    return arrays["share"][nodes].mean(axis=1)
+
+
+def mlp_logits(weights: Any, features: Any) -> Any:
+    """For arrays and for tensors alike."""
+    hidden = (features @ weights["hidden"] + weights["hidden_bias"]).clip(0)
+    return (hidden @ weights["output"] + weights["output_bias"])[:, 0]
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def _mlp(features: np.ndarray, positive: np.ndarray) -> Arrays:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = MLPClassifier((HIDDEN_UNITS,), alpha=1.0, random_state=SEED).fit(features, positive)
+    return dict(zip(MLP_WEIGHTS, [*model.coefs_, *model.intercepts_], strict=True))
+
+
+def _svm(features: np.ndarray, positive: np.ndarray) -> Arrays:
+    from sklearn.svm import SVC
+
+    gamma = 1 / features.shape[1]
+    model = SVC(gamma=gamma, class_weight="balanced").fit(features, positive)
+    return {
+        "support": model.support_vectors_,
+        "dual": model.dual_coef_[0],
+        "bias": model.intercept_,
+        "gamma": np.array([gamma]),
+    }
+
+
+def _tree(features: np.ndarray, positive: np.ndarray) -> Arrays:
+    from sklearn.tree import DecisionTreeClassifier
+
+    return _nodes([DecisionTreeClassifier(min_samples_leaf=5, random_state=SEED).fit(features, positive)])
+
+
+def _forest(features: np.ndarray, positive: np.ndarray) -> Arrays:
+    from sklearn.ensemble import RandomForestClassifier
+
+    return _nodes(RandomForestClassifier(random_state=SEED).fit(features, positive).estimators_)
+
+
+def _nodes(estimators: list[Any]) -> Arrays:
+    """All the trees' nodes in one table. A leaf has no `left`."""
+    trees = [estimator.tree_ for estimator in estimators]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    columns = [
+        {
+            "left": np.where(tree.children_left < 0, -1, tree.children_left + root),
+            "right": tree.children_right + root,
+            "feature": tree.feature.clip(0),
+            "cut": tree.threshold,
+            "share": tree.value[:, 0, 1],
+        }
+        for tree, root in zip(trees, roots, strict=True)
+    ]
+    return {"roots": roots} | {name: np.concatenate([tree[name] for tree in columns]) for name in columns[0]}
+
+
+_FITS: dict[str, Callable[[np.ndarray, np.ndarray], Arrays]] = {
+    "mlp": _mlp,
+    "svm": _svm,
+    "tree": _tree,
+    "forest": _forest,
+}

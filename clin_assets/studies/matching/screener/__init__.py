@@ -1,0 +1,1 @@
+"""The screener, which needs no labels for a trial."""

@@ -1,0 +1,192 @@
+"""All that the screener knows of a trial before it sees a patient. It is built once for each trial's content."""
+
+import re
+from collections import Counter, OrderedDict
+from dataclasses import dataclass
+from functools import cache, cached_property
+from math import hypot
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from clin_assets import clinical
+from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.mentions import MentionFinder
+from clin_assets.core.files import fingerprint
+from clin_assets.ml.embedder import Embedder, Vectors
+from clin_assets.ml.store import Store
+from clin_assets.studies.matching.eligibility.criteria import Side, has_headings, split_criteria
+from clin_assets.studies.matching.eligibility.lexicon import Lexicon
+from clin_assets.studies.matching.eligibility.parsing import CONSENT, parse
+from clin_assets.studies.matching.eligibility.rules import Range, Rule, Sex, findings
+
+VIEWS = ("title", "condition", "wanted")
+"""What is embedded of a trial: its title, the conditions that it names, and whom its inclusion criteria ask for."""
+WANTED_WORDS = 50
+REMEMBERED_TRIALS = 50_000
+BLOCK = 256
+
+Rarities = dict[str, float]
+"""Terms, each with how rare its word is in English. No weight depends on the other trials."""
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    side: Side
+    text: str
+    rule: Rule
+    clinical: bool = False
+    """Whether it asks for a finding, and not only for an age, a value, consent or the absence of something."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    criteria: list[Check]
+    limits: list[Check]
+    """The registry's fields for age and sex."""
+    headed: bool
+    names_condition: bool
+    views: list[str]
+    topic: dict[str, float]
+    """Every term's weight for what the trial is about, as a unit vector."""
+    title: Rarities
+    first_wanted: list[Rarities]
+    barred: list[Rarities]
+
+
+_CODEC = TypeAdapter(Trial)
+
+
+class Index:
+    _remembered: ClassVar[OrderedDict[str, tuple[Trial, Vectors]]] = OrderedDict()
+    """Shared by every index in the process, since each call to `match` makes a new one."""
+
+    def __init__(self, lexicon: Lexicon, embedder: Embedder, cache: Path) -> None:
+        self.lexicon = lexicon
+        self.embedder = embedder
+        self.cache = cache
+
+    @cached_property
+    def _reading(self) -> str:
+        return fingerprint(_source(), dict(self.lexicon.vocabulary._tables))
+
+    @cached_property
+    def identity(self) -> str:
+        return fingerprint(self._reading, self.embedder.identity)
+
+    def of(self, trials: pd.DataFrame) -> tuple[list[Trial], Vectors]:
+        """Each row as it is indexed, and a vector for each of its views."""
+        rows = list(trials.drop(columns="trial_id").itertuples(index=False))
+        keys = [self.identity + fingerprint(row) for row in rows]
+        known = self._remembered
+        missing = list({key: row for key, row in zip(keys, rows, strict=True) if key not in known}.items())
+        for start in range(0, len(missing), BLOCK):
+            block = dict(missing[start : start + BLOCK])
+            read = self._read(list(block.values()))
+            vectors = self.embedder.embed([view for trial in read for view in trial.views], keep=True)
+            known.update(zip(block, zip(read, np.split(vectors, len(read)), strict=True), strict=True))
+        found = [known[key] for key in keys]
+        for key in keys:
+            known.move_to_end(key)
+        while len(known) > REMEMBERED_TRIALS:
+            known.popitem(last=False)
+        return [trial for trial, _ in found], np.array([vectors for _, vectors in found])
+
+    def _read(self, rows: list[Any]) -> list[Trial]:
+        store, keys = Store(self.cache / "trials" / f"{self._reading}.sqlite"), list(map(fingerprint, rows))
+        found = store.get(keys)
+        new = {key: _CODEC.dump_json(self._trial(row)) for key, row in zip(keys, rows, strict=True) if key not in found}
+        store.put(new)
+        return [_CODEC.validate_json(found.get(key) or new[key]) for key in keys]
+
+    def _trial(self, row: Any) -> Trial:
+        criteria, wanted, barred = [], [], []
+        for criterion in split_criteria(row.criteria or ""):
+            rule, includes = parse(criterion, self.lexicon), criterion.side == "inclusion"
+            rarity = self._rarities(criterion.text)
+            asked, denied = (
+                [
+                    {term: rarity.get(term, 2.0) for term in sorted(it.terms)}
+                    for it in findings(rule, sign)
+                    if it != CONSENT
+                ]
+                for sign in (True, False)
+            )
+            criteria.append(Check(criterion.side, criterion.text, rule, includes and bool(asked)))
+            barred += denied if includes else asked
+            if criteria[-1].clinical:
+                wanted.append((criterion.text, asked))
+        whom = " ".join(text for text, _ in wanted)
+        opening = " ".join((whom or row.title or row.criteria or "").split()[:WANTED_WORDS])
+        name = row.title or row.conditions or opening
+        condition = self._conditions(name) or row.conditions
+        title = self._rarities(f"{name} {row.conditions or ''}")
+        return Trial(
+            criteria,
+            _limits(row),
+            has_headings(row.criteria or ""),
+            bool(condition),
+            [name, condition or name, opening],
+            self._topic(title, row.summary or "", whom),
+            title,
+            wanted[0][1] if wanted else [],
+            barred,
+        )
+
+    def _conditions(self, title: str) -> str:
+        mentions = MentionFinder(self.lexicon.vocabulary).find(title)
+        names = (found.text.lower() for found in mentions if found.kind == "diagnosis" and found.assertion in AFFIRMED)
+        return ", ".join(dict.fromkeys(names))
+
+    def _words(self, text: str) -> list[str]:
+        return re.findall(r"[a-z]+", self.lexicon.expand(text).lower())
+
+    def _rarities(self, text: str) -> Rarities:
+        from wordfreq import zipf_frequency
+
+        words = dict.fromkeys(self._words(text))
+        return {
+            term: 6 - min(max(zipf_frequency(word, "en"), 2), 5.9)
+            for word in words
+            for term in self.lexicon.terms(word)
+        }
+
+    def _topic(self, title: Rarities, summary: str, whom: str) -> dict[str, float]:
+        """A term that the title, the summary and the criteria all use is what the trial is about."""
+        counts = Counter(term for word in self._words(summary) for term in self.lexicon.terms(word))
+        asked = self._rarities(whom)
+        weights = {
+            term: rarity**2 * (2 * (term in title) + min(counts[term], 3) / 2 + (term in asked)) ** 2
+            for term, rarity in (self._rarities(summary) | asked | title).items()
+        }
+        length = hypot(*weights.values())
+        return {term: round(weight / length, 5) for term, weight in weights.items()}
+
+
+def _limits(row: Any) -> list[Check]:
+    limits = []
+    if row.min_age or row.max_age is not None:
+        ends = [
+            f"{word} {_age(age)}"
+            for word, age in (("from", row.min_age or None), ("up to", row.max_age))
+            if age is not None
+        ]
+        limits.append(Check("inclusion", f"Age limit: {' '.join(ends)}", Range("age", row.min_age, row.max_age)))
+    if row.sex:
+        limits.append(Check("inclusion", f"Sex: {row.sex} only", Sex(row.sex)))
+    return limits
+
+
+def _age(years: float) -> str:
+    if years >= 2:
+        return f"{years:g} years"
+    return f"{years * 12:.3g} months" if years >= 1 / 6 else f"{years * 365.25:.3g} days"
+
+
+@cache
+def _source() -> str:
+    here = Path(__file__)
+    return fingerprint(here, here.parent.parent / "eligibility", Path(clinical.__file__).parent)
