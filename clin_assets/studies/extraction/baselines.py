@@ -10,7 +10,7 @@ import pandas as pd
 from clin_assets.clinical.codes import display_code
 from clin_assets.core.section import Section
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.extraction.labels import each_distinct
+from clin_assets.studies.extraction.labels import each_distinct, note_systems
 from clin_assets.studies.extraction.schemas import findings
 from clin_assets.studies.method import Method
 
@@ -21,20 +21,15 @@ LABEL = ["kind", "system", "code", "name"]
 PAPER_CAPS = {"diagnosis": 20, "procedure": 8, "medication": 50}
 
 
-def _commonest(labels: pd.DataFrame) -> pd.DataFrame:
+def commonest(labels: pd.DataFrame) -> pd.DataFrame:
     """Distinct labels with their counts as `notes`, commonest first."""
     counts = labels.groupby(LABEL, dropna=False).size().rename("notes").reset_index()
     return counts.sort_values("notes", ascending=False, kind="stable", ignore_index=True)
 
 
-def _in_own_system(rows: pd.DataFrame, items: pd.DataFrame, trained: pd.DataFrame) -> pd.DataFrame:
-    """Drop codes of the other ICD version than the note's. A new note is in the newest one that was learned."""
-    keep = rows["system"].isna()
-    for kind in ("diagnosis", "procedure"):
-        newest = min(trained.loc[trained["kind"] == kind, "system"].dropna(), default="")
-        systems = items.set_index("note_id").reindex(columns=[f"{kind}_system"], fill_value=newest).iloc[:, 0]
-        keep |= rows["system"] == rows["note_id"].map(systems)
-    kept = rows[keep]
+def _in_own_system(rows: pd.DataFrame, data: Data, trained: pd.DataFrame) -> pd.DataFrame:
+    """Drop codes of the other ICD version than the note's."""
+    kept = rows[rows["system"].isna() | (rows["system"] == note_systems(data, rows, trained))]
     codes = each_distinct(kept[["system", "code"]], lambda system, code: code and display_code(system, code))
     return findings(kept.assign(code=codes))
 
@@ -48,7 +43,7 @@ class MostFrequent(Method):
 
     def fit(self, train: Data, validation: Data) -> None:
         def chosen(labels: pd.DataFrame) -> pd.DataFrame:
-            ranked = _commonest(labels)
+            ranked = commonest(labels)
             notes = labels["note_id"].nunique() if labels["system"].notna().any() else len(train)
             f1 = ranked["notes"].cumsum() / (notes * (ranked.index + 1) + len(labels))
             count = PAPER_CAPS[ranked["kind"][0]] if self.options.paper else f1.argmax() + 1
@@ -59,7 +54,7 @@ class MostFrequent(Method):
 
     def predict(self, data: Data) -> Predictions:
         rows = data.items[["note_id"]].merge(self.labels, how="cross")
-        return Predictions.done(data, _in_own_system(rows, data.items, self.labels))
+        return Predictions.done(data, _in_own_system(rows, data, self.labels))
 
     def holds_note_text(self) -> bool:
         return False
@@ -83,7 +78,7 @@ class Tfidf(Method):
         train = train.only(train.items.sample(min(len(train), self.MOST_NOTES), random_state=42))
         counter = TfidfVectorizer(max_features=self.MOST_WORDS).fit([*train.items["text"], "empty"])
         self.words, self.idf = counter.get_feature_names_out().tolist(), counter.idf_.astype(np.float32)
-        self.labels = _commonest(train.labels).head(self.MOST_LABELS)
+        self.labels = commonest(train.labels).head(self.MOST_LABELS)
         places = train.labels.merge(self.labels.reset_index(), on=LABEL)
         truth = np.zeros((len(train), len(self.labels)), np.float32)
         truth[pd.Index(train.items["note_id"]).get_indexer(places["note_id"]), places["index"]] = 1
@@ -118,7 +113,7 @@ class Tfidf(Method):
             rows = self.labels.iloc[labels].assign(
                 note_id=items["note_id"].to_numpy()[notes], score=scores[notes, labels].clip(0, 1)
             )
-            parts.append(_in_own_system(rows.reset_index(drop=True), items, self.labels))
+            parts.append(_in_own_system(rows.reset_index(drop=True), data, self.labels))
         return Predictions.done(data, pd.concat(parts, ignore_index=True))
 
     def save(self, folder: Path) -> None:

@@ -15,7 +15,7 @@ from clin_assets.core.models import ModelName
 from clin_assets.core.section import Section
 from clin_assets.ml.hub import model_identity
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.extraction.baselines import LABEL, PAPER_CAPS, _commonest
+from clin_assets.studies.extraction.baselines import LABEL, PAPER_CAPS, commonest
 from clin_assets.studies.extraction.canonical import note_systems
 from clin_assets.studies.extraction.schemas import KINDS, findings
 from clin_assets.studies.method import Method
@@ -69,7 +69,7 @@ class Encoder(Method):
         from clin_assets.studies.extraction.encoder_network import Network
 
         options = self.options
-        self.labels = _commonest(train.labels).head(options.max_labels)
+        self.labels = commonest(train.labels).head(options.max_labels)
         if self.labels.empty:
             raise UserError("The encoder needs labels, and the training notes have none.")
         self.network = network = Network(options.model, len(self.labels), options.paper)

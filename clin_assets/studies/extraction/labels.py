@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.studies.data import Data
 
 SYSTEMS = {"diagnosis": ("icd10cm", "icd9cm"), "procedure": ("icd10pcs", "icd9pcs")}
 
@@ -39,3 +40,14 @@ def with_systems(notes: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     nine = coded["system"].str.startswith("icd9").groupby(coded["note_id"]).mean()
     old = notes["note_id"].map(nine).astype(float).fillna(nine.mean()) > 0.5
     return notes.assign(**{f"{kind}_system": np.where(old, icd9, icd10) for kind, (icd10, icd9) in SYSTEMS.items()})
+
+
+def note_systems(data: Data, rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
+    """The code system for each row: its note's, or for a new note the newest in `labels`. Empty for a medication."""
+    systems = pd.Series("", rows.index)
+    items = data.items.drop_duplicates("note_id").set_index("note_id")
+    for kind, choices in SYSTEMS.items():
+        newest = next((system for system in choices if (labels["system"] == system).any()), choices[0])
+        of_notes = items.reindex(columns=[f"{kind}_system"], fill_value=newest).iloc[:, 0]
+        systems = systems.mask(rows["kind"] == kind, rows["note_id"].map(of_notes))
+    return systems
