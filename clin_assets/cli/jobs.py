@@ -9,16 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import clin_assets
-from clin_assets.cli.options import PATH
+from clin_assets.cli.options import PATH, column_option
 
 if TYPE_CHECKING:
     from clin_assets.jobs.api import Result
-
-
-def _columns(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if not all("=" in pair for pair in pairs):
-        raise click.BadParameter("write it as OURS=YOURS, such as text=report")
-    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def job_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -29,14 +23,7 @@ def job_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--method", metavar="NAME", help="Another method than the champion."),
         click.option("--model", metavar="NAME", help="The [models.NAME] that the method runs on."),
-        click.option(
-            "--column",
-            "columns",
-            multiple=True,
-            metavar="OURS=YOURS",
-            callback=_columns,
-            help="Your name for a column, as text=report.",
-        ),
+        column_option,
         click.option("--open", is_flag=True, help="The text is public or synthetic, and may go to any server."),
     ]
     return reduce(lambda decorated, option: option(decorated), reversed(options), command)

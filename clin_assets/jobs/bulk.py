@@ -14,7 +14,7 @@ from clin_assets.core.privacy import withholding_messages
 from clin_assets.core.progress import bar
 from clin_assets.jobs.champion import Choice
 from clin_assets.jobs.compute import calls_a_server, cluster, cores
-from clin_assets.studies.context import Context
+from clin_assets.studies.catalog import workspace_context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.fitted import apply
 from clin_assets.studies.method import Method
@@ -44,8 +44,7 @@ class Job:
     @property
     def method(self) -> Method:
         if not (method := self._loaded.get(self.id)):
-            workspace = self.study.workspace
-            context = Context(workspace.settings, workspace.cache, self.restricted, retry_failed=True)
+            context = replace(workspace_context(self.study.workspace, retry_failed=True), restricted=self.restricted)
             self._loaded.clear()
             method = self._loaded[self.id] = self.choice.load(self.study, context)
         return method

@@ -93,7 +93,7 @@ class StudyAssets:
             dg.AssetSpec(scores, deps=[registry], description="Scores, paired with the champion's.", **shared),
         ]
 
-        @dg.multi_asset(name=registry, specs=specs, required_resource_keys={"session"})
+        @dg.multi_asset(name=registry, specs=specs, can_subset=True, required_resource_keys={"session"})
         def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
             from clin_assets.tracking.champion import register
 
@@ -104,8 +104,12 @@ class StudyAssets:
                 write_parquet(study.workspace.table(scores), table)
                 finished(study).save({})
             cells = rows_metadata(manifest[["cell", "version", "champion", "failed_share", "cost"]])
-            yield dg.MaterializeResult(asset_key=registry, metadata={"cells": cells})
-            yield dg.MaterializeResult(asset_key=scores, metadata=table_metadata(study.workspace.table(scores)))
+            for name, metadata in (
+                (registry, {"cells": cells}),
+                (scores, table_metadata(study.workspace.table(scores))),
+            ):
+                if dg.AssetKey(name) in context.selected_asset_keys:
+                    yield dg.MaterializeResult(asset_key=name, metadata=metadata)
 
         return asset
 

@@ -46,4 +46,4 @@ def configured_study(workspace: Workspace, name: str) -> Study[Any]:
 
 
 def workspace_context(workspace: Workspace, retry_failed: bool = False) -> Context:
-    return Context(workspace.settings, workspace.cache, workspace.restricted, retry_failed)
+    return Context(workspace.settings, workspace.cache, workspace.restricted, retry_failed, workspace.root)

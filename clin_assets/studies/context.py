@@ -26,6 +26,8 @@ class Context:
     restricted: bool = True
     retry_failed: bool = False
     """Whether to ask again where a model's answer failed for a lasting reason."""
+    root: Path = Path()
+    """What a path among a method's options counts from."""
 
     @cached_property
     def _llms(self) -> dict[str, "LLM"]:

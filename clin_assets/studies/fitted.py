@@ -17,8 +17,10 @@ def save_method(method: Method, folder: Path) -> None:
     cell, settings = method.cell, method.context.settings
     (folder / "state").mkdir(parents=True)
     method.save(folder / "state")
+    # What was read from a folder is saved by now, so only its name is kept, and the method loads anywhere.
+    folders = {name: value.name for name, value in method.options if isinstance(value, Path)}
     spec = {
-        "cell": asdict(cell),
+        "cell": asdict(replace(cell, options=cell.options | folders)),
         "models": {
             name: model.model_dump(mode="json", exclude_defaults=True) for name, model in cell.models(settings).items()
         },

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -55,15 +55,14 @@ class Grid:
         return self.design(cell.design).fits(self.study.methods[cell.method].refits, cell.design == MAIN_DESIGN)
 
     def stamps(self, cell: Cell) -> Fits:
-        model = {
+        models = {
             name: {key: value for key, value in settings if key not in OPERATING}
             for name, settings in cell.models(self.context.settings).items()
         }
+        options = self.study.methods[cell.method](cell, self.context).options
+        method = fingerprint(self._common_stamp, cell.key, cell.design, options, models)
         return {
-            fit.name: fingerprint(
-                self._common_stamp, asdict(cell), model, fit.fold, fit.train.stamp, fit.validation.stamp
-            )
-            for fit in self.fits(cell)
+            fit.name: fingerprint(method, fit.fold, fit.train.stamp, fit.validation.stamp) for fit in self.fits(cell)
         }
 
     def folder(self, stage: str, stamp: str) -> Path:

@@ -52,7 +52,7 @@ class Method(ABC):
     def __init__(self, cell: Cell, context: Context) -> None:
         self.cell = cell
         self.context = context
-        self.options: Any = self.Options.parse(cell.options, f"options.{cell.method}")
+        self.options: Any = self.Options.parse(cell.options, f"options.{cell.method}", context.root)
         self.fold = ""
         """Names the training set while fitting, so that what is pinned for one fold stays with it."""
         self.history = pd.DataFrame()

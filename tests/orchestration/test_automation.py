@@ -15,10 +15,11 @@ def automate(workspace, lines):
 
 def test_the_schedule_asks_for_a_run_only_once_a_changed_file_is_whole(workspace, own_tables):
     automate(workspace, 'schedule = "0 2 * * *"\nsettle_seconds = 0')
-    (schedule,) = Graph(open_workspace(workspace)).definitions().schedules
+    definitions = Graph(open_workspace(workspace)).definitions()
+    (schedule,) = definitions.schedules
 
     def verdict():
-        return schedule(dg.build_schedule_context())
+        return schedule.evaluate_tick(dg.build_schedule_context(repository_def=definitions.get_repository_def()))
 
     assert verdict().skip_message == "Nothing has changed."
     own_tables(workspace, 90)
@@ -26,7 +27,7 @@ def test_the_schedule_asks_for_a_run_only_once_a_changed_file_is_whole(workspace
     (workspace / "notes.csv").write_bytes(whole[: whole.rindex(b",")])
     assert "row 91" in verdict().skip_message
     (workspace / "notes.csv").write_bytes(whole)
-    assert isinstance(verdict(), dg.RunRequest)
+    assert len(verdict().run_requests) == 1
 
 
 def test_a_file_that_was_written_a_moment_ago_starts_nothing(workspace, own_tables):

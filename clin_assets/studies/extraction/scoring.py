@@ -199,15 +199,18 @@ def commonest_errors(data: Data, predictions: Predictions, vocabulary: Vocabular
             columns=["both", "left_only", "right_only"], fill_value=0
         )
         table = counts.set_axis(["found", "missed", "wrongly_added"], axis=1).reset_index()
-        table.insert(1, "name", [_title(label, vocabulary) for label in table["label"]])
+        titles = dict(zip(gold["system"] + " " + gold["code"], gold["name"], strict=True))
+        table.insert(1, "name", [_title(label, titles, vocabulary) for label in table["label"]])
         errors = (table["missed"] + table["wrongly_added"])[table["name"].notna()]
         tables.append(table.loc[errors[errors > 0].nlargest(most).index].assign(kind=kind))
     columns = ["kind", "label", "name", "found", "missed", "wrongly_added"]
     return pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
 
 
-def _title(label: str, vocabulary: Vocabulary) -> str | None:
+def _title(label: str, titles: dict[str, str], vocabulary: Vocabulary) -> str | None:
     if label in vocabulary.drugs.names:
         return label
     system, _, code = label.partition(" ")
-    return (vocabulary.title(system, code) or code) if any(system in pair for pair in SYSTEMS.values()) else None
+    if not any(system in pair for pair in SYSTEMS.values()):
+        return None
+    return vocabulary.title(system, code) or (titles[label] if pd.notna(titles.get(label)) else code)

@@ -136,7 +136,9 @@ class ExtractionStudy(Study[ExtractionSettings]):
         if len(items) and labels.empty:
             raise UserError(f"{self.settings.labels}: no label's note_id is among the notes.")
         labels = with_titles(labels, self._vocabulary())
-        return Data(self.key, with_systems(items, labels), labels)
+        # The paper retrieves from every label's name, the test split's too.
+        leaked = {"label_names": labels.drop(columns="note_id").drop_duplicates()} if self.paper else {}
+        return Data(self.key, with_systems(items, labels), labels, leaked)
 
     def corpus(self) -> Iterator[Data]:
         return note_batches(self._notes)
@@ -177,7 +179,7 @@ class ExtractionStudy(Study[ExtractionSettings]):
     def score(self, data: Data, predictions: Predictions, bootstrap: Bootstrap, context: Context) -> Scores:
         scores = score(data, predictions.rows, bootstrap, self._vocabulary(), one_to_one=not self.paper)
         if self.settings.judge:
-            scores |= judge_scores(data, predictions, bootstrap, context, self.settings.judge)
+            scores |= judge_scores(data, predictions, bootstrap, context, self.settings.judge, not self.paper)
         return scores
 
     def read_predictions(self, path: Path) -> pd.DataFrame:
