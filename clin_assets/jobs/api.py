@@ -9,6 +9,7 @@ from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -21,11 +22,12 @@ from clin_assets.jobs.champion import choose
 from clin_assets.sources.export import SUFFIXES, write_parts
 from clin_assets.sources.tables import Source
 from clin_assets.studies.catalog import open_study, open_workspace
-from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.data import USAGE, Data, Predictions
+from clin_assets.studies.fitted import failures
 from clin_assets.studies.notes import note_batches
 
 Place = str | PathLike[str]
-Table = Place | pd.DataFrame
+Table: TypeAlias = Place | pd.DataFrame
 
 PAGE_ITEMS = 5000
 """The most notes or pairs on one `.html` page; a browser struggles with more."""
@@ -47,9 +49,9 @@ class Result:
 
 @dataclass(frozen=True)
 class _Inputs:
-    sources: list[Source]
+    sources: list[Table | None]
     batches: Callable[[], Iterable[Data]]
-    problems: pd.DataFrame = field(default_factory=pd.DataFrame)
+    problems: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"status": []}, dtype="str"))
     """Status rows for what could not be read."""
 
 
@@ -100,9 +102,9 @@ def match(
     def read(usual: Mapping[str, Mapping[str, str]]) -> _Inputs:
         from clin_assets.studies.matching.pairs import read_pairs
 
-        sources = [_source(table) for table in (patients, trials, pairs) if table is not None]
-        reading = partial(read_pairs, *sources, as_of=as_of, columns=columns)
-        return _Inputs(sources, lambda: reading()[0], reading()[1])
+        listed = None if pairs is None else _source(pairs)
+        reading = partial(read_pairs, _source(patients), _source(trials), listed, as_of, columns)
+        return _Inputs([patients, trials, pairs], lambda: reading()[0], reading()[1])
 
     return _run("matching", read, out, workspace, method, model, open)
 
@@ -164,7 +166,7 @@ def _run(
     if len(pd.read_parquet(parts[0] / "details.parquet").columns):
         write_parts(beside(target, "criteria"), (pd.read_parquet(part / "details.parquet") for part in parts))
     write_parts(beside(target, "status"), [status])
-    if not (status["status"] == "failed").any():
+    if len(failures(status)) <= len(failures(inputs.problems)):
         shutil.rmtree(resume)
     return Result(job.choice.description, status)
 
@@ -173,16 +175,16 @@ def beside(target: Path, table: str) -> Path:
     return target.with_name(f"{target.stem}.{table}{'.csv' if target.suffix.lower() == '.html' else target.suffix}")
 
 
-def _target(out: Path, sources: Iterable[Source]) -> Path:
+def _target(out: Path, sources: Iterable[Table | None]) -> Path:
     if out.suffix.lower() not in (*SUFFIXES, ".html") or out.is_dir():
         raise UserError(f"{out}: the output is a file that ends in {', '.join(SUFFIXES)} or .html.")
     written = {file.resolve() for file in (out, beside(out, "status"), beside(out, "criteria"))}
     for source in sources:
-        if isinstance(source, Path) and source.resolve() in written:
+        if isinstance(source, str | PathLike) and Path(source).resolve() in written:
             raise UserError(f"The output would replace the input {source}. Choose another name.")
     return out
 
 
 def _status(parts: Iterable[pd.DataFrame], inputs: _Inputs) -> pd.DataFrame:
     table = pd.concat([*parts, inputs.problems], ignore_index=True)
-    return table.loc[:, :"reason"]
+    return table.drop(columns=list(USAGE), errors="ignore")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 import pyarrow.parquet as pq
@@ -16,7 +17,7 @@ from clin_assets.orchestration.stamps import Stamp
 FAILED = ("fail", "error")
 
 
-def table_metadata(table: Path) -> dict[str, object]:
+def table_metadata(table: Path) -> dict[str, Any]:
     footer = pq.read_metadata(table)
     columns = [dg.TableColumn(field.name, str(field.type)) for field in footer.schema.to_arrow_schema()]
     return {"dagster/row_count": footer.num_rows, "dagster/column_schema": dg.TableSchema(columns)}

@@ -102,7 +102,7 @@ def _predictions(grid: Grid, cell: Cell) -> Metadata:
 def _metrics(grid: Grid, cell: Cell) -> Metadata:
     """Each method's scores, with 95% intervals from a bootstrap over patients."""
     entry, headline = current_entry(grid, cell.key), grid.study.headline
-    scores = score_table([entry]).loc[:, "split":"high"]
+    scores = score_table([entry])[["split", "metric", "part", "value", "low", "high"]]
     values = {f"{split}_{headline}": entry.value(split, headline) for split in SCORED}
     return {name: value for name, value in values.items() if value == value} | {"scores": rows_metadata(scores)}
 

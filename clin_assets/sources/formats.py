@@ -199,7 +199,8 @@ def workbook(path: Path, header: Header) -> Iterator[pa.Table]:
     fitting = [name for name, table in tables.items() if header.complete(table[0][1])]
     if len(fitting) > 1:
         raise UserError(f"the sheets {', '.join(fitting)} each hold such a table. Join them, or save one by itself.")
-    return _under_header(iter(max(tables.values(), key=lambda table: header.fit(table[0][1]))), header)
+    likeliest = max(tables.values(), key=lambda table: header.fit(table[0][1]))
+    return _under_header(iter(likeliest), header)
 
 
 def json_lines(path: Path, header: Header) -> Iterator[pa.Table]:

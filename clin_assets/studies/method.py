@@ -40,7 +40,8 @@ class Cell:
 class Method(ABC):
     """Subclasses are cheap to import and to construct: heavy libraries load inside `fit` and `predict`."""
 
-    Options: ClassVar[type[Section]] = Section
+    Options: ClassVar[Any] = Section
+    """The `Section` that checks the cell's options."""
     uses_model: ClassVar[bool] = False
     works_untrained: ClassVar[bool] = False
     """Whether `predict` works without `fit` or `load`."""

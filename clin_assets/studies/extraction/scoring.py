@@ -146,7 +146,7 @@ def _metrics(comparison: _Comparison, tally: _Tally, one_to_one: bool) -> Iterat
         yield from _as_written(names[0], comparison.tables[1], tally)
     yield from tally.micro("exact_", *names)
     yield from tally.rates(
-        "fuzzy_", *_fuzzy_hits(*names, len(tally.patients), one_to_one), *map(tally.count, names[::-1])
+        "fuzzy_", *_fuzzy_hits(names[0], names[1], len(tally.patients), one_to_one), *map(tally.count, names[::-1])
     )
 
 
