@@ -71,7 +71,10 @@ def code_table(icd10cm: Path, diagnoses: Sequence[Path], procedures: Sequence[Pa
 
 def merged(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """One table in which a code's first title stays its title, and later ones become other names for it."""
-    table = pd.concat(tables).drop_duplicates(["system", "code", "phrase"], ignore_index=True)
+    titles_first = pd.concat(tables).sort_values(
+        "source", key=lambda source: ~source.isin(["title", "finer"]), kind="stable"
+    )
+    table = titles_first.drop_duplicates(["system", "code", "phrase"], ignore_index=True)
     later = table.duplicated(["system", "code", "source"]) & (table["source"] == "title")
     return table.assign(source=table["source"].mask(later, "synonym"))
 

@@ -17,6 +17,7 @@ from clin_assets.clinical.words import read_list
 SOURCES = ("listed", "synonym", "title", "inclusion", "reference", "half")
 """Where an entry comes from, the most trusted first. `half` is one side of a title's "and", which means "or"."""
 NO_CODE = ""
+SIDES = terms_of("left right bilateral")
 
 _VAGUE = "|".join(sorted(FILLERS["vague"], key=len, reverse=True))
 _NEEDLESS = re.compile(
@@ -32,6 +33,7 @@ _HALVES = (
     re.compile(r"(?P<before>)(?P<one>[\w-]+) (?:and|or) (?P<two>[\w-]+)(?P<after>(?: of .*|,.*)?)"),
 )
 _PLACE = re.compile(r"(?:\w+ neoplasm|(?:unspecified )?(?:injury|fracture)|contusion) of (.*?)(?:,| with|$)", re.I)
+_PAIRED = term_set(["eye", "ear", "side", "limb", "eyelid", "left", "right", "bilateral"])
 _CIRCUMSTANCES = {"icd10cm": "VWXYZ", "icd9cm": "EV"}
 _SITES, _MODIFIERS, _AILMENTS = (term_set(FILLERS[name]) for name in ("site", "modifier", "ailment"))
 _EMPTY = term_set(FILLERS["empty"]) | _MODIFIERS | _SITES | _AILMENTS
@@ -116,7 +118,7 @@ class _Tree:
         if self.system == "icd10pcs":
             return tuple(map(self.detailed, leaves))
         if len(leaves) < 2:
-            return tuple(map(Choice, leaves))
+            return self._with_sides(leaves[0]) if leaves else ()
         said = set(self.terms(prefix)) if prefix in self.titles else set()
         first_visits = [code for code in leaves if len(code) < 7 or code[6] in "A09"] or leaves
 
@@ -125,12 +127,26 @@ class _Tree:
             unsaid = set(self.terms(parent if parent in self.titles else code)) - said
             return len(unsaid), self.rank(code), -code.count("9", len(prefix))
 
-        return (Choice(min(first_visits, key=claims)),)
+        return self._with_sides(min(first_visits, key=claims))
+
+    def _with_sides(self, code: str) -> tuple[Choice, ...]:
+        """The code, and those that differ from it only by naming a side."""
+        choices = [Choice(code)]
+        if self.system == "icd10cm" and "unspecified" in self.titles[code].lower():
+            said = set(self.terms(code))
+            for place in (place for place in range(3, min(len(code), 6)) if code[place] in "09"):
+                for other in (f"{code[:place]}{digit}{code[place + 1 :]}" for digit in "123"):
+                    terms = set(self.terms(other)) if other in self.titles else set()
+                    side = tuple((terms - said).intersection(SIDES))
+                    if len(side) == 1 and said <= terms and terms - said <= _PAIRED and self.under(other) == [other]:
+                        choices.append(Choice(other, side))
+        return tuple(choices)
 
 
 def _listed(system: str, tree: _Tree) -> Iterator[Entry]:
     kind = next(kind for kind, systems in SYSTEMS.items() if system in systems)
-    for head, phrases in read_list("conditions" if kind == "diagnosis" else "procedures"):
+    lists = ("conditions", "rare_conditions") if kind == "diagnosis" else ("procedures",)
+    for head, phrases in (entry for name in lists for entry in read_list(name)):
         code = tree.coarsened(head.split()[SYSTEMS[kind].index(system)])
         choices = (Choice(NO_CODE),) if head == "- -" else tree.choices(code)
         for phrase in phrases if choices else ():

@@ -65,6 +65,7 @@ class CodeIndex:
         self.doubtful = arrays["doubtful"]
         self.rivals = arrays["rivals"]
         """How many entries with the same terms are trusted more."""
+        self._costs = [term not in _FREE for term in self.term_ids]
         self.total = self.weights[self.terms].sum(axis=1)
 
     @classmethod
@@ -112,7 +113,6 @@ class CodeIndex:
                 "choice_bounds": np.cumsum([0, *(len(entry.choices) for entry in entries)]),
                 "choice_code": np.array([code_ids[choice.code] for choice in choices], np.int32),
                 "choice_terms": matrix([choice.terms for choice in choices]),
-                "choice_costs": np.array([0.0 if not term or term in _FREE else 1.0 for term in names]),
             }
         )
 
@@ -124,17 +124,25 @@ class CodeIndex:
         with np.load(file) as arrays:
             return cls(dict(arrays))
 
-    def full_code(self, entry: int, reading: Reading, slot: int) -> str:
-        """The entry's code in full: with the approach, device and qualifier named beside it, or else the plainest."""
+    def weight(self, term: str) -> float:
+        return float(self.weights[self.term_ids.get(term, 0)])
+
+    def codes(self, entry: int) -> list[str]:
+        """The full codes that the entry may mean."""
+        low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
+        return [self.code_names[code] for code in self._arrays["choice_code"][low:high].tolist()]
+
+    def full_code(self, entry: int, reading: Reading, first: int, last: int) -> str:
+        """The entry's code in full: with the side, approach or device that is named beside it, or else the plainest."""
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
         if high - low > 1:
-            runs = reading.clause, reading.breaks
-            start = max(int(np.searchsorted(run, run[slot])) for run in runs)
-            stop = min(int(np.searchsorted(run, run[slot], "right")) for run in runs)
-            terms = reading.terms[start:stop] + reading.implied_between(start, stop)
-            gains = -self._arrays["choice_costs"]
-            gains[[self.term_ids[term] for term in terms if term in self.term_ids]] = 1
-            low += int(gains[self._arrays["choice_terms"][low:high]].sum(axis=1).argmax())
+            named = {self.term_ids.get(term) for term in reading.around(first, last)}
+            costs = self._costs
+            gains = [
+                sum(1 if term in named else -costs[term] for term in terms if term)
+                for terms in self._arrays["choice_terms"][low:high].tolist()
+            ]
+            low += gains.index(max(gains))
         return self.code_names[self._arrays["choice_code"][low]]
 
     def match(self, reading: Reading, share: float = 1.0) -> Matches:

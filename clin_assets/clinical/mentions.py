@@ -74,7 +74,7 @@ class MentionFinder:
         matches = index.match(reading)
         scores = rule_scores(index, matches)
         for place in np.flatnonzero(scores).tolist():
-            code = index.full_code(matches.entry[place], reading, matches.first[place])
+            code = index.full_code(matches.entry[place], reading, matches.first[place], matches.last[place])
             if code != NO_CODE:
                 span = reading.span(matches.first[place], matches.last[place])
                 assertion, score = assertion_name(matches.assertion[place]), float(scores[place])

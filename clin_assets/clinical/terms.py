@@ -5,11 +5,11 @@
 
 import re
 import unicodedata
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import Stemmer
@@ -25,6 +25,7 @@ Ints = NDArray[np.int64]
 FILLERS = word_sets("fillers")
 LONGEST_CLAUSE = 120
 
+_BESIDE = 4
 _REMEMBERED_WORDS = 1 << 15
 _KEPT_ENDINGS = ("itis", "osis", "omy", "scopy", "plasty", "pexy", "aphy", "centesis", "ism")
 _SPELLINGS = [
@@ -120,7 +121,20 @@ def _broader() -> dict[str, tuple[str, ...]]:
 
 
 _BROADER = _broader()
+_IMPLYING_ENDINGS = {_stem(f"xxxx{item}")[4:]: terms_of(head) for head, items in read_list("endings") for item in items}
 _MODIFIERS, _SITES = term_set(FILLERS["modifier"]), term_set(FILLERS["site"])
+
+
+@lru_cache(_REMEMBERED_WORDS)
+def _implied(term: str) -> tuple[str, ...]:
+    """Broader terms: from the list, or else from the word's root and ending, as "nephropathy" is of the kidney."""
+    if term in _BROADER:
+        return _BROADER[term]
+    for ending, meaning in _IMPLYING_ENDINGS.items():
+        if term.endswith(ending) and term != ending:
+            root = _ROOT.fullmatch(term.removesuffix(ending))
+            return meaning + (terms_of(_ROOTS[root[1]]) if root else ())
+    return ()
 
 
 @dataclass(frozen=True)
@@ -143,9 +157,15 @@ class Reading:
     implied: list[tuple[int, str]]
     """Broader terms, each with the slot of the term that implies it."""
 
-    def implied_between(self, start: int, stop: int) -> list[str]:
-        low, high = (bisect_left(self.implied, (slot, "")) for slot in (start, stop))
-        return [term for _, term in self.implied[low:high]]
+    def around(self, first: int, last: int) -> list[str]:
+        """The terms from one slot to another, and a few more on each side up to a comma or an "and"."""
+        start = max(first - _BESIDE, bisect_left(self.phrase, self.phrase[first]))
+        stop = min(last + _BESIDE + 1, bisect_right(self.phrase, self.phrase[last]))
+        return [term for word in self.terms[start:stop] for term in (word, *_implied(word))]
+
+    @cached_property
+    def phrase(self) -> list[int]:
+        return (self.clause + self.breaks + self.joins).tolist()
 
     def span(self, first_slot: int, last_slot: int) -> tuple[int, int]:
         first = self.first[first_slot]
@@ -176,7 +196,7 @@ def read_terms(note: Note, abbreviations: Abbreviations) -> Reading:
         abbreviated=shortened[opening],
         modifier=np.array([term in _MODIFIERS for term in terms], bool),
         site=np.array([term in _SITES for term in terms], bool),
-        implied=[(slot, broad) for slot, term in enumerate(terms) if term in _BROADER for broad in _BROADER[term]],
+        implied=[(slot, broad) for slot, term in enumerate(terms) for broad in _implied(term)],
     )
 
 

@@ -1,13 +1,14 @@
 """Candidate codes for a note: the vocabulary's matches, whole or partial, with what speaks for each."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clin_assets.clinical.entries import NO_CODE, required_terms
-from clin_assets.clinical.index import CodeIndex, Floats, Matches
+from clin_assets.clinical.entries import NO_CODE, SIDES, required_terms
+from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
 from clin_assets.clinical.mentions import rule_scores
 from clin_assets.clinical.note import assertion_name
 from clin_assets.clinical.sections import SECTIONS
@@ -18,7 +19,8 @@ from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, 
 _LEAST_SHARE = 0.55
 _PER_SLOT = 5
 _MOST = 120
-_SIDES = ("left", "right", "bilater")
+_WIDEST_GAP = 4
+"""Of a match with more words between its own, only the rarest is shown as evidence."""
 
 
 def code_label(system: str, code: str) -> str:
@@ -48,57 +50,52 @@ class CodeFinder:
         quality = matches.found - 1.5 * matches.missing - np.minimum(matches.strangers + matches.breaks, 8)
         quality -= matches.implied + 0.2 * matches.gap + 0.1 * np.minimum(index.rivals[matches.entry], 5)
         counted = self.counted[matches.assertion]
-        chosen, rank = _best(index, matches, quality + 20 * (rule > 0), counted)
+        chosen, rank = _best(index, matches, quality, rule > 0, counted)
         table = _match_features(index, matches, reading, quality, rule, chosen, rank)
 
-        rows: dict[str, list[float]] = {}
-        candidates, places = [], []
+        found: dict[str, tuple[Candidate, int, list[float]]] = {}
         for row, place in enumerate(chosen.tolist()):
-            full = index.full_code(matches.entry[place], reading, matches.first[place])
-            for code in self._forms(full) if full != NO_CODE else ():
-                label = code_label(self.system, code)
-                if label not in rows:
-                    rows[label] = [len(full) - len(code), 0, 0]
-                    wording = " ".join(
-                        sorted(reading.terms[slot] for slot in matches.slots[place].tolist() if slot >= 0)
-                    )
-                    span = reading.span(matches.first[place], matches.last[place])
-                    learned = code != full and len(code) != self._stop
-                    score = rule[place] * (code == full)
-                    candidates.append(
-                        Candidate(
-                            label,
-                            *span,
-                            assertion_name(matches.assertion[place]),
-                            score,
-                            wording,
-                            context(reading.note, *span),
-                            learned,
-                        )
-                    )
-                    places.append(row)
-                rows[label][1] += 1
-                rows[label][2] += rule[place] > 0
+            for candidate, form in self._candidates(reading, matches, place, rule[place]):
+                if candidate.label not in found or (candidate.score and not found[candidate.label][0].score):
+                    found[candidate.label] = candidate, row, [form, 0, 0]
+                counts = found[candidate.label][2]
+                counts[1] += 1
+                counts[2] += rule[place] > 0
 
-        accepted = [candidate for candidate in candidates if candidate.score]
         denied = self._categories(matches, (rule > 0) & ~counted) - self._categories(matches, (rule > 0) & counted)
-        kept = [place for place, one in enumerate(candidates) if one.score or category(one.label) not in denied]
-        features = np.column_stack([table[places], np.reshape(list(rows.values()), (-1, 3))]).astype(np.float32)
-        held = frozenset(reading.terms + [term for _, term in reading.implied])
+        kept = [one for label, one in found.items() if category(label) not in denied]
+        candidates = [candidate for candidate, _, _ in kept]
+        accepted = [candidate for candidate in candidates if candidate.score]
+        features = [table[[row for _, row, _ in kept]], np.reshape([counts for _, _, counts in kept], (-1, 3))]
+        held = Counter(reading.terms + [term for _, term in reading.implied])
         return Evidence(
-            [candidates[place] for place in kept],
-            features[kept],
+            candidates,
+            np.column_stack(features).astype(np.float32),
             read_cues(reading, self.counted, accepted),
             allows=lambda label: label.startswith(f"{self.system} ") and category(label) not in denied,
             describe=lambda labels: self._describe(labels, held, accepted),
         )
 
-    def _forms(self, full: str) -> list[str]:
-        shorter = (full[:length] for length in range(3, len(full)))
-        return [
-            full,
-            *(code for code in shorter if len(code) == self._stop or code_label(self.system, code) in self._seen),
-        ]
+    def _candidates(
+        self, reading: Reading, matches: Matches, place: int, score: float
+    ) -> Iterator[tuple[Candidate, int]]:
+        """A match's code, the same for another side, and the shorter forms that coders here use; and which each is."""
+        entry, slots = int(matches.entry[place]), [slot for slot in matches.slots[place].tolist() if slot >= 0]
+        first, last = min(slots), max(slots)
+        full = self.index.full_code(entry, reading, first, last)
+        if full == NO_CODE:
+            return
+        if last - first > len(slots) + _WIDEST_GAP:
+            first = last = max(slots, key=lambda slot: self.index.weight(reading.terms[slot]))
+        span, wording = reading.span(first, last), " ".join(sorted(reading.terms[slot] for slot in slots))
+        facts = Candidate("", *span, assertion_name(matches.assertion[place]), 0, wording, context(reading.note, *span))
+        sides = self.index.codes(entry) if score and self.system == "icd10cm" else ()
+        for other, code in enumerate(dict.fromkeys([full, *sides])):
+            for length in range(len(code), 2, -1):
+                label, usual = code_label(self.system, code[:length]), length in (len(code), self._stop)
+                if usual or label in self._seen:
+                    candidate = facts._replace(label=label, score=score * (code[:length] == full), learned=not usual)
+                    yield candidate, len(code) - length + 10 * bool(other)
 
     def _categories(self, matches: Matches, wanted: NDArray[np.bool_]) -> set[str]:
         codes = self.index.code[matches.entry[wanted]].tolist()
@@ -107,25 +104,27 @@ class CodeFinder:
     def _read_title(self, label: str) -> tuple[dict[str, float], list[float]]:
         code = label.partition(" ")[2]
         title = (self._vocabulary.title(self.system, code) or "").lower()
-        weights = {term: self.index.weights[self.index.term_ids.get(term, 0)] for term in required_terms(title)}
+        weights = {term: self.index.weight(term) for term in required_terms(title)}
         shape = [len(code), ord(code[0]), ord(code[2:3] or " "), "unspecified" in title, "other" in title]
         return weights, [*shape, self._vocabulary.is_prefix(self.system, code), len(weights)]
 
-    def _describe(self, labels: Sequence[str], held: frozenset[str], accepted: Sequence[Candidate]) -> Table:
+    def _describe(self, labels: Sequence[str], held: Counter[str], accepted: Sequence[Candidate]) -> Table:
         categories = [category(one.label) for one in accepted]
-        rows = []
+        rows, sides = [], sum(held[side] for side in SIDES)
         for label in labels:
             weights, shape = self._title(label)
             absent = [weight for term, weight in weights.items() if term not in held]
-            side = next((1 if side in held else -1 for side in _SIDES if side in weights), 0)
+            side = next(((held[side] + 1) / (sides + 2) for side in SIDES if side in weights), np.nan)
+            rarest = held[max(weights, key=weights.__getitem__, default="")]
             share = sum(absent) / (sum(weights.values()) or 1)
-            rows.append([*shape, sum(absent), share, side, categories.count(category(label)), len(accepted)])
-        return np.array(rows, np.float32).reshape(-1, 12)
+            rows.append([*shape, sum(absent), share, side, rarest, categories.count(category(label)), len(accepted)])
+        return np.array(rows, np.float32).reshape(-1, 13)
 
 
-def _best(index: CodeIndex, matches: Matches, merit: Floats, counted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+def _best(index: CodeIndex, matches: Matches, quality: Floats, accepted: Flags, counted: Flags) -> tuple[Ints, Ints]:
     """The best few matches around each word, best first, and each one's place among those."""
     weights = np.where(matches.slots >= 0, index.weights[index.terms[matches.entry]], -1)
+    merit = quality + 100 * accepted
     anchor = matches.slots[np.arange(len(matches)), weights.argmax(axis=1)]
     order = np.lexsort((-merit, anchor))
     order = order[counted[order]]
@@ -133,7 +132,7 @@ def _best(index: CodeIndex, matches: Matches, merit: Floats, counted: NDArray[np
     order, rank = order[rank < _PER_SLOT], rank[rank < _PER_SLOT]
     best = np.argsort(2 * rank - merit[order], kind="stable")
     # However long the note, nothing that the rules accept is left out.
-    best = best[(np.arange(len(best)) < _MOST + np.count_nonzero(merit[order] > 20)) | (merit[order][best] > 15)]
+    best = best[accepted[order[best]] | (np.cumsum(~accepted[order[best]]) <= _MOST)]
     return order[best], rank[best]
 
 
