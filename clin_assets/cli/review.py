@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from clin_assets.cli.options import workspace_option
+from clin_assets.cli.options import column_option, workspace_option
 from clin_assets.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def review() -> None:
 @review.command()
 @click.argument("studies", nargs=-1, type=click.Choice(["extraction", "jargon"]))
 @click.option("--notes", type=click.Path(exists=True, path_type=Path), help="Draw from these, not the study's notes.")
+@column_option
 @click.option(
     "--count", "-n", type=click.IntRange(1, 1000), default=25, show_default=True, help="Notes for each study."
 )
@@ -34,6 +35,7 @@ def review() -> None:
 def export(
     studies: tuple[str, ...],
     notes: Path | None,
+    columns: dict[str, str],
     count: int,
     seed: int,
     methods: tuple[str, ...],
@@ -53,11 +55,13 @@ def export(
         raise UserError("Name the study to review, as in: clin-assets review export jargon --notes notes.csv")
     if methods and len(names) > 1:
         raise UserError(f"--method needs one study, as in: clin-assets review export {names[0]} --method {methods[0]}")
+    if columns and not notes:
+        raise UserError("--column needs --notes. For the study's own notes, set columns.notes in clin.toml.")
     if out and out.suffix.lower() != ".html":
         raise UserError(f"{out}: the review is a page, so its name ends in .html.")
     tasks = []
     for name in names:
-        draw = Draw(open_study(place, name), _load, notes)
+        draw = Draw(open_study(place, name), _load, notes, columns)
         tasks += draw.tasks(count, seed, methods, skip=finished_notes(place, name) if new else ())
     for (name, method), notes_read in sorted(Counter((task.study, task.method) for task in tasks).items()):
         click.echo(f"{name}: {notes_read} notes, as read by {method}.")

@@ -16,6 +16,7 @@ from clin_assets.core.schemas import NOTES
 from clin_assets.reports.pages import Row, by_note, records
 from clin_assets.reports.review.records import KINDS, Finding, Task
 from clin_assets.sources.mimic import mimic_input
+from clin_assets.sources.tables import Columns
 from clin_assets.studies.catalog import workspace_context
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions, among
@@ -39,6 +40,7 @@ class Draw:
     load: Load
     notes: Path | None = None
     """Other notes, in place of the study's."""
+    columns: Columns = None
 
     def tasks(self, count: int, seed: int, methods: Sequence[str], skip: Collection[str] = ()) -> list[Task]:
         """A larger `count` draws the same notes and more. Several methods take the notes in turn."""
@@ -73,7 +75,7 @@ class Draw:
     def _notes(self) -> Iterable[Data]:
         settings = self.study.settings
         if self.notes:
-            return note_batches(self.notes)
+            return note_batches(self.notes, self.columns)
         if self._ranked:
             return [self._grid.design().scored("test")]
         if settings.notes:

@@ -116,13 +116,15 @@ def test_a_review_goes_out_survives_a_closed_tab_comes_back_and_trains_a_method(
     assert "no note left" in cli("review", "export", "--new", "-w", site, status=2)
 
 
-def test_the_draw_follows_its_seed_and_a_larger_one_holds_a_smaller(cli, site):
+def test_the_draw_follows_its_seed_grows_with_its_count_and_takes_any_source(cli, site):
     def drawn(*options):
         page, tasks = export(cli, site, *options)
         return page, {task.note_id for task in tasks}
 
     assert drawn("-n", 5) == drawn("-n", 5) != drawn("-n", 5, "--seed", 1)
     assert drawn("-n", 5)[1] < drawn("-n", 9)[1] < drawn()[1] == set(map(str, range(NOTES)))
+    (site / "other.csv").write_text("id,report\nx,Has gout.\n")
+    assert drawn("--notes", site / "other.csv", "--column", "note_id=id", "--column", "text=report")[1] == {"x"}
     write_sample(site / "mimic", 10)
     (site / "clin.toml").write_text('[data]\nmimic = "mimic"\n[jargon]\n')
     _, (task,) = export(cli, site, "-n", 1)
