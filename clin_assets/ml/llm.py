@@ -106,8 +106,8 @@ class LLM:
             requests = [request(it.note, texts[it.note][it.start : it.end], it.cap) for it in pieces]
             replies = self._replies(requests)
             rounds += 1
-            if rounds == 2 and any(reply.finish == "too_long" for reply in replies):
-                # If the instructions and examples alone fill the window, no amount of splitting will do.
+            if rounds == 2 and not self.window and any(reply.finish == "too_long" for reply in replies):
+                # If the instructions and examples alone fill the server's window, splitting would only waste calls.
                 probe = request(pieces[0].note, "None. " * 30, SMALLEST_CAP)
                 has_room = self._replies([probe])[0].finish != "too_long"
             again: list[_Piece] = []

@@ -19,6 +19,8 @@ from clin_assets.core.progress import bar
 from clin_assets.ml.causal import fast_dtype
 
 CHECKPOINT_SECONDS = 30.0
+CHECKPOINT_SHARE = 0.05
+"""Checkpoints come less often where writing them would take more than this share of the time."""
 
 T = TypeVar("T")
 Weights = dict[str, torch.Tensor]
@@ -104,7 +106,7 @@ def train(
                     _end_epoch(progress, held_out if len(validation) else None, trained, plan)
                 if (started := time.monotonic()) >= due:
                     _save(file, progress, trained, optimizer.state_dict())
-                    due = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - started))
+                    due = time.monotonic() + max(CHECKPOINT_SECONDS, (time.monotonic() - started) / CHECKPOINT_SHARE)
             if progress.finished or progress.step == total:
                 _assign(trained, progress.best)
                 progress.best, progress.finished = {}, True
