@@ -47,6 +47,8 @@ class Axis:
 
 
 def draw(table: pd.DataFrame, plot: Plot) -> str:
+    """The interval around `y` is `<y>_low` and `<y>_high`, or `low` and `high`."""
+    table = table.rename(columns={f"{plot.y}_{end}": end for end in ("low", "high")})
     rows = [row for row in records(table) if row[plot.y] is not None and isfinite(row[plot.y])]
     if not rows:
         return _svg("Nothing to plot", 40, [_text(0, 24, "Nothing to plot")])

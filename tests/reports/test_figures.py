@@ -28,6 +28,15 @@ def test_each_series_is_a_line_in_the_order_of_x():
     assert rising == sorted(rising, reverse=True) == falling[::-1]
 
 
+@pytest.mark.parametrize("prefix", ["", "auroc_"])
+def test_an_interval_is_drawn_around_the_end_of_its_bar(prefix):
+    table = pd.DataFrame({"head": ["svm"], "auroc": [0.5], f"{prefix}low": [0.4], f"{prefix}high": [0.6]})
+    svg = draw(table, Plot("head", "auroc"))
+    bar, whisker = shapes(svg, "rect")[1], shapes(svg, "line")[0]
+    middle = (float(whisker.get("x1")) + float(whisker.get("x2"))) / 2
+    assert middle == pytest.approx(float(bar.get("x")) + float(bar.get("width")), abs=0.2)
+
+
 def test_a_label_stays_text(hostile):
     svg = draw(pd.DataFrame({"name": [hostile], "value": [1]}), Plot("name", series="name"))
     assert [text.text for text in shapes(svg, "text")].count(hostile) == 2
