@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from clin_assets.ml.causal import CausalLM
 
 Summary = dict[str, np.ndarray]
-"""`mean`, `last` and `sequence_pca` of a prompt's states, a `sample` of them, its `tokens` and `seconds`, and if `cut`."""
+"""A prompt's `mean`, `last` and `sequence_pca` states, a `sample` of them, `tokens`, `seconds` and `cut`."""
 
 SAMPLED_TOKENS = 16
 BLOCK = 64
@@ -69,7 +69,7 @@ def encode(lm: "CausalLM", prompts: Iterable[Prompt]) -> Iterator[Summary]:
 
     def forward(ids: list[int], **options: object) -> tuple["Tensor", object]:
         output = lm.model.base_model(torch.tensor([ids], device=lm.model.device), use_cache=True, **options)
-        return output.last_hidden_state[0], output.past_key_values
+        return output.last_hidden_state[0], output.cache
 
     started = time.perf_counter()
     for opening, group in groupby((token_ids(lm, prompt) for prompt in prompts), lambda ids: ids[0]):
@@ -77,7 +77,7 @@ def encode(lm: "CausalLM", prompts: Iterable[Prompt]) -> Iterator[Summary]:
             shared, memory = forward(opening)
         for _, rest, cut in group:
             with torch.inference_mode():
-                own, _ = forward(rest, past_key_values=copy.deepcopy(memory))
+                own, _ = forward(rest, cache=copy.deepcopy(memory))
                 summary = summary_of(torch.cat([shared, own]))
             facts = {"tokens": len(opening) + len(rest), "seconds": time.perf_counter() - started, "cut": cut}
             yield summary | {name: np.array([value]) for name, value in facts.items()}
