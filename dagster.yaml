@@ -4,3 +4,5 @@ storage:
     base_dir: .clin/dagster
 telemetry:
   enabled: false
+nux:
+  enabled: false

@@ -37,6 +37,8 @@ def show_leaderboard(workspace: Workspace, name: str) -> None:
     click.secho(f"\n{name}: {open_study(workspace, name).headline_title}{protocol}", bold=True)
     for method, *cells in lines:
         click.echo("  ".join([method.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    for row in board.dropna(subset="gain").itertuples():
+        click.echo(f"{row.cell} against {row.baseline}: {_interval(row.gain, row.gain_low, row.gain_high, '+')}")
     notes = {
         "* is the champion, chosen on validation.": (board["champion"] & ~board["pinned"]).any(),
         "* is the champion, pinned by hand.": board["pinned"].any(),

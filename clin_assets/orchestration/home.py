@@ -7,7 +7,8 @@ import dagster as dg
 from clin_assets.core.files import atomic, write_text
 from clin_assets.core.workspace import Workspace
 
-SETTINGS = "telemetry:\n  enabled: false\n"
+SETTINGS = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
+"""`nux` is a sign-up form that posts to Dagster's makers."""
 
 
 def dagster_home(workspace: Workspace) -> Path:

@@ -50,6 +50,7 @@ def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
             "method": entry.cell.method,
             "model": entry.cell.model,
             "design": entry.cell.design,
+            "baseline": entry.cell.baseline,
             "trivial": entry.cell.method == study.trivial,
             "external": entry.cell.method == EXTERNAL,
             "champion": entry is champion,
@@ -58,7 +59,7 @@ def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
             **entry.usage,
         }
         for entry in entries
-    ).astype({"model": "str", "version": "Int64", "items": int})
+    ).astype({"model": "str", "baseline": "str", "version": "Int64", "items": int})
     facts = {"protocol": study.settings.protocol, "synthetic": study.synthetic, "metric": study.headline}
     return manifest.assign(study=study.name, **facts), score_table(entries, champion).assign(study=study.name)
 
