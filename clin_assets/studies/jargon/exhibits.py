@@ -14,7 +14,8 @@ SHOTS = {0: "zero_shot", 2: "two_shot"}
 
 def exhibits(cells: Sequence[Cell]) -> list[Exhibit]:
     sized = [cell for cell in cells if "size" in cell.options]
-    tuned = [cell for cell in cells if cell.baseline]
+    bases = {cell.baseline for cell in cells}
+    tuned = [cell for cell in cells if cell.baseline or cell.key in bases]
     found = [
         ("groups", "The first 3 terms, by group of notes", cells, _groups, None),
         ("f1_mrr", "F1 and MRR at the top 3, 5 and 10 (the paper's Tables 2 to 4)", cells, _table("f1", "mrr"), None),
@@ -81,7 +82,7 @@ def _table(*metrics: str) -> partial[pd.DataFrame]:
 
 
 def _gains(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
-    scores = _headline(results, cells).assign(over=[cell.baseline for cell in cells])
+    scores = _headline(results, cells).assign(over=[cell.baseline for cell in cells]).dropna(subset="over")
     return scores[["cell", "over", "value", "low", "high", "gain", "gain_low", "gain_high"]]
 
 

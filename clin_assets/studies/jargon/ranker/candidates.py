@@ -42,7 +42,7 @@ class Occurrence(NamedTuple):
     sentence: int
     place: str
     order: int
-    """How many problems its section names before it."""
+    """How many problems come before it in that place."""
     opens: bool
     """Whether it is the first phrase of a sentence or list item, and near its start."""
     heads: bool
@@ -94,7 +94,7 @@ class Candidate:
 def find_candidates(note: Note, finder: MentionFinder, *, clauses: bool = False) -> list[Candidate]:
     candidates: dict[tuple[str, ...], Candidate] = {}
     denials: Counter[frozenset[str]] = Counter()
-    problems: Counter[int] = Counter()
+    problems: Counter[str] = Counter()
     openings = [start for start, _ in note.sentences]
     places = [_place(note, section) for section in note.sections]
     dismissed: set[frozenset[str]] = set()
@@ -119,13 +119,14 @@ def find_candidates(note: Note, finder: MentionFinder, *, clauses: bool = False)
             phrase,
             sentence,
             places[section],
-            problems[section],
+            problems[places[section]],
             opens,
             heads=opens and bool(_CLOSES.match(note.text, phrase.end) or ITEM.match(lead)),
             cue=_cue(note, first),
             possible=assertion != "present",
         )
-        problems[section] += phrase.whole and phrase.kind in PROBLEMS
+        is_listed = phrase.kind == "other" and occurrence.heads and occurrence.place == "conclusion"
+        problems[occurrence.place] += phrase.whole and (phrase.kind in PROBLEMS or is_listed)
         candidates.setdefault(words(text), Candidate(text, meaning)).own.append(occurrence)
     _find_kin(list(candidates.values()))
     for candidate in candidates.values():

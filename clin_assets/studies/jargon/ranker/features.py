@@ -13,6 +13,7 @@ from clin_assets.studies.jargon.ranker.ties import usual_uses
 
 
 def feature_table(note: Note, candidates: list[Candidate]) -> NDArray[np.float32]:
+    """A row for each candidate. The first column is its worth by the rules."""
     opening = min((it.sentence for each in candidates for it in each.own if it.place == "story"), default=-1)
     complaints = [each.meaning for each in candidates if each.own[0].place == "complaint"][:20]
     treated = tuple({code for each in candidates if each.kind == "drug" for code in usual_uses(each)})

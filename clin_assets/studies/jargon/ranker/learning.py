@@ -12,6 +12,9 @@ from clin_assets.studies.jargon.ranker.features import feature_table
 from clin_assets.studies.jargon.scoring import covers
 from clin_assets.studies.jargon.terms import Term, words
 
+RULES_SHARE = 0.1
+"""Where the labels taught nothing, the rules decide the order."""
+FEWEST_HITS = 15
 ROUNDS = 600
 SETTINGS = {
     "objective": "cross_entropy",
@@ -36,7 +39,7 @@ class Trees:
 
     @classmethod
     def fit(cls, notes: Iterable[tuple[Note, list[Candidate], list[Term], float]]) -> Self | None:
-        """Learn from each note's candidates, gold terms and weight. None where no candidate is a gold term."""
+        """Learn from each note's candidates, gold terms and weight. None where there is too little to learn from."""
         import lightgbm
 
         tables, targets, weights = [], [], []
@@ -45,12 +48,15 @@ class Trees:
                 tables.append(feature_table(note, candidates))
                 targets += _targets(candidates, gold)
                 weights += [weight] * len(candidates)
-        if not any(targets):
+        if np.count_nonzero(targets) < FEWEST_HITS:
             return None
         return cls(lightgbm.train(SETTINGS, lightgbm.Dataset(np.vstack(tables), targets, weight=weights), ROUNDS))
 
     def score(self, note: Note, candidates: list[Candidate]) -> list[float]:
-        return self.booster.predict(feature_table(note, candidates), num_threads=1).tolist() if candidates else []
+        if not candidates:
+            return []
+        table = feature_table(note, candidates)
+        return (self.booster.predict(table, num_threads=1) + RULES_SHARE * table[:, 0]).tolist()
 
     def text(self) -> str:
         return self.booster.model_to_string()

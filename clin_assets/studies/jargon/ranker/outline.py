@@ -12,7 +12,7 @@ from clin_assets.studies.jargon.terms import Term, words
 MOST_TERMS = 80
 MOST_TIED = 4
 SYNONYM = 0.4
-WEAKEST = 0.15
+WEAKEST = 0.12
 """The share of the best score below which a term is not worth a reader's time."""
 UNTIED = {"procedure": 0.95, "drug": 0.75, "test": 0.5}
 """What is left of the score of care that has no condition to stand under."""

@@ -103,13 +103,16 @@ def _clauses(note: Note, phrases: list[Phrase]) -> Iterator[Phrase]:
 def _is_a_label_or_name(note: Note, run: Run) -> bool:
     start, end = run[0][0], run[-1][1]
     titled = _TITLE.search(note.text, max(0, start - 6), start)
-    return note.text.startswith(":", end) or bool(titled) or (len(run) > 1 and note.text[start:end].istitle())
+    text = note.text[start:end]
+    is_name = titled or (len(run) > 1 and text.istitle()) or text.lower().endswith(("ology", "ologist"))
+    return note.text.startswith(":", end) or len(text) < 3 or bool(is_name)
 
 
 def _reads_as_a_name(text: str) -> bool:
     """The vocabulary also matches words that are strewn over a clause."""
     said = text.lower().split()
-    joined = len(said) <= 3 or all(word in WORDS["joining"] or word not in _CLAUSAL for word in said)
+    is_short = len(said) <= 3 and said[-1] not in WORDS["qualifier"]
+    joined = is_short or all(word in WORDS["joining"] or word not in _CLAUSAL for word in said)
     return joined and len(said) <= LONGEST and not _NO_NAME.search(text)
 
 

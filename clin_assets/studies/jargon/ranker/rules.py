@@ -48,7 +48,7 @@ def weight(occurrence: Occurrence) -> float:
     heading, running = _PROBLEM_WEIGHTS[place]
     base = heading if occurrence.heads else (heading + running) / 2 if occurrence.opens else running
     return (base + 0.15 * (place in ("story", "course") and bool(occurrence.cue))) * (
-        0.72 + 0.28 / (1 + occurrence.order)
+        0.66 + 0.34 / (1 + occurrence.order)
     )
 
 
@@ -69,7 +69,8 @@ def worth(candidate: Candidate) -> float:
     best = max(weight(it) * (1 if it.phrase.whole else 0.9) for it in candidate.own)
     hard = difficulty(candidate.text)
     set_out = any(it.heads and it.place in _SET_OUT for it in candidate.own)
-    is_plain = candidate.vague or (not candidate.name and hard < _PLAIN)
+    is_loose = candidate.kind == "other" or candidate.text.lower().split()[-1] in WORDS["vague"]
+    is_plain = candidate.vague or (is_loose and not candidate.name and hard < _PLAIN)
     if not best or (is_plain and (candidate.kind == "other" or not set_out)):
         return 0.0
     places = {it.place: weight(it) for it in sorted(candidate.kin, key=weight)}
@@ -77,8 +78,10 @@ def worth(candidate: Candidate) -> float:
     importance = best + 0.2 * elsewhere + 0.08 * log(len(candidate.kin))
     importance *= 0.8 if all(it.possible for it in candidate.kin) else 1
     if candidate.kind in PROBLEMS:
+        is_principal = any(it.place == "conclusion" and it.opens and not it.order for it in candidate.kin)
+        importance *= 1.25 if is_principal else 1
         importance *= 1.2 if candidate.name.startswith(_GRAVE) else 0.8 if candidate.name.startswith("Z") else 1
-    return importance * _KIND_WEIGHTS[candidate.kind] * (0.55 + 0.45 * hard) / 1.6
+    return importance * _KIND_WEIGHTS[candidate.kind] * (0.65 + 0.35 * hard) / 1.8
 
 
 @lru_cache(1 << 15)

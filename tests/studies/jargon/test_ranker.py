@@ -1,0 +1,151 @@
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clin_assets.studies.data import Data
+from clin_assets.studies.jargon.ranker import Ranker
+from clin_assets.studies.jargon.terms import best_rows, rank_order
+from clin_assets.studies.method import Cell
+
+SUMMARY = """Allergies: penicillin
+
+History of Present Illness:
+Mr. Zebulon Quark came in with a cough. He denies chest pain. Mother had breast cancer. Seen by Dr. ___.
+
+Past Medical History:
+Hypothyroidism
+
+Brief Hospital Course:
+# Pneumonia: A chest x-ray was done, and he was given
+ceftriaxone. No evidence of pulmonary embolism.
+
+# Atrial fibrillation: Continued warfarin.
+
+Discharge Medications:
+1. Levothyroxine 50 mcg PO DAILY
+
+Discharge Diagnosis:
+Aspiration pneumonia
+Atrial fibrillation
+
+Discharge Instructions:
+Call us if you have a seizure.
+"""
+
+
+@pytest.fixture(scope="module")
+def new_ranker(plain_context):
+    return lambda: Ranker(Cell("ranker", "ranker"), plain_context)
+
+
+def notes(*texts):
+    return Data(("note_id",), pd.DataFrame({"note_id": list(map(str, range(len(texts)))), "text": texts}, dtype="str"))
+
+
+@pytest.fixture(scope="module")
+def rank(new_ranker):
+    ranker = new_ranker()
+
+    def ranks(text):
+        rows = ranker.predict(notes(text)).rows
+        return dict(zip(rows["term"].str.lower(), rows["rank"], strict=True))
+
+    return ranks
+
+
+def test_conditions_come_first_each_with_its_drugs_and_tests(rank):
+    ranks = rank(SUMMARY)
+    assert [ranks[term] for term in ("aspiration pneumonia", "atrial fibrillation", "hypothyroidism")] == [
+        "1",
+        "2",
+        "3",
+    ]
+    assert {ranks["ceftriaxone"], ranks["chest x-ray"]} == {"1.1", "1.2"}
+    assert (ranks["warfarin"], ranks["levothyroxine"]) == ("2.1", "3.1")
+    assert "pneumonia" not in ranks
+
+
+@pytest.mark.parametrize("word", ["chest pain", "embolism", "cancer", "penicillin", "seizure", "quark", "_"])
+def test_what_is_denied_or_not_the_patients_is_never_listed(rank, word):
+    assert not [term for term in rank(SUMMARY) if word in term]
+
+
+def test_only_the_affirmed_finding_is_listed(rank):
+    assert list(rank("She is negative for stroke. Fever: none. No cough but has edema.")) == ["edema"]
+
+
+def test_a_suspicion_that_is_ruled_out_is_not_listed(rank):
+    text = "Admitting diagnosis: appendicitis.\nHospital course: CT showed no appendicitis.\nFinal diagnosis: colitis."
+    assert "colitis" in rank(text)
+    assert "appendicitis" not in rank(text)
+
+
+def test_of_two_equally_important_terms_the_harder_comes_first(rank):
+    assert next(iter(rank("Assessment:\n1. Cold.\n2. Thrombocytopenia."))) == "thrombocytopenia"
+
+
+def test_an_important_term_beats_a_harder_aside(rank):
+    assert next(iter(rank("Exam: mild hepatosplenomegaly.\nDiagnosis: heart failure."))) == "heart failure"
+
+
+def test_the_notes_own_word_beats_a_drugs_usual_use(rank):
+    ranks = rank("PMH: hypertension, migraine.\nHospital course: Takes metoprolol for migraine.")
+    assert ranks["metoprolol"] == f"{ranks['migraine']}.1"
+
+
+def test_a_drug_with_no_condition_stands_alone(rank):
+    assert rank("Diagnosis: gout.\nMedications: sertraline 50 mg daily") == {"gout": "1", "sertraline": "2"}
+
+
+def test_an_abbreviation_is_not_listed_beside_its_long_form(rank):
+    assert len(rank("Assessment: congestive heart failure (CHF). Her CHF is worse.")) == 1
+
+
+def test_a_diagnosis_at_the_end_of_a_long_note_is_found(rank):
+    assert "sarcoidosis" in rank("The weather was fine and we talked. " * 600 + "She has sarcoidosis.")
+
+
+def test_a_short_list_keeps_the_best_terms_and_leaves_no_gaps(new_ranker):
+    rows = best_rows(new_ranker().predict(notes(SUMMARY, SUMMARY)).rows, 2)
+    assert rows["rank"].tolist() == ["1", "2", "1", "2"]
+    assert rows["term"].tolist() == ["Aspiration pneumonia", "Atrial fibrillation"] * 2
+
+
+def test_training_changes_the_order_and_survives_saving(new_ranker, visits, tmp_path):
+    unseen, trained, loaded = visits(10, first=100), new_ranker(), new_ranker()
+
+    def firsts(ranker):
+        return ranker.predict(unseen.unlabelled()).rows.groupby("note_id", sort=False)["term"].first().tolist()
+
+    assert all(term != gold for term, gold in zip(firsts(trained), unseen.labels["term"], strict=True))
+    trained.fit(visits(30), visits(0))
+    trained.save(tmp_path)
+    loaded.load(tmp_path)
+    assert firsts(trained) == unseen.labels["term"].tolist()
+    pd.testing.assert_frame_equal(loaded.predict(unseen).rows, trained.predict(unseen).rows)
+    assert "gout" not in (tmp_path / "ranker.json").read_text()
+    denied = loaded.predict(notes("PMH: no gout\nAssessment: asthma")).rows
+    assert not denied["term"].str.contains("gout").any()
+
+
+def test_too_few_labels_leave_the_rules_in_place(new_ranker, visits):
+    ranker, train = new_ranker(), visits(2)
+    ranker.fit(train, visits(0))
+    assert ranker.predict(notes(SUMMARY)).rows["term"][0] == "Aspiration pneumonia"
+
+
+def test_no_notes_give_an_empty_table_of_the_same_types(new_ranker):
+    assert new_ranker().predict(notes()).rows.dtypes.equals(new_ranker().predict(notes(SUMMARY)).rows.dtypes)
+
+
+PIECES = [*SUMMARY.split(" "), "\n", "\r\n", "İ", "😷", "-", "of", "’s", ":", "type", "2", "___", "ß"]
+
+
+@settings(derandomize=True, max_examples=80, database=None, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=30), st.sampled_from([" ", ""]))
+def test_any_text_gives_ordered_ranks_and_true_offsets(new_ranker, pieces, gap):
+    text = gap.join(pieces)
+    rows = new_ranker().predict(notes(text)).rows
+    assert [" ".join(text[row.start : row.end].split()) for row in rows.itertuples()] == rows["term"].tolist()
+    assert sorted(set(rows["rank"]), key=rank_order) == rows["rank"].tolist()
