@@ -73,15 +73,30 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
         for name in _dictionary_names(file):
             add(*name)
     table |= {phrase_key(name): (known(name), DOUBTFUL) for name in WORDS["ambiguous"]}
+    table = _settled(table)
     table |= {word: ("", SURE) for word in english if word not in table and word.isalpha() and len(word) > 4}
     return pd.DataFrame([(name, *row) for name, row in table.items()], columns=["name", "ingredients", "trust"])
+
+
+def _settled(table: dict[str, tuple[str, int]]) -> dict[str, tuple[str, int]]:
+    """Sources disagree on which name is the ingredient's. Afterwards, each ingredient is a name for itself alone."""
+
+    def final(ingredient: str) -> list[str]:
+        meant = table.setdefault(phrase_key(ingredient), (ingredient, DOUBTFUL))[0]
+        return meant.split(JOINER) if meant else []
+
+    for _ in range(3):
+        for name, (ingredients, trust) in list(table.items()):
+            parts = {part for ingredient in ingredients.split(JOINER) if ingredient for part in final(ingredient)}
+            table[name] = JOINER.join(sorted(parts)), trust
+    return table
 
 
 def _ingredients(source: str, known: Callable[[str], str]) -> str:
     """The ingredients in a source's name for a product, without salts and forms, by our names for them."""
     found = set()
     for part in re.split(r",? and |[;/+]|, ", re.sub(r"\(.*?\)|(?<=....)-[a-z]{4}$", "", source.lower())):
-        words = part.split()
+        words = part.strip(" ,").split()
         while len(words) > 1 and words[-1] in WORDS["form"] | WORDS["salt"] and known(part.strip()) == part.strip():
             if words[-1] in WORDS["salt"] and len(words) == 2 and words[0] in WORDS["mineral"]:
                 break

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -78,6 +78,7 @@ def build_entries(system: str, table: pd.DataFrame) -> list[Entry]:
     return [entry for entry in distinct.values() if entry.terms]
 
 
+@lru_cache(1 << 14)
 def required_terms(title: str) -> tuple[str, ...]:
     return terms_of(_NEEDLESS.sub(" ", title.lower()))
 
@@ -194,7 +195,7 @@ def _is_doubtful(code: str, phrase: str, needed: str, terms: Sequence[str], sour
     is_category = leaf[:6].rstrip("X") != code[:6].rstrip("X") and code in tree.titles
     return (
         _is_empty(terms)
-        or (len(terms) == 1 and (terms[0] in _everyday_terms() or source == "reference"))
+        or (len(terms) == 1 and (terms[0] in _everyday_terms() or len(terms[0]) < 5 or source == "reference"))
         # The causes of accidents and the reasons for a visit are titled in everyday words.
         or (code[0] in _CIRCUMSTANCES.get(tree.system, "") and not (code[0] in "ZV" and len(terms) > 2))
         or bool(_DEPENDENT.search(phrase))

@@ -1,20 +1,22 @@
 """Conditions, procedures and drugs in a note, found with a vocabulary and no training."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from clin_assets.clinical.codes import SYSTEMS
 from clin_assets.clinical.drugs import MISSPELLED, SURE, Clues
-from clin_assets.clinical.entries import NO_CODE
+from clin_assets.clinical.entries import NO_CODE, required_terms
 from clin_assets.clinical.index import CodeIndex, Floats, Matches
-from clin_assets.clinical.note import Note, assertion_name
-from clin_assets.clinical.terms import Reading, read_terms
+from clin_assets.clinical.note import ASSERTIONS, Note, assertion_name
+from clin_assets.clinical.terms import FILLERS, Reading, read_terms, term_set
 from clin_assets.clinical.vocabulary import Vocabulary
 
 NOWHERE = -1
 """The start and end of what has no evidence in the text."""
+
+_GENERAL = term_set(FILLERS["general"])
 
 
 class Mention(NamedTuple):
@@ -79,6 +81,21 @@ class MentionFinder:
                 span = reading.span(matches.first[place], matches.last[place])
                 assertion, score = assertion_name(matches.assertion[place]), float(scores[place])
                 yield Mention.at(reading.note, *span, kind, system, code, titles[code], assertion, score)
+
+
+def summarized(mentions: Iterable[Mention]) -> list[Mention]:
+    """The surest mention of each thing, without a vague one that another makes exact, as "knee pain" does "pain"."""
+    best: dict[str, Mention] = {}
+    for mention in sorted(mentions, key=lambda one: (ASSERTIONS.index(one.assertion), -one.score)):
+        best.setdefault(mention.code or mention.name, mention)
+    coded = [(one.code, one, set(required_terms(one.name))) for one in best.values() if one.code]
+    for code, mention, terms in coded:
+        is_general = len(terms) == 1 and terms <= _GENERAL
+        if is_general or "unspecified" in mention.name.lower() or "without" in mention.name:
+            exact = (other for other, one, more in coded if terms < more and one.assertion == mention.assertion)
+            if any(is_general or other[:3] == code[:3] for other in exact):
+                del best[code]
+    return list(best.values())
 
 
 def drug_score(trust: int, clues: Clues) -> float:

@@ -15,14 +15,16 @@ _BREAK = re.compile(
 _LAST_WORD = re.compile(r"[\w.]*\Z")
 _NEXT = re.compile(r"\s*(\S{0,30})")
 _ANSWER = re.compile(r"(?i)(no|none|denie[sd])\W*")
-_SHORTEST_WRAP, _LONGEST_WRAP = 55, 135
+_SHORTEST_WRAP, _LONGEST_WRAP = 58, 135
 
 
 def find_sentences(text: str) -> list[tuple[int, int]]:
     """The start and end of each sentence, without the space around it."""
+    lengths = [len(line) for line in text.splitlines()]
+    wrapped = sum(length for length in lengths if length > _LONGEST_WRAP) < len(text) / 4
     spans, start = [], 0
     for mark in _BREAK.finditer(text):
-        if _ends_line(text, mark) if mark[0][0] == "\n" else _ends_sentence(text, start, mark):
+        if _ends_line(text, mark, wrapped) if mark[0][0] == "\n" else _ends_sentence(text, start, mark):
             spans.append((start, mark.end()))
             start = mark.end()
     spans.append((start, len(text)))
@@ -57,7 +59,7 @@ def _ends_sentence(text: str, start: int, mark: re.Match[str]) -> bool:
     return not (is_initial and following[:1].islower())
 
 
-def _ends_line(text: str, mark: re.Match[str]) -> bool:
+def _ends_line(text: str, mark: re.Match[str], wrapped: bool) -> bool:
     """A line break ends a sentence unless the line was wrapped."""
     if mark[0].count("\n") > 1 or ITEM.match(text, mark.end()) or LABEL.match(text, mark.end()):
         return True
@@ -68,6 +70,6 @@ def _ends_line(text: str, mark: re.Match[str]) -> bool:
     if line.endswith(":"):
         return not _ANSWER.fullmatch(following)
     width = len(line) + len(following)
-    if following[:1].isupper() and not following.isupper():
-        return not (width >= _SHORTEST_WRAP + 8 and len(line) <= _LONGEST_WRAP and window.endswith((" ", " \r")))
-    return width < (_SHORTEST_WRAP // 2 if following[:1].islower() else _SHORTEST_WRAP)
+    if following[:1].islower():
+        return width < _SHORTEST_WRAP // 2
+    return width < _SHORTEST_WRAP or not wrapped

@@ -50,7 +50,12 @@ class Vocabulary:
     @staticmethod
     def open(folder: Path, cache: Path) -> "Vocabulary":
         """What `save` wrote."""
-        return Vocabulary({name: folder / f"{name}.parquet" for name in _TABLES}, cache)
+        return _shared(cache, *(_compiled(cache, pd.read_parquet, folder / f"{name}.parquet") for name in _TABLES))
+
+    @property
+    def identity(self) -> str:
+        """A fingerprint of the content."""
+        return fingerprint(dict(self._tables))
 
     def save(self, folder: Path) -> None:
         for name, file in self._tables.items():

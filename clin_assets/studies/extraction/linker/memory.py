@@ -13,6 +13,9 @@ from clin_assets.studies.extraction.linker.evidence import Hashes, Table
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+PRECISION, SUPPORT, LINEAR = 0, 1, 6
+"""Among a label's features: its best link's precision and count of notes, and the regression's score."""
+
 _LINKS_PER_LABEL = 25
 _LEAST_PRECISION = 0.08
 _LINEAR_CUES, _LINEAR_LABELS = 3000, 1000
@@ -35,8 +38,9 @@ class Tally:
 
     @classmethod
     def count(cls, keys: Hashes, right: np.ndarray) -> Self:
-        distinct, places = np.unique(keys, return_inverse=True)
-        counts = [np.bincount(places.ravel(), weights, len(distinct)) for weights in (None, right.ravel())]
+        """`keys` has a row for each element of `right`."""
+        distinct, places = np.unique(keys.ravel(), return_inverse=True)
+        counts = [np.bincount(places, weights, len(distinct)) for weights in (None, right.repeat(keys.shape[1]))]
         return cls(distinct, np.column_stack(counts).astype(np.float32))
 
     def features(self, keys: Hashes) -> Table:
@@ -95,7 +99,7 @@ class Memory:
         features[:, 5] = self.shares
         _, rows = lookup(self.linear_cues, keys)
         values = self.linear_rarity[rows] / (np.linalg.norm(self.linear_rarity[rows]) or 1)
-        features[self.linear_labels, 6] = values @ self.linear_weights[rows] + self.linear_weights[-1]
+        features[self.linear_labels, LINEAR] = values @ self.linear_weights[rows] + self.linear_weights[-1]
         # A cue that predicts another label better is explained by that label.
         strongest = np.zeros(len(keys), np.float32)
         np.maximum.at(strongest, cue, facts[:, 0])

@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.codes import SYSTEMS
-from clin_assets.clinical.mentions import NOWHERE, Mention, MentionFinder
+from clin_assets.clinical.mentions import NOWHERE, Mention, MentionFinder, summarized
 from clin_assets.clinical.note import ASSERTIONS, Note, assertion_name
 from clin_assets.clinical.terms import Reading, read_terms
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -184,7 +184,6 @@ class Linker(Method):
     def _by_rules(
         self, kind: str, system: str | None, reading: Reading, proposals: Sequence[Proposal]
     ) -> list[Mention]:
-        """For each thing, its surest mention."""
         finder, note = MentionFinder(self.vocabulary), reading.note
         if kind != MEDICATION and not system:
             return []
@@ -193,10 +192,7 @@ class Linker(Method):
         mentions += [
             one for one in linked(proposals, kind, system, note, self.vocabulary) if (one.code or one.name) not in named
         ]
-        best: dict[str, Mention] = {}
-        for mention in sorted(mentions, key=lambda one: (ASSERTIONS.index(one.assertion), -one.score)):
-            best.setdefault(mention.code or mention.name, mention)
-        return [mention for mention in best.values() if self._counts(mention.assertion)]
+        return summarized([mention for mention in mentions if self._counts(mention.assertion)])
 
     def _mention(self, kind: str, candidate: Candidate, note: Note) -> Mention:
         label, start, end, assertion, score = candidate[:5]

@@ -1,0 +1,21 @@
+import pytest
+
+from clin_assets.clinical.mentions import MentionFinder
+from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.core.settings import Settings
+
+
+@pytest.fixture(scope="session")
+def vocabulary_cache(request):
+    """Compiled vocabularies are keyed by content, so they may outlive a run."""
+    return request.config.cache.mkdir("vocabulary")
+
+
+@pytest.fixture(scope="session")
+def vocabulary(vocabulary_cache):
+    return Vocabulary.load(Settings(), vocabulary_cache)
+
+
+@pytest.fixture(scope="session")
+def finder(vocabulary):
+    return MentionFinder(vocabulary)

@@ -1,0 +1,93 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clin_assets.clinical.mentions import summarized
+
+WORDS = (
+    ["no", "mother", "HTN", "pain", "chest", "left", "knee", "Lasix", "40", "mg", "___", ",", ".", "\n", ":", "and", "PMH:", "Allergies:", "İ", "ß", "\u202f", "a", "-", "(", ")", "😀", "\x00"]
+)
+
+
+def found(finder, text):
+    return [mention.code or mention.name for mention in finder.find(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("HTN", ["I10"]),
+        ("hypotension", ["I959"]),
+        ("pulmonary hypertension", ["I2720"]),
+        ("h/o afib, T2DM, CKD stage III", ["I4891", "E119", "N1830"]),
+        ("diabetes, type 1", ["E109"]),
+        ("renal calculi", ["N200"]),
+        ("anaemia and diarrhoea", ["D649", "R197"]),
+        ("adenocarcinoma of the cecum", ["C180"]),
+        ("metastases to liver and lung", ["C787", "C7800"]),
+        ("pain in the left knee", ["M25562"]),
+        ("right knee osteoarthritis", ["M1711"]),
+        ("chest pain and abdominal distension", ["R079", "R140"]),
+        ("She was admitted with acute on chronic\ndiastolic heart failure", ["I5033"]),
+        ("Hirschsprung's disease", ["Q431"]),
+        ("hepatitis A", ["B159"]),
+    ],
+)
+def test_a_condition_is_coded_however_it_is_worded(finder, text, expected):
+    assert found(finder, text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "___",
+        "Name: ___ Unit No: ___\nSocial History:\n___",
+        "Blood pressure was tested. The nose, spine and scrotum are normal.",
+        "ST depression on the tracing. Good pain control.",
+        "ALL OF THE SYSTEMS ARE AS ABOVE",
+        "as all of us know",
+        "PE: unremarkable",
+        "Potassium 4.1 mEq/L, glucose 90 mg/dL, albumin 3.2, creatinine 1.0",
+        "The digoxin level and vancomycin-resistant swab are pending. Seen at 10.",
+    ],
+)
+def test_what_only_looks_like_a_finding_is_none(finder, text):
+    assert found(finder, text) == []
+
+
+def test_a_redaction_joins_no_words(finder):
+    assert [mention.text for mention in finder.find("chest ___ pain")] == ["pain"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Lasix", [("Lasix", "furosemide")]),
+        ("OxycoDONE (Immediate Release) 5 mg", [("OxycoDONE", "oxycodone")]),
+        ("Percocet", [("Percocet", "acetaminophen"), ("Percocet", "oxycodone")]),
+        ("Losartan Potassium 50 mg", [("Losartan Potassium", "losartan")]),
+        ("potassium 40 mEq", [("potassium", "potassium")]),
+        ("started on furosemmide", [("furosemmide", "furosemide")]),
+        ("paracetamol/ibuprofen", [("paracetamol", "acetaminophen"), ("ibuprofen", "ibuprofen")]),
+    ],
+)
+def test_a_drug_is_named_by_its_ingredients(finder, text, expected):
+    assert [(mention.text, mention.name) for mention in finder.find(text)] == expected
+
+
+def test_a_finding_at_the_end_of_a_very_long_note_is_found(finder):
+    text = "The patient walked in the hall and rested. " * 3000 + "word " * 5000 + "gout"
+    assert [(mention.code, mention.end) for mention in finder.find(text)] == [("M109", len(text))]
+
+
+def test_a_summary_keeps_the_exact_code_and_drops_the_vague_one(finder):
+    text = "Heart failure. Pain. Hypertension. Chronic systolic heart failure, pulmonary hypertension and knee pain."
+    assert {mention.code for mention in summarized(finder.find(text))} == {"I5022", "I10", "I2720", "M25569"}
+
+
+@given(st.lists(st.sampled_from(WORDS), max_size=40).map(" ".join) | st.text(max_size=60))
+def test_every_mention_quotes_its_note_and_has_a_real_code(finder, vocabulary, text):
+    for mention in finder.find(text):
+        assert text[mention.start : mention.end] == mention.text != ""
+        assert "___" not in mention.text
+        assert mention.kind == "medication" or vocabulary.title(mention.system, mention.code) == mention.name

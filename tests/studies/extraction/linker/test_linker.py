@@ -1,0 +1,213 @@
+import json
+from random import Random
+
+import pandas as pd
+import pytest
+
+from clin_assets.core.settings import Settings
+from clin_assets.studies.context import Context
+from clin_assets.studies.data import Data
+from clin_assets.studies.extraction.linker import Linker, learner
+from clin_assets.studies.method import Cell
+from tests.ml.stand_ins import completion, error, question, scripted_server
+
+CONDITIONS = {"I10": "hypertension", "J45909": "asthma", "M109": "gout", "D649": "anemia", "C50919": "breast cancer"}
+DRUGS = {
+    "Furosemide": "Lasix",
+    "Aspirin EC": "aspirin",
+    "MetFORMIN (Glucophage)": "metformin",
+    "Penicillin": "penicillin",
+}
+LABEL_COLUMNS = ["note_id", "kind", "system", "code", "name"]
+
+
+@pytest.fixture(scope="module")
+def context(request):
+    return Context(cache=request.config.cache.mkdir("vocabulary"))
+
+
+def new(context, **options):
+    return Linker(Cell("linker", "linker", options=options), context)
+
+
+def notes(*texts, labels=(), **columns):
+    ids = [str(number) for number in range(len(texts))]
+    items = pd.DataFrame({"note_id": ids, "patient_id": ids, "text": texts, **columns}, dtype="str")
+    rows = [(str(note), *rest) for note, *rest in labels]
+    return Data(("note_id",), items, pd.DataFrame(rows, columns=LABEL_COLUMNS, dtype="str"))
+
+
+def admissions(count):
+    """Notes coded as a hospital does: "the dwindles" is local slang, and two labels have no words at all."""
+    texts, labels = [], []
+    for number in range(count):
+        random = Random(number)
+        codes, drug = random.sample(sorted(CONDITIONS), 2), random.choice(sorted(DRUGS))
+        text = f"She has {' and '.join(CONDITIONS[code] for code in codes)}. Takes {DRUGS[drug]}. Mild nausea."
+        if number % 3 == 0:
+            text, codes = f"{text} She has the dwindles.", [*codes, "R627"]
+        texts.append(f"{text} The stay on the ward was quiet, and she walked home with her belongings.")
+        labels += [(number, "diagnosis", "icd10cm", code, None) for code in [*codes, "Z87891"]]
+        labels += [(number, "medication", None, None, name) for name in (drug, "Heparin")]
+    return notes(*texts, labels=labels)
+
+
+def fitted(context, data, **options):
+    linker = new(context, **options)
+    linker.fit(data, notes())
+    return linker
+
+
+def things(linker, text, **columns):
+    rows = linker.predict(notes(text, **columns)).rows
+    return set(rows["code"].fillna(rows["name"]))
+
+
+@pytest.fixture(scope="module")
+def trained(context):
+    return fitted(context, admissions(90))
+
+
+@pytest.fixture(scope="module", params=[0, 1, 5, 90])
+def linker(request, context, trained):
+    """Untrained, and trained on so many notes."""
+    if request.param == 90:
+        return trained
+    return fitted(context, admissions(request.param)) if request.param else new(context)
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "withheld"),
+    [
+        ("Negative for asthma. Gout: none. No anemia but has HTN.", {"I10"}, {"J45909", "M109", "D649"}),
+        ("Mother had breast cancer. PMH: gout", {"M109"}, {"C50919"}),
+        ("Allergies: penicillin\npast medical history: asthma, on Lasix", {"J45909", "furosemide"}, {"penicillin"}),
+        ("She walked well. " * 1400 + "She has gout.", {"M109"}, set()),
+    ],
+    ids=["denial", "relative", "allergy", "late"],
+)
+def test_only_what_the_patient_has_is_reported_trained_or_not(linker, text, given, withheld):
+    found = things(linker, text)
+    assert given <= found
+    assert not withheld & found
+
+
+@pytest.mark.parametrize("text", ["", None, " \n", "___ ___"])
+def test_a_blank_note_is_done_and_has_no_findings(linker, text):
+    predictions = linker.predict(notes(text))
+    assert (len(predictions.rows), predictions.status["status"].tolist()) == (0, ["done"])
+
+
+def test_untrained_it_gives_one_row_for_each_thing_with_its_evidence(context):
+    text = "No stroke. Edema.\nDischarge Medications:\n1. Lasix 20 mg\n2. furosemide as before"
+    rows = new(context).predict(notes(text)).rows
+    assert rows[["kind", "name", "mention", "section"]].to_numpy().tolist() == [
+        ["diagnosis", "Edema, unspecified", "Edema", "none"],
+        ["medication", "furosemide", "Lasix", "discharge_medications"],
+    ]
+    assert [text[start:end] for start, end in rows[["start", "end"]].to_numpy()] == ["Edema", "Lasix"]
+
+
+@pytest.mark.parametrize("count", [0, 30])
+def test_an_option_keeps_denials_and_says_what_they_are(context, count):
+    linker = fitted(context, admissions(count), keep_denied=True)
+    rows = linker.predict(notes("No gout. Mother had breast cancer. Allergies: penicillin")).rows
+    said = dict(zip(rows["mention"], rows["assertion"], strict=True))
+    assert {"gout": "absent", "breast cancer": "family", "penicillin": "allergy"}.items() <= said.items()
+
+
+def test_it_learns_local_words_habits_and_labels_without_evidence(trained):
+    data = admissions(100)
+    rows = trained.predict(data.only(data.items.iloc[[99]])).rows
+    found = rows.set_index(rows["code"].fillna(rows["name"]))
+    assert "dwindles" in found.loc["R627", "mention"]
+    assert found.loc[["Z87891", "heparin"], ["mention", "start", "end"]].isna().all(axis=None)
+    assert "R110" not in found.index
+
+
+def test_a_denial_overrules_a_label_that_every_training_note_has(trained):
+    text = admissions(1).items["text"][0]
+    assert {"Z87891", "heparin"} <= things(trained, text)
+    assert not {"Z87891", "heparin"} & things(trained, f"{text} She is not a former smoker. Allergic to heparin.")
+
+
+def test_it_reaches_a_code_that_no_training_note_has(trained):
+    assert "E039" in things(trained, "She has hypothyroidism and gout.")
+
+
+def test_a_kind_without_labels_is_left_to_the_rules(context):
+    data = admissions(20)
+    coded = Data(data.key, data.items, data.labels[data.labels["kind"] == "diagnosis"])
+    assert "oxycodone" in things(fitted(context, coded), "OxycoDONE (Immediate Release) 5 mg")
+
+
+def test_labels_that_quote_their_notes_are_predicted_as_written(context):
+    names = ["Lasix", "aspirin", "sacubitril/valsartan", "amoxicillin/clavulanate", "Zubrovex"]
+    texts = [f"Treated with {names[number % 5]} at home." for number in range(100)]
+    labels = [(number, "medication", None, None, names[number % 5]) for number in range(100)]
+    linker = fitted(context, notes(*texts, labels=labels))
+    rows = linker.predict(notes("Treated with olmesartan/amlodipine at home. Treated with Zubrovex at home.")).rows
+    assert rows[["mention", "name"]].to_numpy().tolist() == [
+        ["olmesartan/amlodipine", "amlodipine + olmesartan"],
+        ["Zubrovex", "zubrovex"],
+    ]
+
+
+def test_each_note_is_coded_in_its_own_version_and_labels_supply_missing_titles(context):
+    coded = [("icd9cm", "4019", "Unspecified essential hypertension"), ("icd10cm", "I10", None)]
+    labels = [(number, "diagnosis", *coded[number % 2]) for number in range(20)]
+    data = notes(*["Has HTN."] * 20, labels=labels, diagnosis_system=["icd9cm", "icd10cm"] * 10)
+    both, old = fitted(context, data), fitted(context, data.only(data.items[::2]))
+    assert things(both, "Has HTN.", diagnosis_system="icd9cm") == things(old, "Has HTN.") == {"4019"}
+    assert things(both, "Has HTN.") == {"I10"}
+
+
+def test_codes_that_no_dictionary_has_are_learned_from_words_alone(context):
+    texts = ["The wart was frozen today.", "A routine talk about diet."] * 20
+    labels = [(number, "procedure", "icd10pcs", "0H5GXZZ", None) for number in range(0, 40, 2)]
+    linker = fitted(context, notes(*texts, labels=labels))
+    assert ["0H5GXZZ" in things(linker, text) for text in texts[:2]] == [True, False]
+
+
+def test_notes_beyond_those_that_the_trees_see_still_teach_words(context, monkeypatch):
+    monkeypatch.setattr(learner, "RANKED_NOTES", 60)
+    linker = fitted(context, admissions(400), training_notes=300)
+    assert "R627" in things(linker, admissions(1).items["text"][0])
+
+
+def test_the_model_depends_neither_on_the_order_of_notes_nor_on_a_notes_neighbours(context, trained):
+    data = admissions(90)
+    backward = fitted(context, Data(data.key, data.items[::-1], data.labels[::-1]))
+    together = trained.predict(data).rows
+    alone = backward.predict(data.only(data.items[-1:])).rows
+    pd.testing.assert_frame_equal(alone, together[together["note_id"] == "89"].reset_index(drop=True))
+
+
+def test_a_saved_linker_predicts_the_same_and_holds_no_pickle(context, linker, tmp_path):
+    linker.save(tmp_path)
+    loaded = new(context)
+    loaded.load(tmp_path)
+    pd.testing.assert_frame_equal(loaded.predict(admissions(9)).rows, linker.predict(admissions(9)).rows)
+    assert {file.suffix for file in tmp_path.rglob("*.*")} <= {".json", ".parquet", ".npz"}
+
+
+@pytest.mark.parametrize("count", [0, 30])
+def test_a_models_answers_add_candidates_but_no_denied_or_invented_ones(context, tmp_path, count):
+    def script(body):
+        if "Broken" in question(body):
+            return error(400, "refused", code="content_filter")
+        if "sugar" not in question(body):
+            return completion({"diagnoses": [], "procedures": [], "medications": []})
+        named = ["type 2 diabetes", "gout", "zzz syndrome"]
+        return completion(json.dumps({"diagnoses": named, "procedures": [], "medications": ["warfarin"]}))
+
+    data = notes(*[f"Visit {number}: has asthma." for number in range(count)], labels=[])
+    labels = [(str(number), "diagnosis", "icd10cm", "J45909", None) for number in range(count)]
+    with scripted_server() as server:
+        server.script = script
+        settings = Settings.parse({"models": {"m": {"name": tmp_path.name, "base_url": server.url}}})
+        train = Data(data.key, data.items, pd.DataFrame(labels, columns=LABEL_COLUMNS, dtype="str"))
+        linker = fitted(Context(settings, context.cache), train, mentions_from="m")
+        predictions = linker.predict(notes("She has the sugar. No gout.", "Broken: has asthma."))
+    assert predictions.rows["code"].tolist() == ["E119", "J45909"]
+    assert predictions.status["status"].tolist() == ["done", "partial"]
