@@ -102,6 +102,13 @@ def test_an_abbreviation_is_not_listed_beside_its_long_form(rank):
     assert len(rank("Assessment: congestive heart failure (CHF). Her CHF is worse.")) == 1
 
 
+def test_two_items_of_one_list_stay_two_though_one_holds_the_others_name(rank):
+    assert set(rank("Diagnoses:\n1. Hypertension.\n2. Pulmonary hypertension.")) == {
+        "hypertension",
+        "pulmonary hypertension",
+    }
+
+
 def test_a_diagnosis_at_the_end_of_a_long_note_is_found(rank):
     assert "sarcoidosis" in rank("The weather was fine and we talked. " * 600 + "She has sarcoidosis.")
 

@@ -1,7 +1,9 @@
 """The terms that a note affirms, each with the evidence that it matters."""
 
 import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -34,12 +36,14 @@ PLACES = {
 _PLACE_OF = {section: place for place, sections in PLACES.items() for section in sections}
 _ARRIVAL = re.compile(r"admi|pre-?op|prelim", re.IGNORECASE)
 _QUALIFIERS = term_set(WORDS["qualifier"])
+_LEAD = 25
 _CLOSES = re.compile(r"[ \t]*(?:[.:;(\r\n]|,\s*\d|\s-|$)")
 
 
 class Occurrence(NamedTuple):
     phrase: Phrase
     sentence: int
+    section: int
     place: str
     order: int
     """How many problems come before it in that place."""
@@ -58,10 +62,11 @@ class Candidate:
     text: str
     meaning: frozenset[str]
     """Its words with abbreviations, synonyms and qualifiers taken out."""
+    denials: list[str]
+    """The places where the note denies it."""
     own: list[Occurrence] = field(default_factory=list)
     kin: list[Occurrence] = field(default_factory=list)
     """Where the note names the same thing or a kind of it, in any wording."""
-    denials: int = 0
     kinds_of_it: int = 0
     a_kind_of: int = 0
     """How many other candidates say more than this, and how many problems say less."""
@@ -87,51 +92,50 @@ class Candidate:
         """Whether a list that holds `other` has no need of this."""
         if (self.kind in PROBLEMS) != (other.kind in PROBLEMS) and "other" not in (self.kind, other.kind):
             return self.meaning == other.meaning
-        same_name = bool(self.name) and self.name == other.name
-        return same_name or self.meaning <= other.meaning or other.meaning <= self.meaning
+        if self.meaning == other.meaning or (self.name and self.name == other.name):
+            return True
+        return (self.meaning < other.meaning or other.meaning < self.meaning) and not self._is_listed_beside(other)
+
+    def _is_listed_beside(self, other: "Candidate") -> bool:
+        """Two items of one list are two things, even "hypertension" and "pulmonary hypertension"."""
+        mine, theirs = ({it.section for it in each.own if it.heads and it.phrase.whole} for each in (self, other))
+        return bool(self.name and other.name and mine & theirs)
 
 
 def find_candidates(note: Note, finder: MentionFinder, *, clauses: bool = False) -> list[Candidate]:
     candidates: dict[tuple[str, ...], Candidate] = {}
-    denials: Counter[frozenset[str]] = Counter()
+    denials: dict[frozenset[str], list[str]] = defaultdict(list)
+    for occurrence, assertion in _occurrences(note, find_phrases(note, finder, clauses)):
+        text = " ".join(occurrence.phrase.text.split())
+        meaning = _meaning(text, finder)
+        if assertion == "absent":
+            denials[meaning].append(occurrence.place)
+        elif meaning:
+            candidates.setdefault(words(text), Candidate(text, meaning, denials[meaning])).own.append(occurrence)
+    _find_kin(list(candidates.values()))
+    return [candidate for candidate in candidates.values() if not _is_ruled_out(candidate)]
+
+
+def _occurrences(note: Note, phrases: list[Phrase]) -> Iterator[tuple[Occurrence, str]]:
+    """The phrases that the note affirms or denies of its own patient, each with its assertion."""
     problems: Counter[str] = Counter()
     openings = [start for start, _ in note.sentences]
-    places = [_place(note, section) for section in note.sections]
-    dismissed: set[frozenset[str]] = set()
-    section = 0
-    for phrase in find_phrases(note, finder, clauses):
-        text = " ".join(phrase.text.split())
-        meaning = _meaning(text, finder)
+    section_starts = [section.start for section in note.sections]
+    for phrase in phrases:
         assertion = note.assertion(phrase.start, phrase.end, drug=phrase.kind not in PROBLEMS)
-        # A test or a treatment that is only planned still matters to its patient; a risk is no condition of theirs.
+        # A test or a procedure that is only planned still matters to its patient; a risk is no condition of theirs.
         planned = assertion == "hypothetical" and phrase.kind in ("procedure", "test")
-        while note.sections[section].end <= phrase.start:
-            section += 1
-        if not meaning or not (assertion in AFFIRMED or planned):
-            denials[meaning] += assertion == "absent"
-            dismissed |= {meaning} if assertion == "absent" and places[section] == "conclusion" else set()
+        if not (planned or assertion in (*AFFIRMED, "absent")):
             continue
-        first = note.token(phrase.start)
-        sentence = int(note.sentence[first])
-        lead = note.text[openings[sentence] : phrase.start]
-        opens = len(lead) < 25 and len(words(ITEM.sub("", lead))) <= 2 and not WORDS["verb"] & set(words(lead))
-        occurrence = Occurrence(
-            phrase,
-            sentence,
-            places[section],
-            problems[places[section]],
-            opens,
-            heads=opens and bool(_CLOSES.match(note.text, phrase.end) or ITEM.match(lead)),
-            cue=_cue(note, first),
-            possible=assertion != "present",
-        )
-        is_listed = phrase.kind == "other" and occurrence.heads and occurrence.place == "conclusion"
-        problems[occurrence.place] += phrase.whole and (phrase.kind in PROBLEMS or is_listed)
-        candidates.setdefault(words(text), Candidate(text, meaning)).own.append(occurrence)
-    _find_kin(list(candidates.values()))
-    for candidate in candidates.values():
-        candidate.denials = denials[candidate.meaning]
-    return [it for it in candidates.values() if not _is_ruled_out(it, it.meaning in dismissed)]
+        first, section = note.token(phrase.start), bisect_right(section_starts, phrase.start) - 1
+        sentence, place = int(note.sentence[first]), _place(note, note.sections[section])
+        lead = note.text[max(openings[sentence], phrase.start - _LEAD) : phrase.start]
+        opens = len(lead) < _LEAD and len(said := words(ITEM.sub("", lead))) <= 2 and WORDS["verb"].isdisjoint(said)
+        heads = opens and bool(_CLOSES.match(note.text, phrase.end) or ITEM.match(lead))
+        cue, possible = _cue(note, first), assertion != "present"
+        yield Occurrence(phrase, sentence, section, place, problems[place], opens, heads, cue, possible), assertion
+        is_problem = phrase.kind in PROBLEMS or (phrase.kind == "other" and heads and place == "conclusion")
+        problems[place] += phrase.whole and is_problem and assertion != "absent"
 
 
 def _place(note: Note, section: Section) -> str:
@@ -140,10 +144,10 @@ def _place(note: Note, section: Section) -> str:
     return _PLACE_OF.get(section.name, "aside")
 
 
-def _is_ruled_out(candidate: Candidate, dismissed: bool) -> bool:
+def _is_ruled_out(candidate: Candidate) -> bool:
     """Whether it is only suspected and also denied, or the note's conclusion denies it and nowhere lists it."""
     firm = [it for it in candidate.kin if not it.possible]
-    if dismissed:
+    if "conclusion" in candidate.denials:
         return not any(it.place in ("conclusion", "complaint", "history") for it in firm)
     return bool(candidate.denials) and all(it.place == "arrival" for it in firm) and candidate.kind in PROBLEMS
 
@@ -170,11 +174,11 @@ def _find_kin(candidates: list[Candidate]) -> None:
         for key in (*candidate.meaning, f"={candidate.name}"):
             holding[key].add(number)
     for candidate in candidates:
-        # A bare "pain" or "infection" takes no credit from every kind of it.
         kin = set.intersection(*(holding[term] for term in candidate.meaning))
         for fuller in (candidates[number] for number in kin if candidates[number].meaning != candidate.meaning):
             candidate.kinds_of_it += 1
             fuller.a_kind_of += candidate.kind in PROBLEMS
+        # A bare "pain" or "infection" takes no credit from every kind of it.
         if candidate.vague or (len(candidate.meaning) == 1 and not candidate.name):
             kin = {number for number in kin if candidates[number].meaning == candidate.meaning}
         elif candidate.name:

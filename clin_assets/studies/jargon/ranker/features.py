@@ -43,7 +43,7 @@ def _of_wording(candidate: Candidate) -> list[float]:
         candidate.is_clause,
         sum(phrase.whole for phrase in phrases) / len(phrases),
         sum(it.possible for it in candidate.kin) / len(candidate.kin),
-        candidate.denials,
+        len(candidate.denials),
         candidate.kinds_of_it,
         candidate.a_kind_of,
         *(candidate.kind == kind for kind in KINDS),

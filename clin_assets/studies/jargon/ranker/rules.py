@@ -47,9 +47,8 @@ def weight(occurrence: Occurrence) -> float:
         return _CARE_WEIGHTS.get(place, 0.25)
     heading, running = _PROBLEM_WEIGHTS[place]
     base = heading if occurrence.heads else (heading + running) / 2 if occurrence.opens else running
-    return (base + 0.15 * (place in ("story", "course") and bool(occurrence.cue))) * (
-        0.66 + 0.34 / (1 + occurrence.order)
-    )
+    base += 0.15 if occurrence.cue and place in ("story", "course") else 0
+    return base * (0.66 + 0.34 / (1 + occurrence.order))
 
 
 def most_exact(candidate: Candidate, candidates: Sequence[Candidate]) -> Candidate:
@@ -60,6 +59,7 @@ def most_exact(candidate: Candidate, candidates: Sequence[Candidate]) -> Candida
         for other in candidates
         if candidate.meaning < other.meaning
         and other.kind == candidate.kind
+        and other.repeats(candidate)
         and any(it.opens and weight(it) >= least for it in other.own)
     ]
     return max(fuller, key=worth, default=candidate)
