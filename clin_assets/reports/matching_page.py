@@ -7,7 +7,7 @@ from clin_assets.reports.pages import records, render
 from clin_assets.studies.data import Data, Predictions
 
 VERDICTS = ("likely", "possible", "excluded", "unrelated")
-OPEN_PAIRS = 3
+OPEN_PAIRS = 1
 """How many of the page's first candidates start unfolded."""
 
 Row = dict[str, Any]

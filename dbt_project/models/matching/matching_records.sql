@@ -7,7 +7,12 @@ with admissions as (
 ),
 
 coded as (
-    select patient_id, kind, title as name, discharged_at::date as date
+    select
+        patient_id,
+        kind,
+        -- ICD-9 titles say "without mention of", which denies nothing.
+        regexp_replace(title, ',? (without mention of|not stated as) [^,]*', '', 'g') as name,
+        discharged_at::date as date
     from {{ ref('mimic_codes') }}
     inner join admissions using (admission_id)
     inner join {{ ref('mimic_titles') }} using (system, code)

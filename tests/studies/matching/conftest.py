@@ -47,7 +47,11 @@ def cohort():
             label = "irrelevant" if other != condition else "excluded" if smokes else "eligible"
             judgements.append({"patient_id": f"p{number:02}", "trial_id": other, "label": label})
     trials = [
-        {"trial_id": name, "title": f"A new drug for {name}", "criteria": f"Inclusion:\n- {name}\nExclusion:\n- Smoking"}
+        {
+            "trial_id": name,
+            "title": f"A new drug for {name}",
+            "criteria": f"Inclusion:\n- {name}\nExclusion:\n- Smoking",
+        }
         for name in CONDITIONS
     ]
     return tuple(map(pd.DataFrame, (patients, trials, judgements)))

@@ -112,7 +112,9 @@ def test_the_papers_centering_leaves_nothing_to_learn_from(context, labelled):
     assert spreads[0] == 1 < spreads[1]
 
 
-@pytest.mark.parametrize(("name", "options"), [("rag", {}), ("rag_lora", {"epochs": 2, "tuning_pairs": 16, "rate": 0.01})])
+@pytest.mark.parametrize(
+    ("name", "options"), [("rag", {}), ("rag_lora", {"epochs": 2, "tuning_pairs": 16, "rate": 0.01})]
+)
 def test_a_saved_method_gives_the_same_scores_from_an_empty_cache(context, labelled, tmp_path, name, options):
     train, validation = labelled[0], labelled[1].only(labelled[1].items[:8])
     fitted = method(context, name, **options)

@@ -32,7 +32,8 @@ _PREAMBLE = re.compile(r"criteri|eligib|exclu[ds]|enrol|included|participat", re
 _ANY = re.compile(r"\b(?:any|one|1|either)\b(?: or more| one)?(?: of\b|\W*$)|\bat least (?:one|1)\b|\beither\b", re.I)
 _ALL = re.compile(r"\b(?:all|each|both|two|three|four|[2-9])(?: or more)? of\b", re.I)
 _EMPTY = re.compile(
-    r"(?:[\w ]{1,30}:)?\W*(?:see|none|n/?a|not (?:specified|applicable|provided)|see disease characteristics|or|and)?\W*",
+    r"(?:[\w ]{1,30}:)?\W{0,9}(?:none|n/?a|not (?:specified|applicable|provided)|or|and|"
+    r"see(?: disease characteristics)?)?\W*",
     re.I,
 )
 _RUN_ON = re.compile(r"(?:DISEASE CHARACTERISTICS|PATIENT CHARACTERISTICS|PRIOR CONCURRENT THERAPY): (?=.{100})")
@@ -78,7 +79,7 @@ def split_criteria(text: str) -> list[Criterion]:
     """The criteria in order. Those under no heading count as inclusion criteria."""
     criteria: list[Criterion] = []
     side: Side = "inclusion"
-    for item in _nest([part for item in _items(text) for part in _unpacked(item)]):
+    for item in _nest([part for whole in _items(text) for part in _unpacked(whole)]):
         side = _side_named(item) or side
         criteria.extend(_criteria(item, side))
     return criteria

@@ -6,21 +6,19 @@ from collections import Counter
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.scopes import WORDS
 from clin_assets.sources.trials.demographics import YEARS_IN
-
-FEMALE = r"females?|wom[ae]n|girls?|lady"
-MALE = r"males?|m[ae]n|boys?|gentleman"
+from clin_assets.studies.matching.eligibility.cues import CUES
 
 _UNITS = {"y": "year", "m": "month", "w": "week", "d": "day", "h": "hour"}
 _AGES = re.compile(
     r"(?<![\w.])(?P<number>\d{1,3}(?:\.\d)?)(?:[ -]*(?P<unit>year|yr|month|mo|week|wk|day|hour)s?[ -]*(?:old|of age)\b"
-    rf"|[ -]*y[./ ]?o\.?(?=[mf]?\b)|[ -]*(?:years?|yrs?|y)(?=[ -]+(?:{FEMALE}|{MALE}|[mf])\b)"
+    rf"|[ -]*y[./ ]?o\.?(?=[mf]?\b)|[ -]*(?:years?|yrs?|y)(?=[ -]+(?:{CUES.sexes.pattern}|[mf])\b)"
     r"|(?-i: ?(?=[MF]\b(?:,| (?:with|w/|who|h/o|hx|s/p|p/w|present|PMH))))"
     r")|(?:(?<!at )(?<!since )(?<!gestational )(?<!by )(?<!the )\baged?(?: is|:)? ?)(?P<stated>\d{1,3})\b"
     r"(?: (?P<stated_unit>month|week|day))?",
     re.I,
 )
 _NEWBORN = re.compile(r"\W*(?:\w+ ){0,4}(?:newborn|neonate)\b", re.I)
-_SEX = re.compile(rf"\b(?:(?P<female>{FEMALE})|(?P<male>{MALE}))\b", re.I)
+_SEX = re.compile(CUES.one_sex.pattern, re.I)
 _LETTER = re.compile(r"(?i:\b(?:sex|gender): *|\d ?(?:y[./]?o\.?|years?[ -]old)? ?)(?P<sex>[MF])\b")
 _PRONOUNS = {"she": "female", "her": "female", "he": "male", "his": "male", "him": "male"}
 
@@ -55,7 +53,7 @@ def find_sex(note: Note) -> tuple[str, int] | None:
 
 
 def _introduces(note: Note, noun: re.Match[str]) -> bool:
-    """ "A 40-year-old man" says who the patient is, and "sex with men" does not."""
+    """Whether it says who the patient is, as "a 40-year-old man" does and "sex with men" does not."""
     before = note.words[max(note.token(noun.start()) - 4, 0) : note.token(noun.start())]
     return not noun[0].lower().endswith(("s", "en")) and not {"with", "to", "delivered", "of"} & set(before[-3:])
 

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -17,13 +18,17 @@ from clin_assets.studies.matching.eligibility.quantities import NAME
 
 _LISTS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
 _GRADED = ("type", "stage", "grade", "class")
-_GRADES = frozenset("1234")
+GRADES = frozenset("12345")
 _MISLEADING = frozenset({"medical", "medically", "pathologically", "radiographically", "radiologically", "both"})
 """Empty words whose stems are those of words that matter, as "medical" and "medication" are one."""
 _DROPPED = re.compile(
-    rf"(?P<graded>\b(?:{'|'.join(_GRADED)}) \w+)|\d+|\b(?:i+|one|two|three|first|second|third|{'|'.join(sorted(_MISLEADING))})\b"
+    rf"(?P<graded>\b(?:{'|'.join(_GRADED)}) \w+)|\d+|"
+    rf"\b(?:i+|one|two|three|first|second|third|{'|'.join(sorted(_MISLEADING))})\b"
 )
-PLAIN_DENIALS = ("smok", "pregn", "diabet", "lactat")
+_MARKER = re.compile(
+    rf"\b({_LISTS['markers'].replace(', ', '|')})(?:[- ]?(?:(?P<positive>positive)|negative)|(?P<plus>\+))", re.I
+)
+_PLAIN_DENIALS = ("smok", "pregn", "diabet", "lactat")
 """After "non", these are denied. Any other word makes a name with it, as in non-small cell."""
 
 
@@ -44,9 +49,9 @@ def _folded(terms: Sequence[str]) -> Iterator[tuple[str, int, int]]:
     while place < len(terms):
         stop, meant = phrases.get(place, (place + 1, (terms[place],)))
         if meant == ("non",) and stop < len(terms):
-            stop, meant = (stop, ()) if terms[stop].startswith(PLAIN_DENIALS) else (stop + 1, (f"non{terms[stop]}",))
+            stop, meant = (stop, ()) if terms[stop].startswith(_PLAIN_DENIALS) else (stop + 1, (f"non{terms[stop]}",))
         for term in meant:
-            if (term[0].isalpha() or term in _GRADES) and term not in _EMPTY:
+            if (term[0].isalpha() or term in GRADES) and term not in _EMPTY:
                 yield term, place, stop - 1
         place = stop
 
@@ -54,6 +59,11 @@ def _folded(terms: Sequence[str]) -> Iterator[tuple[str, int, int]]:
 def plain_terms(text: str) -> list[str]:
     words = _DROPPED.sub(lambda found: found["graded"] or " ", text.lower())
     return [term for term, _, _ in _folded(terms_of(words))]
+
+
+def _marker_word(marker: re.Match[str]) -> str:
+    positive = marker["positive"] or marker["plus"]
+    return re.sub("[^a-z]", "", marker[1].lower()) + ("pos" if positive else "neg")
 
 
 def _term_set(text: str) -> frozenset[str]:
@@ -69,7 +79,7 @@ def _broader() -> Phrases[tuple[str, ...]]:
     return Phrases(kinds)
 
 
-GENERAL = _term_set(_LISTS["general"]) | _GRADES | {"a", "b", "c", "d"}
+GENERAL = _term_set(_LISTS["general"]) | GRADES | {"a", "b", "c", "d"}
 MODIFIERS = _term_set(_LISTS["modifiers"]) | GENERAL
 _BROADER = _broader()
 
@@ -89,7 +99,8 @@ class Lexicon:
         self.terms = lru_cache(1 << 16)(self._terms)
 
     def expand(self, text: str) -> str:
-        """Abbreviations in full, but for those of measures, which are read as they are."""
+        """Abbreviations in full, but for those of measures, which are read as they are; each marker as one word."""
+        text = _MARKER.sub(_marker_word, text)
         tokens = tokenize(text)
         pieces, done = [], 0
         for first, stop, sense in self.vocabulary.abbreviations.find(tokens):
@@ -115,16 +126,13 @@ class Lexicon:
         found: list[Term] = []
         for term, first, last in _folded(reading.terms):
             token = reading.first[first]
-            graded = reading.abbreviated[first] or note.words[token - 1] in _GRADED
-            if (graded or term not in _GRADES) and note.words[token] not in _MISLEADING:
+            graded = reading.abbreviated[first] or not set(_GRADED).isdisjoint(note.words[max(token - 1, 0) : token + 1])
+            if (graded or term not in GRADES) and note.words[token] not in _MISLEADING:
                 start, end = reading.span(first, last)
                 found.append(Term(term, start, end, len(found), note.assertion(start, end)))
-        places = {term.start: term.place for term in found}
-        for drug in MentionFinder(self.vocabulary).drugs(note):
-            place = places.get(drug.start, 0)
-            found += (
-                Term(term, drug.start, drug.end, place, drug.assertion) for term in plain_terms(f"{drug.name} therapy")
-            )
+        starts = [term.start for term in found]
+        for start, end, assertion, meant in self._named(note):
+            found += (Term(term, start, end, bisect_left(starts, start), assertion) for term in plain_terms(meant))
         # To deny one kind of a thing is not to deny the thing.
         implied = [
             found[first]._replace(term=term, place=found[stop - 1].place)
@@ -133,3 +141,11 @@ class Lexicon:
             for term in terms
         ]
         return sorted(dict.fromkeys(found + implied), key=lambda term: (term.start, term.place))
+
+    def _named(self, note: Note) -> Iterator[tuple[int, int, str, str]]:
+        """Drugs and markers: where each stands, its assertion, and the words for it."""
+        for drug in MentionFinder(self.vocabulary).drugs(note):
+            yield drug.start, drug.end, drug.assertion, drug.name + " therapy" * (drug.assertion != "absent")
+        for marker in _MARKER.finditer(note.text):
+            assertion = note.assertion(*marker.span())
+            yield *marker.span(), "present" if assertion == "absent" else assertion, _marker_word(marker)

@@ -13,15 +13,12 @@ import pandas as pd
 
 from clin_assets.clinical.note import Note
 from clin_assets.sources.trials.demographics import years
+from clin_assets.studies.matching.eligibility.cues import CUES
 from clin_assets.studies.matching.eligibility.demographics import find_age, find_sex
 from clin_assets.studies.matching.eligibility.lexicon import GENERAL, Lexicon, Term
 from clin_assets.studies.matching.eligibility.quantities import find_readings
 from clin_assets.studies.matching.eligibility.times import DAYS_IN_YEAR, dates_in
 
-_HISTORY = re.compile(r"\b(?:history|h/o|hx|pmh|s/p|status post|prior|previous\w*|past|remote|old (?:myo|mi\b))")
-_ENDED = re.compile(
-    r"\b(?:former\w*|ex-|quit|stopped|discontinued|resolved|remission|remote|used to|previously|as a child)"
-)
 _PAST_SECTIONS = ("past_medical_history", "past_surgical_history")
 _UNDATED = date(1000, 1, 1).toordinal()
 """Stands for today in a record with no dates. Calendar dates in its text then lie in the future, and say nothing."""
@@ -120,7 +117,7 @@ class Record:
                 return True if first >= opens else False if min(last, statement.day) < opens else None
         if statement.day < opens:
             return False
-        return None if dates or statement.in_history or _HISTORY.search(sentence, 0, occurrence.offset + 4) else True
+        return None if dates or _is_history(occurrence) else True
 
     def dated(self, statements: Iterable[Statement]) -> list[str]:
         """Each statement on one line, with how long before the as-of date it was written."""
@@ -130,13 +127,19 @@ class Record:
         ]
 
     @staticmethod
-    def has_ended(occurrence: Occurrence) -> bool:
-        return bool(_ENDED.search(occurrence.statement.quote.lower()))
+    def may_have_ended(occurrence: Occurrence) -> bool:
+        return bool(CUES.ended.search(occurrence.statement.quote.lower())) or _is_history(occurrence)
 
 
 def visible(rows: pd.DataFrame) -> pd.DataFrame:
     """One patient's rows up to the as-of date, oldest first. Undated rows count as the latest."""
     return rows[~(rows["date"] > rows["as_of"])].sort_values("date", kind="stable")
+
+
+def _is_history(occurrence: Occurrence) -> bool:
+    """In "history of gout, presents with a stroke", only the gout is."""
+    cues = list(CUES.tense.finditer(occurrence.statement.quote.lower(), 0, occurrence.offset + 4))
+    return cues[-1].lastgroup == "past" if cues else occurrence.statement.in_history
 
 
 def _day(text: str) -> int:

@@ -118,7 +118,7 @@ class Finding:
             return OPEN
         if self.days is not None:
             return Answer(record.within(found, self.days), found.statement)
-        return Answer(None if self.current and record.has_ended(found) else True, found.statement)
+        return Answer(None if self.current and record.may_have_ended(found) else True, found.statement)
 
     def _denial(self, record: Record) -> Statement | None:
         """A denial must be at least as wide as the finding: "no chest pain" does not rule out pain.

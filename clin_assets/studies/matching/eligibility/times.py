@@ -14,7 +14,10 @@ _COUNTS = {"a": 1, "an": 1, "a few": 3, "several": 4} | {
         re.findall(r"\w+", "one two three four five six seven eight nine ten eleven twelve"), 1
     )
 }
-_LENGTH = rf"(?P<count>\d{{1,4}}(?:\.\d+)?|\b(?:{'|'.join(_COUNTS)})\b)?(?: ?\(\d+\))?[ -]*(?P<unit>year|month|week|day|hour)s?\b"
+_LENGTH = (
+    rf"(?P<count>\d{{1,4}}(?:\.\d+)?|\b(?:{'|'.join(_COUNTS)})\b)?(?: ?\(\d+\))?"
+    r"[ -]{0,3}(?P<unit>year|month|week|day|hour)s?\b"
+)
 WINDOW = re.compile(
     rf"\b(?:within|(?:in|during|over) (?=the (?:last|past|previous|prior|preceding|\d)|last|past|previous|preceding)|"
     rf"less than(?= \S+ \w+ (?:ago|before|prior)))\s*(?:the )?(?:last|past|previous|prior|preceding)?\s*{_LENGTH}"

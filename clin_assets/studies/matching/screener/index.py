@@ -71,7 +71,7 @@ class Index:
 
     @cached_property
     def _reading(self) -> str:
-        return fingerprint(_source(), dict(self.lexicon.vocabulary._tables))
+        return fingerprint(_source(), self.lexicon.vocabulary.identity)
 
     @cached_property
     def identity(self) -> str:
