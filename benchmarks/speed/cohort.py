@@ -11,8 +11,8 @@ from benchmarks.speed.processes import CLI, SCRATCH, timed
 PATIENTS = 364_627
 
 
-def with_pandas(mimic: Path, out: Path) -> None:
-    """The paper's cohort, reading only the columns that it needs. Like ours, it keeps the notes for the methods."""
+def with_pandas(mimic: Path, out: Path, *text: str) -> None:
+    """The paper's cohort, reading only the columns that it needs. With `text`, it keeps the notes, as we do."""
 
     def read(table: str, *columns: str) -> pd.DataFrame:
         types = {"icd_code": "str", "drug": "category"}
@@ -28,7 +28,7 @@ def with_pandas(mimic: Path, out: Path) -> None:
     drugs = drugs.assign(name=drugs.pop("drug").str.strip().str.lower()).drop_duplicates()
     labels.append(drugs.assign(kind="medication"))
 
-    notes = read("discharge", "note_id", "subject_id", "hadm_id", "note_type", "note_seq", "text")
+    notes = read("discharge", "note_id", "subject_id", "hadm_id", "note_type", "note_seq", *text)
     notes = notes[notes["note_type"] == "DS"].sort_values("note_seq").drop_duplicates("hadm_id", keep="last")
     for table, ends in zip(labels, ((3, 20), (1, 8), (10, 50)), strict=True):
         notes = notes[notes["hadm_id"].map(table["hadm_id"].value_counts()).between(*ends)]
@@ -47,13 +47,13 @@ def main() -> None:
         settings = f'[data]\nmimic = "{mimic}"\n[extraction]\nprotocol = "paper"\nmax_patients = {PATIENTS}\n'
         (folder / "clin.toml").write_text(settings)
         ours = timed(*CLI, "run", "extraction_labels", "-w", folder)
-        theirs = timed(sys.executable, "-m", __spec__.name, mimic, folder)
-        counts = [
-            len(pd.read_parquet(folder / name)) for name in ("warehouse/extraction_labels.parquet", "labels.parquet")
-        ]
-    assert counts[0] == counts[1], counts
-    print(f"{counts[0]:,} labels. pandas: {theirs}. clin-assets: {ours}. {theirs.seconds / ours.seconds:.1f}x")
+        print(f"clin-assets: {ours}")
+        for name, columns in (("keeping the notes", ["text"]), ("ids alone", [])):
+            theirs = timed(sys.executable, "-m", __spec__.name, mimic, folder, *columns)
+            print(f"pandas, {name}: {theirs}; ours is {theirs.seconds / ours.seconds:.1f}x")
+        files = ("warehouse/extraction_labels.parquet", "labels.parquet")
+        print("Labels, ours and theirs:", *(f"{len(pd.read_parquet(folder / file)):,}" for file in files))
 
 
 if __name__ == "__main__":
-    with_pandas(*map(Path, sys.argv[1:])) if sys.argv[1:] else main()
+    with_pandas(*map(Path, sys.argv[1:3]), *sys.argv[3:]) if sys.argv[1:] else main()

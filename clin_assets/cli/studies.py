@@ -66,7 +66,9 @@ def ui(workspace: Path, host: str, dagster_port: int, mlflow_port: int) -> None:
     from clin_assets.orchestration.servers import serve
     from clin_assets.studies.catalog import open_workspace
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts a background job with SIGINT ignored. Dagster would inherit that, and never stop.
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
     click.echo("Starting Dagster and MLflow...", err=True)
     with suppress(KeyboardInterrupt), serve(open_workspace(workspace), host, dagster_port, mlflow_port) as addresses:
         for name, address in addresses.items():

@@ -20,6 +20,8 @@ class Schema:
     """For a closed column, each accepted spelling, in lower case, and the value it stands for."""
     patterns: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """For a column of a fixed form, a regular expression and how to describe it to a user."""
+    numbers: tuple[str, ...] = ()
+    """Columns in which `61,5` and `6.15E+01` are rewritten as `61.5`."""
     dates: tuple[str, ...] = ()
     """Columns that are rewritten as YYYY-MM-DD; a date that can be read in two ways is refused."""
     aliases: Mapping[str, str] = field(default_factory=dict)

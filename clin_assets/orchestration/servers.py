@@ -30,6 +30,7 @@ def serve(workspace: Workspace, host: str, dagster_port: int, mlflow_port: int) 
         "DAGSTER_HOME": str(dagster_home(workspace)),
         # The sensor reads a changed file to its end, which for MIMIC's largest takes minutes.
         "DAGSTER_GRPC_TIMEOUT_SECONDS": "1800",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
     }

@@ -1,6 +1,7 @@
 """Holding batches of text columns to a schema."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
 import pyarrow as pa
@@ -14,6 +15,8 @@ from clin_assets.core.schemas import Schema
 from clin_assets.sources.formats import ROW
 
 BLANK = " \t\r\n\u00a0\u200b\ufeff"
+NO_VALUE = pa.array(["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"])
+"""How R, pandas, spreadsheets and databases write an empty cell. In an optional column, it is one."""
 MISSING = pa.scalar(None, pa.string())
 
 
@@ -23,6 +26,7 @@ class Checker:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.seen: dict[tuple[bytes | None, ...], int] = {}
+        self.day_first: dict[str, set[bool]] = {}
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         columns = {name: self._column(batch, name) for name in self.schema.columns}
@@ -40,12 +44,17 @@ class Checker:
                 raise UserError(f"row {batch[ROW][place]}: {name} {_shown(cells[place].as_py())}{problem}.")
 
         sizes = pc.binary_length(cells)
-        if pc.any(empty := pc.equal(sizes, 0)).as_py():
+        empty = pc.equal(sizes, 0)
+        if name in schema.optional and name not in schema.verbatim:
+            empty = pc.or_(empty, pc.is_in(cells, NO_VALUE))
+        if pc.any(empty).as_py():
             cells = pc.if_else(empty, MISSING, cells)
         if (pc.max(sizes).as_py() or 0) > (limit := limits.CELL_CHARACTERS):
             refuse(pc.greater(pc.utf8_length(cells), limit), f"is over the limit of {limit:,} characters")
         if cells.null_count and name in schema.required and name not in schema.may_be_empty:
             refuse(pc.is_null(cells), "is empty")
+        if name in schema.numbers:
+            cells = pa.chunked_array([[cell and _number(cell) for cell in cells.to_pylist()]], pa.string())
         if name in schema.patterns:
             pattern, form = schema.patterns[name]
             refuse(pc.invert(pc.match_substring_regex(cells, f"^(?:{pattern})$")), f"is not {form}")
@@ -53,7 +62,9 @@ class Checker:
             return cells
         written = pc.unique(cells).drop_null()
         if name in schema.dates:
-            meant = [_date(cell) for cell in written.to_pylist()]
+            orders = self.day_first.setdefault(name, set())
+            orders.update(order for cell in written.to_pylist() for order in _shown_order(cell))
+            meant = [_date(cell, orders if len(orders) == 1 else (False, True)) for cell in written.to_pylist()]
             problem = "is not a date, or can be read in two ways. Write it as YYYY-MM-DD"
         else:
             meant = [schema.choices[name].get(cell.lower()) for cell in written.to_pylist()]
@@ -80,13 +91,25 @@ def _shown(cell: str | None) -> str:
     return f"'{cell}' " if cell and len(cell) <= 80 and len(cell.split()) <= 2 else ""
 
 
-def _date(cell: str) -> str | None:
+def _number(cell: str) -> str:
+    """A number with a decimal comma or an exponent, in plain form. `1,000` could be either, and stays as it is."""
+    if re.fullmatch(r"\d+,\d\d?", cell):
+        return cell.replace(",", ".")
+    return f"{float(cell):g}" if re.fullmatch(r"\d(\.\d+)?[eE][+-]\d+", cell) else cell
+
+
+def _shown_order(cell: str) -> list[bool]:
+    """Whether the day comes first, where a date such as 25/03/2024 settles it for its column."""
+    found = re.match(r"(\d\d?)[./-](\d\d?)[./-]\d", cell)
+    return [first for first, part in zip((True, False), found.groups(), strict=True) if int(part) > 12] if found else []
+
+
+def _date(cell: str, orders: Iterable[bool]) -> str | None:
     """The one day that `cell` can mean. Two defaults expose a missing part, and two orders an ambiguous one."""
-    orders = [False] if re.match(r"\d{4}", cell) else [False, True]
     try:
         days = {
             parse(cell, dayfirst=dayfirst, default=default, ignoretz=True).date().isoformat()
-            for dayfirst in orders
+            for dayfirst in ([False] if re.match(r"\d{4}", cell) else orders)
             for default in (datetime(2001, 1, 1), datetime(2004, 3, 3))
         }
     except (ValueError, OverflowError):

@@ -1,8 +1,5 @@
-import os
 import signal
 import subprocess
-import time
-from contextlib import suppress
 from random import Random
 
 import pandas as pd
@@ -22,23 +19,42 @@ notes = "notes.csv"
 labels = "labels.csv"
 methods = ["zero_shot", "encoder"]
 canonical = false
-options.encoder = { model = "../bert", epochs = 12, frozen_epochs = 1 }
+options.encoder = { model = "../bert", epochs = 10, frozen_epochs = 1 }
 """
 
-# What appears when a phase is under way, and for how many seconds more the run may live.
-PHASES = {
-    "landing": ("warehouse/.writing-*", 0.02),
-    "dbt": ("warehouse/.writing-*/target", 1.0),
-    "training": (".clin/cache/training/*", 0.3),
-    "generation": (".clin/cache/answers.sqlite", 0.3),
-    "registration": ("mlruns/artifacts/extraction/*", 0.3),
-}
+# A function to die after, and the most calls that it may first be allowed.
+MOMENTS = [
+    ("pyarrow.parquet:ParquetWriter.write_table", 2),
+    ("pathlib:Path.replace", 2),
+    ("subprocess:run", 1),
+    ("pathlib:Path.replace", 4),
+    ("torch.optim:AdamW.step", 40),
+    ("torch.optim:AdamW.step", 40),
+    ("clin_assets.ml.store:Store.put", 3),
+    ("clin_assets.ml.store:Store.put", 3),
+    ("mlflow:MlflowClient.log_artifacts", 2),
+    ("mlflow:MlflowClient.create_model_version", 2),
+]
 
+DOOMED = """
+import itertools, os, pkgutil, signal, sys
+from unittest.mock import patch
+from clin_assets.cli.main import main
 
-def marks(folder, pattern):
-    with suppress(FileNotFoundError):
-        return {(path, path.stat().st_mtime_ns) for path in folder.glob(pattern)}
-    return set()
+target, last, *arguments = sys.argv[1:]
+original, calls = pkgutil.resolve_name(target), itertools.count(1)
+
+def dying(*values, **options):
+    result = original(*values, **options)
+    if next(calls) == int(last):
+        os.killpg(0, signal.SIGKILL)
+    return result
+
+if target.startswith("torch"):
+    patch("clin_assets.ml.training.CHECKPOINT_SECONDS", 0).start()
+with patch(target.replace(":", "."), dying):
+    main(arguments)
+"""
 
 
 def test_runs_killed_at_ten_moments_end_with_the_results_of_an_unbroken_one(tmp_path, own_tables, start):
@@ -51,16 +67,10 @@ def test_runs_killed_at_ten_moments_end_with_the_results_of_an_unbroken_one(tmp_
         (folder / "clin.toml").write_text(SETTINGS)
 
     random = Random(0)
-    for phase, (pattern, seconds) in PHASES.items():
-        for _ in range(2):
-            earlier = marks(broken, pattern)
-            run = start("clin_assets", "run", "-w", broken, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            while not marks(broken, pattern) - earlier:
-                assert run.poll() is None, f"the run ended before {phase}"
-                time.sleep(0.005)
-            time.sleep(random.uniform(0, seconds))
-            os.killpg(run.pid, signal.SIGKILL)
-            run.wait()
+    (tmp_path / "doomed.py").write_text(DOOMED)
+    for target, most in MOMENTS:
+        run = start("doomed", target, random.randint(1, most), "run", "-w", broken, cwd=tmp_path)
+        assert run.wait() == -signal.SIGKILL, target
 
     for folder in folders:
         assert start("clin_assets", "run", "-w", folder, stdout=subprocess.DEVNULL).wait() == 0

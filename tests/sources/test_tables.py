@@ -164,3 +164,23 @@ def test_any_text_that_is_written_reads_back_the_same(tmp_path_factory, suffix, 
 def test_csv_output_holds_no_formula(tmp_path):
     write_table(tmp_path / "out.csv", pd.DataFrame({"text": ["=SUM(A1)", "@x", " +1"], "score": [-1.5, 0, 1]}))
     assert (tmp_path / "out.csv").read_text().splitlines()[1:] == ["'=SUM(A1),-1.5", "'@x,0.0", "' +1,1.0"]
+
+
+def test_one_date_that_shows_the_order_settles_its_column():
+    table = pd.DataFrame({"date": ["01/02/2024", "25/03/2024"]})
+    assert read_table(table, Schema("visits", ("date",), dates=("date",)))["date"][0] == "2024-02-01"
+
+
+def test_rs_na_is_an_empty_cell_only_in_an_optional_column():
+    table = read_table(pd.DataFrame({"note_id": ["NA"], "text": ["NA"], "patient_id": ["NA"], "split": ["NA"]}), NOTES)
+    assert table.iloc[0].dropna().to_dict() == {"note_id": "NA", "text": "NA"}
+
+
+def test_a_spreadsheets_numbers_are_read_plainly():
+    table = pd.DataFrame({"age": ["61,5", "5.4E+01", "1.10", "1,000"]})
+    assert read_table(table, Schema("ages", ("age",), numbers=("age",)))["age"].tolist() == [
+        "61.5",
+        "54",
+        "1.10",
+        "1,000",
+    ]
