@@ -73,15 +73,17 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
         for name in _dictionary_names(file):
             add(*name)
     table |= {phrase_key(name): (known(name), DOUBTFUL) for name in WORDS["ambiguous"]}
-    table = _settled(table)
+    table = _settled(table, common)
     table |= {word: ("", SURE) for word in english if word not in table and word.isalpha() and len(word) > 4}
     return pd.DataFrame([(name, *row) for name, row in table.items()], columns=["name", "ingredients", "trust"])
 
 
-def _settled(table: dict[str, tuple[str, int]]) -> dict[str, tuple[str, int]]:
+def _settled(table: dict[str, tuple[str, int]], common: frozenset[str]) -> dict[str, tuple[str, int]]:
     """Sources disagree on which name is the ingredient's. Afterwards, each ingredient is a name for itself alone."""
 
     def final(ingredient: str) -> list[str]:
+        if ingredient not in table and (ingredient in common or len(ingredient) < 5):
+            return []
         meant = table.setdefault(phrase_key(ingredient), (ingredient, DOUBTFUL))[0]
         return meant.split(JOINER) if meant else []
 

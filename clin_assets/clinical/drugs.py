@@ -11,7 +11,7 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import extractOne
 
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.words import Phrases, split_words, word_sets
+from clin_assets.clinical.words import Phrases, places_in, split_words, word_sets
 
 WORDS = word_sets("drug_words")
 JOINER = " + "
@@ -107,8 +107,8 @@ class Drugs:
 
     def unknown(self, words: Sequence[str]) -> list[int]:
         """The places of the longer words that are not ordinary English."""
-        ordinary = self._ordinary
-        return [place for place, word in enumerate(words) if len(word) > 4 and word not in ordinary and word.isalpha()]
+        unknown = {word for word in set(words) - self._ordinary if len(word) > 4 and word.isalpha()}
+        return list(places_in(unknown, words))
 
     def find(self, note: Note) -> Iterator[tuple[Drug, Clues]]:
         for drug in self.scan(note.words):

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import repeat
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clin_assets.clinical.entries import Entry
+from clin_assets.clinical.entries import NO_CODE, Entry
 from clin_assets.clinical.terms import Ints, Reading, term_set
 
 Floats = NDArray[np.float64]
@@ -66,6 +67,8 @@ class CodeIndex:
         self.rivals = arrays["rivals"]
         """How many entries with the same terms are trusted more."""
         self._costs = [term not in _FREE for term in self.term_ids]
+        self.blocks = (self.code == 0) & (self.code_names[0] == NO_CODE)
+        """Whether an entry only keeps its words from meaning a code."""
         self.total = self.weights[self.terms].sum(axis=1)
 
     @classmethod
@@ -102,8 +105,7 @@ class CodeIndex:
                 "code_names": _pack(codes),
                 "weights": weights,
                 "terms": terms,
-                # Looking an entry up by its two rarest terms finds it even when one of them is missing.
-                "anchors": np.take_along_axis(terms, np.argsort(-weights[terms], axis=1, kind="stable")[:, :2], axis=1),
+                "anchors": terms[np.arange(len(terms)), weights[terms].argmax(axis=1)],
                 "code": np.array([code_ids[entry.code] for entry in entries], np.int32),
                 "source": np.array([entry.source for entry in entries], np.int8),
                 "doubtful": np.array([entry.doubtful for entry in entries], bool),
@@ -146,10 +148,10 @@ class CodeIndex:
         return self.code_names[self._arrays["choice_code"][low]]
 
     def match(self, reading: Reading, share: float = 1.0) -> Matches:
-        """Every match that holds at least `share` of its entry's weight."""
-        known = self.term_ids.get
-        term = np.array([known(term, 0) for term in reading.terms + [term for _, term in reading.implied]], np.int64)
-        slot = np.array([*range(len(reading.terms)), *(slot for slot, _ in reading.implied)], np.int64)
+        """Every match that holds its entry's rarest term, and at least `share` of its weight."""
+        names = reading.terms + [term for _, term in reading.implied]
+        term = np.fromiter(map(self.term_ids.get, names, repeat(0)), np.int64)
+        slot = np.r_[np.arange(len(reading.terms)), np.array([slot for slot, _ in reading.implied], np.int64)]
         implied = np.arange(len(term)) >= len(reading.terms)
         parts = [
             self._match_block(reading, term[kept], slot[kept], implied[kept], share)
@@ -177,30 +179,26 @@ class CodeIndex:
         return self._describe(reading, entry, slots, (implied[nearest] & there).sum(axis=1))
 
     def _anchored(self, term: Ints, slot: Ints, clause: Ints, share: float) -> tuple[Ints, Ints]:
-        """Pairs of an entry and a slot of its anchor, where the slot's clause holds enough of the entry."""
-        present = np.zeros(len(self.weights), bool)
-        present[term] = True
-        anchors = self._arrays["anchors"]
-        entry = np.flatnonzero(present[anchors[:, 0]] | (present[anchors[:, 1]] & (share < 1)))
-        needed = self.total[entry] * share - 1e-6
-        kept = (self.weights * present)[self.terms[entry]].sum(axis=1) >= needed
+        """Pairs of an entry and a slot of its rarest term, where the slot's clause holds enough of the entry."""
+        weights = np.zeros(len(self.weights), np.float32)
+        weights[term] = self.weights[term]
+        anchors, ones = self._arrays["anchors"], np.ones(WIDTH, np.float32)
+        entry = np.flatnonzero(weights.take(anchors))
+        needed = self.total.take(entry) * share - 1e-3
+        wanted = self.terms.take(entry, axis=0)
+        kept = np.flatnonzero(weights.take(wanted) @ ones >= needed)
         entry, needed = entry[kept], needed[kept]
 
-        local = np.cumsum(present) * present
-        clause = clause - clause.min(initial=1 << 60)
-        held = np.zeros((clause.max(initial=0) + 1, int(present.sum()) + 1), np.float32)
-        held[clause, local[term]] = self.weights[term]
-        entries, slots = [], []
-        for rank in range(1 if share == 1 else 2):
-            low, high = (np.searchsorted(term, anchors[entry, rank], side) for side in ("left", "right"))
-            owner = np.repeat(np.arange(len(entry)), high - low)
-            place = np.arange(len(owner)) + np.repeat(high - np.cumsum(high - low), high - low)
-            enough = held[clause[place, None], local[self.terms[entry]][owner]].sum(axis=1) >= needed[owner] - 1e-3
-            if rank:
-                enough &= held[clause[place], local[anchors[entry[owner], 0]]] == 0
-            entries.append(entry[owner[enough]])
-            slots.append(slot[place[enough]])
-        return np.concatenate(entries), np.concatenate(slots)
+        # A table of the weight that each clause has of each of the note's terms.
+        column = np.cumsum(weights > 0) * (weights > 0)
+        row = (clause - clause.min(initial=1 << 60)) * (column.max() + 1)
+        held = np.zeros(row.max(initial=0) + column.max() + 1, np.float32)
+        held[row + column[term]] = weights[term]
+        bounds = np.cumsum(np.bincount(term, minlength=len(weights)))
+        owner, place = spread(bounds[anchors[entry] - 1], bounds[anchors[entry]])
+        cells = column.take(wanted[kept]).take(owner, axis=0) + row[place, None]
+        enough = held.take(cells) @ ones >= needed[owner]
+        return entry[owner[enough]], slot[place[enough]]
 
     def _describe(self, reading: Reading, entry: Ints, slots: Ints, implied: Ints) -> Matches:
         there = slots >= 0
@@ -236,6 +234,12 @@ class CodeIndex:
             qualified=reading.modifier[last],
             assertion=np.max([note.onward[opening], inner, note.backward[closing]], axis=0).astype(np.int64),
         )
+
+
+def spread(low: Ints, high: Ints) -> tuple[Ints, Ints]:
+    """Every number in each of these ranges, and which range it is from."""
+    owner = np.repeat(np.arange(len(low)), high - low)
+    return owner, np.arange(len(owner)) + np.repeat(high - np.cumsum(high - low), high - low)
 
 
 def _blocks(clause: Ints, slot: Ints) -> Iterator[Flags]:

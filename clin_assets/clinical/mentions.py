@@ -123,7 +123,7 @@ def rule_scores(index: CodeIndex, matches: Matches) -> Floats:
     compact |= (
         (matches.size >= 2) & (matches.gap == 0) & (matches.joins == 0) & (matches.breaks == 1) & matches.qualified
     )
-    is_block = np.array([index.code_names[code] == NO_CODE for code in index.code[entry].tolist()], bool)
+    is_block = index.blocks[entry]
     sound = (matches.missing == 0) & ~index.doubtful[entry] & (index.rivals[entry] == 0) & compact & (matches.gap <= 4)
     sound &= (matches.size > 1) | (matches.implied == 0)
     sound &= ~is_block | (ordered & (matches.gap == 0) & (parted == 0))

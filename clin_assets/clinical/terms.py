@@ -6,19 +6,19 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain, compress, product
 
 import numpy as np
 import Stemmer
-import xxhash
 from numpy.typing import NDArray
 
 from clin_assets.clinical.abbreviations import Abbreviations
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.words import Phrases, read_list, split_words, word_sets
+from clin_assets.clinical.words import Phrases, places_in, read_list, split_words, word_sets
 
 Ints = NDArray[np.int64]
 
@@ -66,10 +66,19 @@ def _stems(phrase: str) -> tuple[str, ...]:
     return tuple(_stem(word) for word in split_words(phrase) if word != "-")
 
 
-_SYNONYMS = Phrases({" ".join(_stems(item)): _stems(head) for head, items in read_list("terms") for item in items})
+def _spellings(phrase: str) -> Iterator[str]:
+    """The phrase's stems, with and without a hyphen at each join."""
+    first, *rest = _stems(phrase)
+    for joins in product((" ", " - "), repeat=len(rest)):
+        yield first + "".join(map(str.__add__, joins, rest))
+
+
+_SYNONYMS = Phrases(
+    {key: _stems(head) for head, items in read_list("terms") for item in items for key in _spellings(item)}
+)
 _IGNORED = frozenset(map(_stem, FILLERS["ignored"])) | {"a"}
 _LETTERED = frozenset(map(_stem, FILLERS["lettered"]))
-_BREAKS = frozenset(",;:()[]/+")
+_BREAKS, _JOINS = frozenset(",;:()[]/+"), frozenset({"and", "or", "&"})
 
 
 @lru_cache(_REMEMBERED_WORDS)
@@ -82,33 +91,25 @@ def _parts(stem: str) -> tuple[str, ...]:
     return (stem,)
 
 
-def _read(words: Sequence[str]) -> Iterator[tuple[str, int, int]]:
-    """Each term, with the first and last of the words that it comes from."""
-    places = [place for place, word in enumerate(words) if word != "-"]
-    stems = [_stem(words[place]) for place in places]
-    done = 0
-    for first, stop, terms in [*_SYNONYMS.find(stems), (len(stems), 0, ())]:
-        for at in range(done, first):
-            is_letter = at and stems[at] == "a" and stems[at - 1] in _LETTERED
-            for term in ("a",) if is_letter else _parts(stems[at]):
-                yield term, places[at], places[at]
-        for term in terms:
-            yield term, places[first], places[stop - 1]
-        done = stop
+def _read(words: Sequence[str]) -> tuple[list[tuple[str, ...]], dict[int, int]]:
+    """The terms of each word. Where several words give a term, the first has it, and is mapped to the last."""
+    stems = list(map(_stem, words))
+    terms, lasts = list(map(_parts, stems)), {}
+    for place in places_in(("a",), stems):
+        if place and stems[place - 1] in _LETTERED:
+            terms[place] = ("a",)
+    for first, stop, meaning in _SYNONYMS.find(stems):
+        terms[first:stop] = [meaning, *[()] * (stop - first - 1)]
+        lasts[first] = stop - 1
+    return terms, lasts
 
 
 def terms_of(phrase: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(term for term, _, _ in _read(split_words(phrase))))
+    return tuple(dict.fromkeys(chain.from_iterable(_read(split_words(phrase))[0])))
 
 
 def term_set(phrases: Iterable[str]) -> frozenset[str]:
     return frozenset(term for phrase in phrases for term in terms_of(phrase))
-
-
-@lru_cache(_REMEMBERED_WORDS)
-def term_hash(term: str) -> int:
-    """A positive number that stands for the term in any process."""
-    return xxhash.xxh3_64_intdigest(term.encode("utf-8", "replace")) >> 1
 
 
 def _broader() -> dict[str, tuple[str, ...]]:
@@ -167,6 +168,11 @@ class Reading:
     def phrase(self) -> list[int]:
         return (self.clause + self.breaks + self.joins).tolist()
 
+    @cached_property
+    def held(self) -> Counter[str]:
+        """How often each term is said or implied."""
+        return Counter(self.terms + [term for _, term in self.implied])
+
     def span(self, first_slot: int, last_slot: int) -> tuple[int, int]:
         first = self.first[first_slot]
         if first and self.note.words[first - 1] == "type":
@@ -176,42 +182,43 @@ class Reading:
 
 def read_terms(note: Note, abbreviations: Abbreviations) -> Reading:
     words, firsts, lasts, shortened = _spelled_out(note, abbreviations)
-    found = list(_read(words))
-    places = np.array([places for _, *places in found], np.int64).reshape(-1, 2)
+    by_word, joined = _read(words)
+    lasts[list(joined)] = lasts[list(joined.values())]
+    word = np.repeat(np.arange(len(words)), np.fromiter(map(len, by_word), np.int64))
     # A heading says where we are, and names no finding.
-    kept = ~note.in_heading[firsts[places[:, 0]]]
-    terms = [term for (term, _, _), keep in zip(found, kept.tolist(), strict=True) if keep]
-    opening, closing = places[kept].T
-    first = firsts[opening]
-    clause = np.cumsum(note.opens_clause)[first]
+    kept = ~note.in_heading[firsts[word]]
+    terms, word = list(compress(chain.from_iterable(by_word), kept.tolist())), word[kept]
+    clause = np.cumsum(note.opens_clause)[firsts[word]]
     overflow = (np.arange(len(terms)) - np.searchsorted(clause, clause)) // LONGEST_CLAUSE
+    implied = list(map(_implied, terms))
     return Reading(
         note,
         terms,
-        first,
-        lasts[closing],
+        firsts[word],
+        lasts[word],
         clause=np.cumsum((np.diff(clause, prepend=clause[:1]) != 0) | (np.diff(overflow, prepend=0) > 0)),
-        breaks=np.cumsum([word in _BREAKS for word in words], dtype=np.int64)[opening],
-        joins=np.cumsum([word in ("and", "or", "&") for word in words], dtype=np.int64)[opening],
-        abbreviated=shortened[opening],
-        modifier=np.array([term in _MODIFIERS for term in terms], bool),
-        site=np.array([term in _SITES for term in terms], bool),
-        implied=[(slot, broad) for slot, term in enumerate(terms) for broad in _implied(term)],
+        breaks=np.cumsum(_among(_BREAKS, words))[word],
+        joins=np.cumsum(_among(_JOINS, words))[word],
+        abbreviated=shortened[word],
+        modifier=_among(_MODIFIERS, terms),
+        site=_among(_SITES, terms),
+        implied=[(slot, broad) for slot in compress(range(len(terms)), implied) for broad in implied[slot]],
     )
+
+
+def _among(wanted: frozenset[str], words: Sequence[str]) -> NDArray[np.bool_]:
+    return np.fromiter(map(wanted.__contains__, words), bool, len(words))
 
 
 def _spelled_out(note: Note, abbreviations: Abbreviations) -> tuple[list[str], Ints, Ints, NDArray[np.bool_]]:
     """The words with abbreviations written in full, each one's first and last token, and which were short."""
     words: list[str] = []
-    firsts: list[int] = []
-    lasts: list[int] = []
-    shortened: list[bool] = []
-    done = 0
-    for first, stop, sense in [*abbreviations.find(note.tokens), (len(note.words), 0, "")]:
+    sizes, lasts = np.ones(len(note.words), np.int64), np.arange(len(note.words))
+    shortened, done = np.zeros(len(note.words), bool), 0
+    for first, stop, sense in abbreviations.find(note.tokens):
         long = split_words(sense)
         words += note.words[done:first] + long
-        firsts += [*range(done, first), *[first] * len(long)]
-        lasts += [*range(done, first), *[stop - 1] * len(long)]
-        shortened += [False] * (first - done) + [True] * len(long)
-        done = stop
-    return words, np.array(firsts, np.int64), np.array(lasts, np.int64), np.array(shortened, bool)
+        sizes[first:stop] = 0
+        sizes[first], lasts[first], shortened[first], done = len(long), stop - 1, True, stop
+    firsts = np.repeat(np.arange(len(sizes)), sizes)
+    return words + note.words[done:], firsts, lasts[firsts], shortened[firsts]

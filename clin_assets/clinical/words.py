@@ -1,8 +1,8 @@
 """Words with offsets, phrases made of them, and the word lists that ship with the package."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, compress, count
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -39,17 +39,22 @@ def phrase_key(text: str) -> str:
     return " ".join(split_words(text))
 
 
+def places_in(wanted: Container[str], words: Iterable[str]) -> Iterator[int]:
+    return compress(count(), map(wanted.__contains__, words))
+
+
 class Phrases(Generic[T]):
     """Finds the keys of a mapping among words: from the left, the longest first, never overlapping."""
 
     def __init__(self, values: Mapping[str, T]) -> None:
         self.values = values
+        self._firsts = {key.partition(" ")[0] for key in values}
         self._openings = {key[: space.start()] for key in values if " " in key for space in re.finditer(" ", key)}
 
     def find(self, words: Sequence[str]) -> Iterator[tuple[int, int, T]]:
         """Each phrase's first word, the word after its last, and its value."""
         values, openings, taken = self.values, self._openings, 0
-        for first in [place for place, word in enumerate(words) if word in values or word in openings]:
+        for first in places_in(self._firsts, words):
             if first < taken:
                 continue
             key, stop = words[first], first + 1

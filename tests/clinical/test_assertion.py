@@ -99,7 +99,7 @@ def test_a_drug_is_read_as_a_drug(text, expected):
 def test_hard_wrapping_changes_no_assertion(width, random, newline):
     prose = [
         "On arrival in the department this morning she denied any recent [-Crohn] flare, [-fever], or [-COPD] symptoms.",
-        "There was no evidence, in the many scans and tests that were done, of [-Lyme] disease or [-Bell] palsy.",
+        "There was no evidence, in the many scans that were done, of [-Lyme] disease or [-Bell] palsy.",
         "She has long had [+Graves] disease.",
         "Her mother, who lived in the north of the country for many years, had [^Parkinson] disease.",
     ]

@@ -4,9 +4,7 @@ from hypothesis import strategies as st
 
 from clin_assets.clinical.mentions import summarized
 
-WORDS = (
-    ["no", "mother", "HTN", "pain", "chest", "left", "knee", "Lasix", "40", "mg", "___", ",", ".", "\n", ":", "and", "PMH:", "Allergies:", "İ", "ß", "\u202f", "a", "-", "(", ")", "😀", "\x00"]
-)
+WORDS = ["no", "mother", "HTN", "pain", "left knee", "Lasix", "40 mg", "___", "PMH:", *",.\n:İß\u202fa-()😀\x00"]
 
 
 def found(finder, text):

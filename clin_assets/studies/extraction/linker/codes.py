@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,11 @@ from clin_assets.clinical.note import assertion_name
 from clin_assets.clinical.sections import SECTIONS
 from clin_assets.clinical.terms import Ints, Reading
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, Table, context, read_cues
+from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Table, context
 
 _LEAST_SHARE = 0.55
 _PER_SLOT = 5
-_MOST = 120
+_MOST = 35
 _WIDEST_GAP = 4
 """Of a match with more words between its own, only the rarest is shown as evidence."""
 
@@ -30,6 +31,14 @@ def code_label(system: str, code: str) -> str:
 def category(label: str) -> str:
     """A code's label, cut to its first three characters."""
     return label[: label.index(" ") + 4]
+
+
+class Title(NamedTuple):
+    weights: dict[str, float]
+    total: float
+    rarest: str
+    side: str | None
+    shape: tuple[int, ...]
 
 
 class CodeFinder:
@@ -44,7 +53,7 @@ class CodeFinder:
         self._stop = stop if any(longer) else None
         self._title = lru_cache(1 << 14)(self._read_title)
 
-    def evidence(self, reading: Reading) -> Evidence:
+    def evidence(self, reading: Reading, cues: Cues) -> Evidence:
         index, matches = self.index, self.index.match(reading, _LEAST_SHARE)
         rule = rule_scores(index, matches)
         quality = matches.found - 1.5 * matches.missing - np.minimum(matches.strangers + matches.breaks, 8)
@@ -53,27 +62,27 @@ class CodeFinder:
         chosen, rank = _best(index, matches, quality, rule > 0, counted)
         table = _match_features(index, matches, reading, quality, rule, chosen, rank)
 
+        scores = rule[chosen].tolist()
         found: dict[str, tuple[Candidate, int, list[float]]] = {}
         for row, place in enumerate(chosen.tolist()):
-            for candidate, form in self._candidates(reading, matches, place, rule[place]):
+            for candidate, form in self._candidates(reading, matches, place, scores[row]):
                 if candidate.label not in found or (candidate.score and not found[candidate.label][0].score):
                     found[candidate.label] = candidate, row, [form, 0, 0]
                 counts = found[candidate.label][2]
                 counts[1] += 1
-                counts[2] += rule[place] > 0
+                counts[2] += scores[row] > 0
 
         denied = self._categories(matches, (rule > 0) & ~counted) - self._categories(matches, (rule > 0) & counted)
         kept = [one for label, one in found.items() if category(label) not in denied]
         candidates = [candidate for candidate, _, _ in kept]
         accepted = [candidate for candidate in candidates if candidate.score]
         features = [table[[row for _, row, _ in kept]], np.reshape([counts for _, _, counts in kept], (-1, 3))]
-        held = Counter(reading.terms + [term for _, term in reading.implied])
         return Evidence(
             candidates,
             np.column_stack(features).astype(np.float32),
-            read_cues(reading, self.counted, accepted),
+            cues.plus(accepted),
             allows=lambda label: label.startswith(f"{self.system} ") and category(label) not in denied,
-            describe=lambda labels: self._describe(labels, held, accepted),
+            describe=lambda labels: self._describe(labels, reading.held, accepted),
         )
 
     def _candidates(
@@ -101,23 +110,29 @@ class CodeFinder:
         codes = self.index.code[matches.entry[wanted]].tolist()
         return {category(code_label(self.system, self.index.code_names[code])) for code in codes}
 
-    def _read_title(self, label: str) -> tuple[dict[str, float], list[float]]:
+    def _read_title(self, label: str) -> Title:
         code = label.partition(" ")[2]
         title = (self._vocabulary.title(self.system, code) or "").lower()
         weights = {term: self.index.weight(term) for term in required_terms(title)}
-        shape = [len(code), ord(code[0]), ord(code[2:3] or " "), "unspecified" in title, "other" in title]
-        return weights, [*shape, self._vocabulary.is_prefix(self.system, code), len(weights)]
+        shape = len(code), ord(code[0]), ord(code[2:3] or " "), "unspecified" in title, "other" in title, len(weights)
+        return Title(
+            weights,
+            total=sum(weights.values()) or 1,
+            rarest=max(weights, key=weights.__getitem__, default=""),
+            side=next((side for side in SIDES if side in weights), None),
+            shape=(*shape, self._vocabulary.is_prefix(self.system, code)),
+        )
 
     def _describe(self, labels: Sequence[str], held: Counter[str], accepted: Sequence[Candidate]) -> Table:
-        categories = [category(one.label) for one in accepted]
-        rows, sides = [], sum(held[side] for side in SIDES)
+        """How much of each code's title is anywhere in the note, and what kind of code it is."""
+        categories = Counter(category(one.label) for one in accepted)
+        sides = {side: (held[side] + 1) / (sum(held[one] for one in SIDES) + 2) for side in SIDES}
+        rows = []
         for label in labels:
-            weights, shape = self._title(label)
-            absent = [weight for term, weight in weights.items() if term not in held]
-            side = next(((held[side] + 1) / (sides + 2) for side in SIDES if side in weights), np.nan)
-            rarest = held[max(weights, key=weights.__getitem__, default="")]
-            share = sum(absent) / (sum(weights.values()) or 1)
-            rows.append([*shape, sum(absent), share, side, rarest, categories.count(category(label)), len(accepted)])
+            weights, total, rarest, side, shape = self._title(label)
+            absent = sum([weight for term, weight in weights.items() if term not in held])
+            in_note = absent, absent / total, sides[side] if side else np.nan, held.get(rarest, 0)
+            rows.append((*shape, *in_note, categories.get(category(label), 0), len(accepted)))
         return np.array(rows, np.float32).reshape(-1, 13)
 
 
@@ -132,7 +147,10 @@ def _best(index: CodeIndex, matches: Matches, quality: Floats, accepted: Flags, 
     order, rank = order[rank < _PER_SLOT], rank[rank < _PER_SLOT]
     best = np.argsort(2 * rank - merit[order], kind="stable")
     # However long the note, nothing that the rules accept is left out.
-    best = best[accepted[order[best]] | (np.cumsum(~accepted[order[best]]) <= _MOST)]
+    is_first = np.zeros(len(best), bool)
+    is_first[np.unique(index.code[matches.entry[order[best]]], return_index=True)[1]] = True
+    sure = accepted[order[best]]
+    best = best[sure | (is_first & (np.cumsum(is_first & ~sure) <= _MOST))]
     return order[best], rank[best]
 
 

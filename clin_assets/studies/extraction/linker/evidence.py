@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from clin_assets.clinical.mentions import NOWHERE
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.terms import Ints, Reading, term_hash
+from clin_assets.clinical.terms import Ints, Reading
 
 Hashes = NDArray[np.uint64]
 Table = NDArray[np.float32]
@@ -18,7 +19,7 @@ _REACH = 3
 
 
 def hashes(names: Iterable[str]) -> Hashes:
-    return np.array([term_hash(name) for name in names], np.uint64)
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, names)), np.uint64)
 
 
 def paired(one: Hashes, other: Hashes | np.uint64) -> Hashes:
@@ -48,17 +49,23 @@ def context(note: Note, start: int, end: int) -> tuple[str, str, str]:
 
 
 class Cues(NamedTuple):
-    """The terms of a note and its pairs of nearby terms, each once, sorted, with where it first stands."""
+    """The terms of a note and its pairs of nearby terms, each once, with where it first stands."""
 
     keys: Hashes
     spans: Ints
+
+    def plus(self, found: Sequence[Candidate]) -> "Cues":
+        """What the rules have found is a cue too."""
+        spans = np.array([(one.start, one.end) for one in found], np.int64).reshape(-1, 2)
+        keys = hashes(f"found {one.label}" for one in found)
+        return Cues(np.concatenate([self.keys, keys]), np.concatenate([self.spans, spans]))
 
 
 NO_CUES = Cues(np.empty(0, np.uint64), np.empty((0, 2), np.int64))
 
 
-def read_cues(reading: Reading, counted: NDArray[np.bool_], found: Sequence[Candidate]) -> Cues:
-    """The cues among the slots whose assertion is `counted`. What the rules have `found` is a cue too."""
+def read_cues(reading: Reading, counted: NDArray[np.bool_]) -> Cues:
+    """The cues among the slots whose assertion is `counted`."""
     note = reading.note
     assertion = np.maximum(note.onward[reading.first], note.backward[reading.last])
     is_word = np.array([term[0].isalpha() for term in reading.terms], bool)
@@ -66,8 +73,7 @@ def read_cues(reading: Reading, counted: NDArray[np.bool_], found: Sequence[Cand
     terms = hashes(reading.terms)[slots]
     starts, ends = np.array(note.starts, np.int64), np.array(note.ends, np.int64)
     spans = np.column_stack([starts[reading.first[slots]], ends[reading.last[slots]]])
-    keys = [hashes(f"found {one.label}" for one in found), terms]
-    places = [np.array([(one.start, one.end) for one in found], np.int64).reshape(-1, 2), spans]
+    keys, places = [terms], [spans]
     for step in range(1, _REACH + 1):
         near = (slots[step:] - slots[:-step] <= _REACH) & (
             reading.clause[slots[step:]] == reading.clause[slots[:-step]]

@@ -23,15 +23,13 @@ from clin_assets.studies.extraction.linker.memory import (
     lookup,
     repeated_cues,
 )
-from clin_assets.studies.extraction.linker.trees import Examples, Trees
+from clin_assets.studies.extraction.linker.trees import Inputs, Trees
 
 RANKED_NOTES = 1500
 """The most notes that the trees learn from. Further notes only add to the memory."""
 
 _FOLDS = 10
 _SUGGESTED = 40
-_STRANGERS = 100
-_ACCEPTED, _REJECTED = 0.5, -4.0
 
 
 class Rows(NamedTuple):
@@ -45,11 +43,14 @@ class Rows(NamedTuple):
     keys: Hashes
     """What to look up in the tally."""
 
-    def start(self) -> np.ndarray:
-        """The log-odds that the trees set out from, so that a few notes only adjust the rules."""
-        by_rule = np.array([_ACCEPTED if candidate.score else _REJECTED for candidate in self.candidates])
+    def inputs(self, tallied: Table) -> Inputs:
+        accepted = np.array([bool(candidate.score) for candidate in self.candidates])
         well_linked = (self.recalled[:, PRECISION] > 0.7) & (self.recalled[:, SUPPORT] >= 8)
-        return np.where(well_linked, _ACCEPTED, by_rule)
+        return Inputs(
+            np.column_stack([self.found, self.recalled, tallied]),
+            start=np.where(accepted | well_linked, 0.5, -4.0),
+            new=accepted & (tallied[:, 0] == 0) & np.isnan(self.recalled[:, PRECISION]),
+        )
 
 
 @dataclass(frozen=True)
@@ -81,16 +82,14 @@ class Learner:
         for held in (note % _FOLDS == fold for fold in range(_FOLDS)):
             tallied[held] = Tally.count(rows.keys[~held], right[~held]).features(rows.keys[held])
 
-        examples = Examples(np.column_stack([rows.found, rows.recalled, tallied]), right, rows.start(), note)
         sizes = np.array([len(truth) for truth in truths[: len(ranked)]])
-        trees = Trees.grow(examples, _as_strangers(rows, examples), sizes)
+        trees = Trees.grow(rows.inputs(tallied), right, note, sizes)
         return cls(labels, remember(everything), Tally.count(rows.keys, right), trees)
 
     def predict(self, evidence: Evidence) -> Iterator[Candidate]:
         rows = _rows(evidence, self.labels, self.memory)
         if rows.candidates:
-            features = np.column_stack([rows.found, rows.recalled, self.tally.features(rows.keys)])
-            scores = self.trees.score(features, rows.start())
+            scores = self.trees.score(rows.inputs(self.tally.features(rows.keys)))
             for place in np.flatnonzero(scores >= self.trees.threshold).tolist():
                 yield rows.candidates[place]._replace(score=round(float(scores[place]), 4))
 
@@ -135,8 +134,9 @@ def _rows(evidence: Evidence, labels: Sequence[str], memory: Memory) -> Rows:
     kept = [row for row, one in enumerate(evidence.candidates) if not one.learned or remembered(one.label) is not None]
     candidates = [evidence.candidates[row] for row in kept]
     found = {candidate.label for candidate in candidates}
-    for place in np.argsort(-promise, kind="stable")[:_SUGGESTED].tolist():
-        if promise[place] > 0.05 and labels[place] not in found and evidence.allows(labels[place]):
+    hopeful = np.flatnonzero(promise > 0.05)
+    for place in hopeful[np.argsort(-promise[hopeful], kind="stable")[:_SUGGESTED]].tolist():
+        if labels[place] not in found and evidence.allows(labels[place]):
             # A weak link is a hint, and no evidence to show a reader.
             shown = (
                 evidence.cues.spans[best_cue[place]].tolist()
@@ -150,7 +150,7 @@ def _rows(evidence: Evidence, labels: Sequence[str], memory: Memory) -> Rows:
     names = [candidate.label for candidate in candidates]
     matched = np.pad(evidence.features[kept], ((0, len(names) - len(kept)), (0, 0)), constant_values=np.nan)
     places = [-1 if (place := remembered(name)) is None else place for name in names]
-    recalled = np.pad(recalled, ((0, 1), (0, 0)), constant_values=np.nan)[places]
+    recalled = np.where(np.reshape(places, (-1, 1)) < 0, np.float32("nan"), recalled[places])
     return Rows(candidates, np.column_stack([matched, evidence.describe(names)]), recalled, _keys(candidates))
 
 
@@ -159,26 +159,7 @@ def _keys(candidates: Sequence[Candidate]) -> Hashes:
     label, wording = hashes(one.label for one in candidates), hashes(one.wording for one in candidates)
     written, before, after = (hashes(one.context[part] for one in candidates) for part in range(3))
     family = hashes(one.label[: one.label.find(" ") + 4] for one in candidates)
-    route = np.array([_route(one) for one in candidates], np.uint64)
+    route = np.array([bool(one.score) + bool(one.wording) for one in candidates], np.uint64)
     pairs = [(label, route), (label, wording), (wording, route), (family, route), (label, written), (written, route)]
     pairs += [(label, before), (label, after), (before, route), (after, route)]
     return np.column_stack([paired(paired(*pair), np.uint64(number)) for number, pair in enumerate(pairs)])
-
-
-def _as_strangers(rows: Rows, examples: Examples) -> Examples:
-    """Some candidates again, as they would look if training had never met their label or words.
-
-    Narrow training data holds no new labels, and the trees would not know what to do with one.
-    """
-    random = np.random.default_rng(0)
-    routes = np.array([_route(candidate) for candidate in rows.candidates])
-    chosen = np.concatenate([random.permutation(np.flatnonzero(routes == route))[:_STRANGERS] for route in (1, 2)])
-    unseen = Tally.count(rows.keys[:0], examples.right[:0]).features(rows.keys[chosen])
-    features = np.column_stack([rows.found[chosen], np.full_like(rows.recalled[chosen], np.nan), unseen])
-    start = np.where(routes[chosen] == 2, _ACCEPTED, _REJECTED)
-    return Examples(features, examples.right[chosen], start, examples.note[chosen])
-
-
-def _route(candidate: Candidate) -> int:
-    """2 for what the rules accept, 1 for another match, and 0 for a suggestion."""
-    return bool(candidate.score) + bool(candidate.wording)

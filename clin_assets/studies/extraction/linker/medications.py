@@ -14,7 +14,7 @@ from clin_assets.clinical.note import Note, assertion_name
 from clin_assets.clinical.sections import SECTIONS
 from clin_assets.clinical.terms import Reading
 from clin_assets.clinical.words import Phrases, phrase_key
-from clin_assets.studies.extraction.linker.evidence import NO_CUES, Candidate, Evidence, context, read_cues
+from clin_assets.studies.extraction.linker.evidence import NO_CUES, Candidate, Cues, Evidence, context
 
 _LINKS = ("/", "-", "+")
 _STEMS = tuple(WORDS["stem"])
@@ -56,7 +56,7 @@ class DrugFinder:
         self.drugs, self.counted, self.as_written = drugs, counted, as_written
         self._learned = Phrases({phrase_key(name): name for name in seen if any(map(str.isalpha, name))})
 
-    def evidence(self, reading: Reading) -> Evidence:
+    def evidence(self, reading: Reading, cues: Cues) -> Evidence:
         note = reading.note
         places: dict[str, list[tuple[Features, Clues, Candidate]]] = {}
         denied: set[str] = set()
@@ -82,7 +82,7 @@ class DrugFinder:
             candidates,
             np.array(rows, np.float32).reshape(-1, len(Features._fields) + len(Clues._fields) + 2),
             # A label that quotes its note cannot be guessed from other words.
-            NO_CUES if self.as_written else read_cues(reading, self.counted, named),
+            NO_CUES if self.as_written else cues.plus(named),
             allows=lambda label: label not in denied,
             describe=lambda labels: np.full((len(labels), 1), len(named), np.float32),
         )
@@ -149,6 +149,15 @@ def _variants(note: Note, spans: Sequence[Span]) -> Iterator[Span]:
         yield from runs
         if span.stop - span.first > 1 and note.words[span.stop - 1] in WORDS["salt"]:
             yield Span(span.first, span.stop - 1, span.trust)
+
+
+def apart(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Of wordings that overlap, the likeliest."""
+    kept: list[Candidate] = []
+    for one in sorted(candidates, key=lambda candidate: -candidate.score):
+        if not any(one.start < other.end and other.start < one.end for other in kept):
+            kept.append(one)
+    return kept
 
 
 def quote_the_notes(labels: pd.DataFrame, notes: pd.DataFrame) -> bool:

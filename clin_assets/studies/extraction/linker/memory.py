@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from clin_assets.clinical.index import spread
 from clin_assets.clinical.terms import Ints
 from clin_assets.studies.extraction.linker.evidence import Hashes, Table
 
@@ -84,9 +85,9 @@ class Memory:
 
     def recall(self, keys: Hashes) -> tuple[Table, Ints]:
         """For each label, its features in a note with these cues, and the place of its best cue or -1."""
-        low, high = (np.searchsorted(self.link_cues, keys, side) for side in ("left", "right"))
-        cue = np.repeat(np.arange(len(keys)), high - low)
-        link = np.arange(len(cue)) + np.repeat(high - np.cumsum(high - low), high - low)
+        linking, low = lookup(self.link_cues, keys)
+        cue, link = spread(low, np.searchsorted(self.link_cues, keys[linking], "right"))
+        cue = linking[cue]
         order = np.argsort(-self.link_facts[link, 0], kind="stable")
         cue, link = cue[order], link[order]
         label, facts = self.link_labels[link], self.link_facts[link]

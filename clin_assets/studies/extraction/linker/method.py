@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,10 @@ from clin_assets.core.section import Section
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.linker.codes import CodeFinder, code_label
-from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence
+from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, read_cues
 from clin_assets.studies.extraction.linker.learner import Learner
-from clin_assets.studies.extraction.linker.medications import DrugFinder, drug_truths, quote_the_notes
-from clin_assets.studies.extraction.linker.proposals import Proposal, ask, linked
+from clin_assets.studies.extraction.linker.medications import DrugFinder, apart, drug_truths, quote_the_notes
+from clin_assets.studies.extraction.linker.proposals import Proposal, Proposals, ask, linked
 from clin_assets.studies.extraction.schemas import KINDS, findings
 from clin_assets.studies.method import Cell, Method
 
@@ -32,6 +33,20 @@ MEDICATION = "medication"
 
 Item = dict[Any, Any]
 """A row of `Data.items`."""
+
+
+@dataclass
+class Case:
+    """A note as the linker has read it."""
+
+    item: Item
+    reading: Reading
+    proposals: Sequence[Proposal]
+    counted: np.ndarray
+
+    @cached_property
+    def cues(self) -> Cues:
+        return read_cues(self.reading, self.counted)
 
 
 class LinkerOptions(Section):
@@ -83,7 +98,7 @@ class Linker(Method):
             {"note_id": item["note_id"], **mention._asdict()}
             | ({"start": None, "end": None, "section": None} if mention.start == NOWHERE else {"mention": mention.text})
             for item in data.items.to_dict("records")
-            for mention in self._link(item, proposals.get(item["note_id"], []))
+            for mention in self._link(self._read(item, proposals))
         ]
         return Predictions(findings(rows), status)
 
@@ -117,22 +132,21 @@ class Linker(Method):
             truths.setdefault(note_id, set()).add(code_label(system, code))
         return truths
 
-    def _learn(
-        self, kind: str, items: list[Item], truths: list[set[str]], proposals: dict[str, list[Proposal]]
-    ) -> None:
+    def _learn(self, kind: str, items: list[Item], truths: list[set[str]], proposals: Proposals) -> None:
         seen = sorted(set[str]().union(*truths))
 
         def evidence(place: int) -> Evidence:
-            item = items[place]
-            return self._evidence(kind, item, self._read(item), seen, proposals.get(item["note_id"], []))
+            return self._evidence(kind, self._read(items[place], proposals), seen)
 
         if learner := Learner.fit(evidence, truths):
             self.learners[kind] = learner
         # A learner keeps only its commonest labels, and a loaded model must predict as this one does.
         self._finders = {}
 
-    def _read(self, item: Item) -> Reading:
-        return read_terms(Note(item["text"] if isinstance(item["text"], str) else ""), self.vocabulary.abbreviations)
+    def _read(self, item: Item, proposals: Proposals) -> Case:
+        note = Note(item["text"] if isinstance(item["text"], str) else "")
+        reading = read_terms(note, self.vocabulary.abbreviations)
+        return Case(item, reading, proposals.get(item["note_id"], []), self._counted(drug=False))
 
     def _system(self, kind: str, item: Item) -> str | None:
         if kind == MEDICATION:
@@ -143,25 +157,23 @@ class Linker(Method):
     def _counts(self, assertion: str) -> bool:
         return self.options.keep_denied or assertion in AFFIRMED
 
-    def _evidence(
-        self, kind: str, item: Item, reading: Reading, seen: Collection[str], proposals: Sequence[Proposal]
-    ) -> Evidence:
-        system = self._system(kind, item)
+    def _counted(self, drug: bool) -> np.ndarray:
+        """For each of `ASSERTIONS`, whether it is reported."""
+        return np.array([self._counts(assertion_name(place, drug=drug)) for place in range(len(ASSERTIONS))])
+
+    def _evidence(self, kind: str, case: Case, seen: Collection[str]) -> Evidence:
+        system = self._system(kind, case.item)
         if (key := system or kind) not in self._finders:
-            names = (assertion_name(place, drug=not system) for place in range(len(ASSERTIONS)))
-            counted = np.array([self._counts(name) for name in names])
             self._finders[key] = (
-                CodeFinder(self.vocabulary, system, counted, frozenset(seen))
+                CodeFinder(self.vocabulary, system, self._counted(drug=False), frozenset(seen))
                 if system
-                else DrugFinder(self.vocabulary.drugs, counted, seen, self.as_written)
+                else DrugFinder(self.vocabulary.drugs, self._counted(drug=True), seen, self.as_written)
             )
-        evidence = self._finders[key].evidence(reading)
+        evidence = self._finders[key].evidence(case.reading, case.cues)
         if not self.options.mentions_from:
             return evidence
-        mentions = linked(proposals, kind, system, reading.note, self.vocabulary)
-        return evidence.with_proposals(
-            [self._candidate(mention) for mention in mentions if self._counts(mention.assertion)]
-        )
+        proposed = linked(case.proposals, kind, system, case.reading.note, self.vocabulary)
+        return evidence.with_proposals([self._candidate(one) for one in proposed if self._counts(one.assertion)])
 
     def _candidate(self, mention: Mention) -> Candidate:
         if mention.system and mention.code:
@@ -170,28 +182,26 @@ class Linker(Method):
             label = " ".join(mention.text.lower().split()) if self.as_written else mention.name
         return Candidate(label, mention.start, mention.end, mention.assertion, mention.score)
 
-    def _link(self, item: Item, proposals: Sequence[Proposal]) -> Iterator[Mention]:
-        reading = self._read(item)
+    def _link(self, case: Case) -> Iterator[Mention]:
         for kind in KINDS:
-            system = self._system(kind, item)
-            if learner := self.learners.get(kind):
-                found = learner.predict(self._evidence(kind, item, reading, learner.labels, proposals))
-                mentions = [self._mention(kind, candidate, reading.note) for candidate in found]
-            else:
-                mentions = self._by_rules(kind, system, reading, proposals)
+            mentions = self._by_learner(kind, case) if kind in self.learners else self._by_rules(kind, case)
             yield from sorted(mentions, key=lambda mention: (mention.start == NOWHERE, mention.start, mention.name))
 
-    def _by_rules(
-        self, kind: str, system: str | None, reading: Reading, proposals: Sequence[Proposal]
-    ) -> list[Mention]:
-        finder, note = MentionFinder(self.vocabulary), reading.note
+    def _by_learner(self, kind: str, case: Case) -> list[Mention]:
+        learner = self.learners[kind]
+        found = list(learner.predict(self._evidence(kind, case, learner.labels)))
+        if kind == MEDICATION and self.as_written:
+            found = apart(found)
+        return [self._mention(kind, candidate, case.reading.note) for candidate in found]
+
+    def _by_rules(self, kind: str, case: Case) -> list[Mention]:
+        finder, note, system = MentionFinder(self.vocabulary), case.reading.note, self._system(kind, case.item)
         if kind != MEDICATION and not system:
             return []
-        mentions = list(finder.codes(reading, kind, system) if system else finder.drugs(note))
+        mentions = list(finder.codes(case.reading, kind, system) if system else finder.drugs(note))
         named = {mention.code or mention.name for mention in mentions}
-        mentions += [
-            one for one in linked(proposals, kind, system, note, self.vocabulary) if (one.code or one.name) not in named
-        ]
+        proposed = linked(case.proposals, kind, system, note, self.vocabulary)
+        mentions += [mention for mention in proposed if (mention.code or mention.name) not in named]
         return summarized([mention for mention in mentions if self._counts(mention.assertion)])
 
     def _mention(self, kind: str, candidate: Candidate, note: Note) -> Mention:

@@ -23,14 +23,17 @@ class Proposal(NamedTuple):
     end: int
 
 
-def ask(model: str | None, data: Data, context: Context) -> tuple[dict[str, list[Proposal]], pd.DataFrame]:
+Proposals = dict[str, list[Proposal]]
+
+
+def ask(model: str | None, data: Data, context: Context) -> tuple[Proposals, pd.DataFrame]:
     """Each note's proposals and status. A note that the model failed on is partial: the linker still reads it."""
     if not model:
         return {}, Predictions.done(data, pd.DataFrame()).status
     from clin_assets.studies.extraction.prompting import ZeroShot
 
     answers = ZeroShot(Cell(f"zero_shot.{model}", "zero_shot", model), context).predict(data)
-    proposals: dict[str, list[Proposal]] = {}
+    proposals: Proposals = {}
     rows = answers.rows.dropna(subset="name").fillna({"start": NOWHERE, "end": NOWHERE})
     for note_id, *proposal in rows[["note_id", *Proposal._fields]].to_numpy():
         proposals.setdefault(note_id, []).append(Proposal(*proposal))

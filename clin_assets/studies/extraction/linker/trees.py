@@ -1,7 +1,7 @@
 """Boosted trees that score candidates, and the threshold at which one is reported."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 if TYPE_CHECKING:
     from lightgbm import Booster
 
+_ENOUGH_NEW = 40
 _ROUNDS = 200
 _PARAMETERS = {
     "objective": "binary",
@@ -27,51 +28,55 @@ _PARAMETERS = {
 }
 
 
-class Examples(NamedTuple):
+class Inputs(NamedTuple):
     """Each array has one element a candidate."""
 
     features: np.ndarray
-    right: np.ndarray
     start: np.ndarray
-    note: np.ndarray
+    """The log-odds that the trees set out from, so that a few notes only adjust the rules."""
+    new: np.ndarray
+    """Whether the rules accept it and training never met its label."""
 
-    def where(self, kept: np.ndarray) -> "Examples":
-        return Examples(*(part[kept] for part in self))
+    def where(self, kept: np.ndarray) -> "Inputs":
+        return Inputs(*(part[kept] for part in self))
 
 
 @dataclass(frozen=True)
 class Trees:
     booster: "Booster"
+    say: float
+    """How much the trees count for a new label. If training held few of those, the rules know better."""
     threshold: float = 0.5
 
     @classmethod
-    def grow(cls, real: Examples, added: Examples, sizes: np.ndarray) -> Self:
-        """`added` examples only train. `sizes` are the notes' counts of labels, those with no candidate too."""
-        everything = Examples(*(np.concatenate(parts) for parts in zip(real, added, strict=True)))
-        held, rest = real.where(real.note % 3 == 0), everything.where(everything.note % 3 != 0)
-        if not len(held.right) or not len(rest.right):
-            return cls(_boost(everything))
-        scores = cls(_boost(rest)).score(held.features, held.start)
-        hits = np.cumsum(held.right[np.argsort(-scores, kind="stable")])
+    def grow(cls, inputs: Inputs, right: np.ndarray, note: np.ndarray, sizes: np.ndarray) -> Self:
+        """`sizes` are the notes' counts of labels, those with no candidate too."""
+        trees, held = cls._boost(inputs, right), note % 3 == 0
+        if held.all() or not held.any():
+            return trees
+        scores = cls._boost(inputs.where(~held), right[~held]).score(inputs.where(held))
+        hits = np.cumsum(right[held][np.argsort(-scores, kind="stable")])
         best = (2 * hits / (np.arange(1, len(hits) + 1) + sizes[::3].sum())).max()
         # For calibrated scores the best threshold is half the best F1, which is steadier than the place of that F1.
-        return cls(_boost(everything), float(np.clip(best / 2, 0.2, 0.5)))
+        return replace(trees, threshold=float(np.clip(best / 2, 0.2, 0.5)))
 
-    def score(self, features: np.ndarray, start: np.ndarray) -> np.ndarray:
-        return 1 / (1 + np.exp(-start - np.asarray(self.booster.predict(features, raw_score=True, num_threads=1))))
+    @classmethod
+    def _boost(cls, inputs: Inputs, right: np.ndarray) -> Self:
+        from lightgbm import Dataset, train
+
+        booster = train(_PARAMETERS, Dataset(inputs.features, right, init_score=inputs.start), _ROUNDS)
+        return cls(booster, say=min(1.0, int(inputs.new.sum()) / _ENOUGH_NEW))
+
+    def score(self, inputs: Inputs) -> np.ndarray:
+        change = np.asarray(self.booster.predict(inputs.features, raw_score=True, num_threads=1))
+        return 1 / (1 + np.exp(-inputs.start - np.where(inputs.new, self.say, 1) * change))
 
     def save(self, file: Path) -> None:
-        file.write_text(json.dumps({"threshold": self.threshold, "lightgbm": self.booster.model_to_string()}))
+        file.write_text(json.dumps({**vars(self), "booster": self.booster.model_to_string()}))
 
     @classmethod
     def load(cls, file: Path) -> Self:
         from lightgbm import Booster
 
         saved = json.loads(file.read_text())
-        return cls(Booster(model_str=saved["lightgbm"]), saved["threshold"])
-
-
-def _boost(examples: Examples) -> "Booster":
-    from lightgbm import Dataset, train
-
-    return train(_PARAMETERS, Dataset(examples.features, examples.right, init_score=examples.start), _ROUNDS)
+        return cls(**saved | {"booster": Booster(model_str=saved["booster"])})

@@ -142,13 +142,14 @@ def test_a_kind_without_labels_is_left_to_the_rules(context):
 
 
 def test_labels_that_quote_their_notes_are_predicted_as_written(context):
-    names = ["Lasix", "aspirin", "sacubitril/valsartan", "amoxicillin/clavulanate", "Zubrovex"]
-    texts = [f"Treated with {names[number % 5]} at home." for number in range(100)]
-    labels = [(number, "medication", None, None, names[number % 5]) for number in range(100)]
+    drugs = ["Lasix", "aspirin", "sacubitril", "valsartan", "amoxicillin", "ramipril", "digoxin", "codeine", "Zubrovex"]
+    names = ["/".join(Random(number).sample(drugs, 1 + number % 2)) for number in range(150)]
+    texts = [f"Treated with {name} at home." for name in names]
+    labels = [(number, "medication", None, None, name) for number, name in enumerate(names)]
     linker = fitted(context, notes(*texts, labels=labels))
-    rows = linker.predict(notes("Treated with olmesartan/amlodipine at home. Treated with Zubrovex at home.")).rows
+    rows = linker.predict(notes("Treated with ramipril/amlodipine at home. Treated with Zubrovex at home.")).rows
     assert rows[["mention", "name"]].to_numpy().tolist() == [
-        ["olmesartan/amlodipine", "amlodipine + olmesartan"],
+        ["ramipril/amlodipine", "amlodipine + ramipril"],
         ["Zubrovex", "zubrovex"],
     ]
 
