@@ -6,8 +6,8 @@ from pydantic import PositiveInt
 from clin_assets.core.errors import UserError
 from clin_assets.core.section import Section
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.jargon.prompting import TwoShot
-from clin_assets.studies.jargon.ranker import Ranker
+from clin_assets.studies.jargon.prompting import FromGrid, TwoShot
+from clin_assets.studies.jargon.ranker import Ranker, RankerOptions
 from clin_assets.studies.jargon.terms import words
 from clin_assets.studies.method import Cell, Method
 
@@ -16,13 +16,13 @@ TEACHER_TOP = 5
 
 
 class AugmentOptions(Section):
-    size: PositiveInt = 10
+    size: FromGrid[PositiveInt] = 10
     """How many notes of the pool the teacher labels."""
-    teacher: str = RANKER
+    teacher: FromGrid[str] = RANKER
     """The teacher's `[models.*]`, or the ranker."""
-    teacher_stamp: str = ""
+    teacher_stamp: FromGrid[str] = ""
     """A hash of the teacher's model, so that another model under the same name labels afresh."""
-    filtered: bool = True
+    filtered: FromGrid[bool] = True
     """Whether the teacher's terms that are not in the note, or are repeated, are dropped."""
 
 
@@ -79,7 +79,7 @@ def augmented(train: Data) -> Data:
     return Data(train.key, train.tables["pool"], labels).only(labels)
 
 
-class AugmentedRankerOptions(AugmentOptions, Ranker.Options):  # type: ignore[name-defined]
+class AugmentedRankerOptions(AugmentOptions, RankerOptions):
     pass
 
 

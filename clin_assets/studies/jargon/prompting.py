@@ -4,10 +4,10 @@ import json
 from functools import cached_property
 from itertools import groupby, zip_longest
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, TypeVar
 
 import pandas as pd
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from clin_assets.clinical.sentences import find_sentences
 from clin_assets.core.errors import UserError
@@ -25,15 +25,19 @@ NO_LIST = "the answer is not a list of terms"
 TOKENS_PER_GROUP = 32
 """A small local model seldom stops by itself. A server keeps its own cap, since it may reason first."""
 
+T = TypeVar("T")
+FromGrid = Annotated[T, Field(json_schema_extra={"grid": True})]
+"""An option that the grid sets for each cell, and that `[jargon.options]` may not."""
+
 
 class PromptOptions(Section):
-    prompt: str = "structured"
+    prompt: FromGrid[str] = "structured"
     """The prompt's name."""
-    template: str = PROMPTS["structured"]
+    template: FromGrid[str] = PROMPTS["structured"]
     """Its text. `{{top}}` stands for the number asked for, and `{{note}}` for the note, which otherwise comes last."""
-    top: PositiveInt = 5
+    top: FromGrid[PositiveInt] = 5
     """How many rank groups to ask for."""
-    shots: Literal[0, 2] = 0
+    shots: FromGrid[Literal[0, 2]] = 0
     """How many training notes to show as examples."""
 
 

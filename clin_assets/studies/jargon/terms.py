@@ -12,6 +12,7 @@ from clin_assets.core.schemas import Schema
 TERMS = Schema(
     "terms",
     required=("note_id", "rank", "term"),
+    numbers=("rank",),
     patterns={"rank": (r"[1-9][0-9]{0,5}(\.[0-9]{1,6})?", "a rank such as 2, or 2.1 for something tied to 2")},
 )
 

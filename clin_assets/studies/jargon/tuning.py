@@ -13,14 +13,14 @@ from clin_assets.ml.llm import LLM
 from clin_assets.studies.data import Data
 from clin_assets.studies.jargon.augmentation import Augmented, AugmentOptions, augmented
 from clin_assets.studies.jargon.lists import write_list
-from clin_assets.studies.jargon.prompting import PromptOptions, ZeroShot, ask
+from clin_assets.studies.jargon.prompting import FromGrid, PromptOptions, ZeroShot, ask
 from clin_assets.studies.jargon.terms import first_groups, terms_by
 
 PAPER = {"epochs": 100, "accumulation": 128, "patience": None}
 
 
 class LoraOptions(PromptOptions):
-    lessons: tuple[tuple[str, int], ...] = ()
+    lessons: FromGrid[tuple[tuple[str, int], ...]] = ()
     """The templates and tops that the training notes take in turn."""
     rank: PositiveInt = 64
     """The adapter's rank."""

@@ -152,41 +152,44 @@ def test_bad_labels_get_a_message_that_names_the_row_or_the_cause(tmp_path, visi
     assert not marks([said])
 
 
-def study(tmp_path, settings):
-    (tmp_path / "clin.toml").write_text(
-        f'[models.a]\nname = "org/a"\n[models.far]\nname = "x"\nbase_url = "http://127.0.0.1:1/v1"\n[jargon]\n{settings}'
-    )
-    return JargonStudy(Workspace.open(tmp_path, ["jargon"]))
+@pytest.fixture
+def study(tmp_path, server):
+    def with_settings(settings):
+        models = f'[models.a]\nname = "org/a"\n[models.served]\nname = "x"\nbase_url = "{server.url}"'
+        (tmp_path / "clin.toml").write_text(f"{models}\n[jargon]\n{settings}")
+        return JargonStudy(Workspace.open(tmp_path, ["jargon"]))
+
+    return with_settings
 
 
-def test_the_papers_grid_has_twelve_cells_for_each_model_and_training_set(tmp_path):
+def test_the_papers_grid_has_twelve_cells_for_each_model_and_training_set(study):
     methods = 'models = ["a"]\nmethods = ["zero_shot", "two_shot", "lora", "lora_augmented"]'
-    cells = {cell.key: cell for cell in study(tmp_path, f'{methods}\nprotocol = "paper"').cells}
+    cells = {cell.key: cell for cell in study(f'{methods}\nprotocol = "paper"').cells}
     assert len(cells) == 1 + 12 * 6
     cell = cells["lora_augmented.a.n10000.two_shot.general.top10"]
     assert cell.baseline == "two_shot.a.general.top10"
     assert [cell.options[name] for name in ("epochs", "accumulation", "filtered")] == [100, 128, False]
 
 
-def test_the_teacher_is_among_the_models_that_the_privacy_gate_checks(tmp_path):
-    assert study(tmp_path, 'methods = ["ranker_augmented"]\nteacher = "far"').models_used() == {"far"}
+def test_the_teacher_is_among_the_models_that_the_privacy_gate_checks(study):
+    assert study('methods = ["ranker_augmented"]\nteacher = "served"').models_used() == {"served"}
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ('methods = ["lora"]\nmodels = ["far"]', "needs a model that runs in this process"),
+        ('methods = ["lora"]\nmodels = ["served"]', "needs a model that runs in this process"),
         ('methods = ["ranker_augmented"]\nteacher = "rankr"', "Did you mean 'ranker'"),
         ('methods = ["zero_shot"]\noptions.zero_shot = { top = 4 }', "the grid under .jargon. sets top"),
         ("", "needs terms"),
     ],
 )
-def test_wrong_settings_are_refused_before_any_work(tmp_path, settings, message):
+def test_wrong_settings_are_refused_before_any_work(study, settings, message):
     with pytest.raises(UserError, match=message):
-        opened = study(tmp_path, settings)
+        opened = study(settings)
         assert opened.cells and opened.inputs()
 
 
-def test_another_tools_rows_are_scored_in_the_order_of_their_ranks(tmp_path):
+def test_another_tools_rows_are_scored_in_the_order_of_their_ranks(study, tmp_path):
     (tmp_path / "theirs.csv").write_text("note_id,rank,term\na,10,d\na,1.10,c\na,1.2,b\na,1,a\n")
-    assert study(tmp_path, "").read_predictions(tmp_path / "theirs.csv")["term"].tolist() == ["a", "b", "c", "d"]
+    assert study("").read_predictions(tmp_path / "theirs.csv")["term"].tolist() == ["a", "b", "c", "d"]

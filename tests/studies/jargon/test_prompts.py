@@ -69,8 +69,9 @@ def test_examples_stay_when_training_notes_are_added(server, with_model, visits)
     assert examples(visits(60)) == first
 
 
-def test_a_model_with_no_chat_template_and_a_small_window_reads_two_shot_prompts(tmp_path, with_model, visits):
-    folder = tiny_model(tmp_path / "gpt2", "gpt2", chat_template=None, max_position_embeddings=1024)
+@pytest.mark.parametrize("kind", ["gpt2", "biogpt"])
+def test_a_model_with_no_chat_template_reads_two_shot_prompts_in_its_small_window(tmp_path, with_model, visits, kind):
+    folder = tiny_model(tmp_path / kind, kind, chat_template=None, max_position_embeddings=1024)
     train = visits(4)
     train.items["text"] = "We talked at length. " * 200 + train.items["text"]
     options = {"shots": 2, "top": 3, "template": "List {{top}} terms."}
@@ -82,8 +83,8 @@ def test_a_model_with_no_chat_template_and_a_small_window_reads_two_shot_prompts
 
 @pytest.fixture
 def augment(server, with_model, visits):
-    def run(size, url=None, **options):
-        context = with_model(name="scripted", base_url=url or server.url, retries=0, concurrency=1)
+    def run(size, **options):
+        context = with_model(name="scripted", base_url=server.url, retries=0, concurrency=1)
         student = AugmentedRanker(
             Cell("cell", "ranker_augmented", None, {"size": size, "teacher": "m"} | options), context
         )

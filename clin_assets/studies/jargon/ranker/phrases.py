@@ -24,7 +24,7 @@ _NOT_ADVERBS = ("megaly", "anomaly", "belly", "dactyly", "family")
 _NUMBERED = ("type", "stage", "grade", "class")
 _OF = re.compile(r"\s+of\s+(?:(?:the|his|her|an?)\s+)?", re.IGNORECASE)
 _TITLE = re.compile(r"\b(?:Mrs?|Ms|Miss|Dr)\.? $")
-_CLAUSE = re.compile(r"\b(?!(?:and|the|an?|to|of|in) )[^\W_](?:(?:[\w'’/? ]|-(?! ))*[^\W_])?")
+_CLAUSE = re.compile(r"\b(?!(?:and|to|of|in) )[^\W_](?:(?:[\w'’/?\s]|-(?!\s))*[^\W_])?")
 _SPOKEN = (_CLAUSAL | {"positive", "patient"}) - WORDS["linking"]
 _NO_NAME = re.compile(r"[():;]|__|[.\n]\s*[\d\n-]")
 
@@ -78,26 +78,16 @@ def find_phrases(note: Note, finder: MentionFinder, clauses: bool) -> list[Phras
 def _clauses(note: Note, phrases: list[Phrase]) -> Iterator[Phrase]:
     """Short clauses with no verb, such as "follow-up of chronic problems". A person who labels may take one whole."""
     starts = [phrase.start for phrase in phrases]
-    for opening, closing in note.sentences:
-        for clause in _CLAUSE.finditer(note.text, opening, closing):
-            said = clause[0].lower().split()
-            if (
-                1 < len(said) <= LONGEST
-                and _SPOKEN.isdisjoint(said)
-                and not note.in_heading[note.token(clause.start())]
-            ):
-                inside = phrases[bisect_left(starts, clause.start()) : bisect_left(starts, clause.end())]
-                main = min(inside, key=lambda phrase: KINDS.index(phrase.kind), default=None)
-                several = sum(it.whole and it.kind == "condition" for it in inside) > 1 and "and" in said
-                if (
-                    main
-                    and main.kind != "drug"
-                    and not several
-                    and all(note.assertion(it.start, it.end) in AFFIRMED for it in inside)
-                ):
-                    yield main._replace(
-                        start=clause.start(), end=clause.end(), text=clause[0], whole=False, clause=True
-                    )
+    for clause in (clause for sentence in note.sentences for clause in _CLAUSE.finditer(note.text, *sentence)):
+        (start, end), said = clause.span(), clause[0].lower().split()
+        if not 1 < len(said) <= LONGEST or said[0] in ("the", "a", "an") or not _SPOKEN.isdisjoint(said):
+            continue
+        inside = phrases[bisect_left(starts, start) : bisect_left(starts, end)]
+        main = min(inside, key=lambda phrase: KINDS.index(phrase.kind), default=None)
+        two_in_one = "and" in said and sum(it.whole and it.kind == "condition" for it in inside) > 1
+        affirmed = all(note.assertion(it.start, it.end) in AFFIRMED for it in inside)
+        if main and main.kind != "drug" and affirmed and not two_in_one and not note.in_heading[note.token(start)]:
+            yield main._replace(start=start, end=end, text=clause[0], whole=False, clause=True)
 
 
 def _is_a_label_or_name(note: Note, run: Run) -> bool:
