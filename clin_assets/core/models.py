@@ -98,4 +98,4 @@ class EmbedderSettings(Section):
     name: ModelName = "sentence-transformers/all-MiniLM-L6-v2"
     """A sentence-transformers name or folder."""
     quantize: bool = True
-    """Whether to compute in 8 bits on the CPU, where the vectors stay within a cosine of 0.998 of the model's own."""
+    """Whether to compute in 8 bits on the CPU, if test vectors keep a mean cosine of 0.996 with the model's."""

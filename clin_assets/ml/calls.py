@@ -124,7 +124,8 @@ class Reading:
 
     @property
     def values(self) -> list[Any]:
-        return [part.answer.value for part in self.parts if part.answer.value is not None]
+        """The answers of the parts that have one. None while a passing fault leaves the note to be asked again."""
+        return [] if self.passing else [part.answer.value for part in self.parts if part.answer.value is not None]
 
     @property
     def status(self) -> Status:
@@ -133,7 +134,7 @@ class Reading:
             return "done"
         if self.values:
             return "partial"
-        return "failed" if "failed" in statuses else "refused"
+        return "refused" if statuses == {"refused"} else "failed"
 
     @property
     def reason(self) -> str:

@@ -8,12 +8,12 @@ from typing import Any
 from clin_assets.core.models import CAP_FIELDS, ModelSettings
 from clin_assets.ml.calls import Request, without_system
 
-IGNORES_CAP = "ignores the cap"
+IGNORES_CAP = "a single cap on tokens"
 
 FILTERED = re.compile(r"content[_ ]?(filter|management|policy)|responsibleai|invalid_prompt|usage polic|safety")
 TOO_LONG = re.compile(
     r"context[_ ](length|window|size|limit)|maximum context|too (long|large|many tokens)|reduce the length"
-    r"|max_model_len|n_ctx|token limit|exceeds? the (max|limit|model)|max_new_tokens. must be"
+    r"|max_model_len|n_ctx|token limit|exceed|max_new_tokens. must be"
 )
 NO_MODEL = re.compile(r"model_not_found|(unknown|invalid) model|model.{0,120}(not found|not exist|pinned)")
 COMPLAINTS = {
@@ -26,7 +26,7 @@ COMPLAINTS = {
     "system": r"\bsystem\b|developer instruction|roles must alternate",
 }
 """What a server may refuse, and the words that give it away."""
-LOCAL_KEYWORDS = {"maxItems", "minItems", "maxLength", "minLength", "pattern"}
+LOCAL_KEYWORDS = {"maxItems", "minItems", "maxLength", "minLength", "minimum", "maximum", "pattern"}
 """Limits that keep a small local model from running on. A server's strict mode may refuse them."""
 
 

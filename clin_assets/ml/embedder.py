@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -74,7 +75,9 @@ class Embedder:
 
     def _compiled(self) -> Path:
         """Like the download that it is made from, this holds no user's text and serves every workspace."""
-        folder = user_cache_path("clin-assets", ensure_exists=True) / "embedders" / self.identity
+        # It was checked on this kind of processor, and a home folder may be shared with others.
+        key = fingerprint(self.identity, np.show_config(mode="dicts")["SIMD Extensions"])
+        folder = user_cache_path("clin-assets") / "embedders" / key
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 from clin_assets.ml.embedder_export import export
@@ -89,14 +92,9 @@ class CompiledEncoder:
     """Runs each text alone, so there is no padding to pay for and no batch to depend on, and one text on each core."""
 
     def __init__(self, folder: Path) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False
-        options.log_severity_level = 4
-        self.session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self.session = open_session(folder / "model.onnx")
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.prompt = (folder / "prompt.txt").read_text(encoding="utf-8")
 
@@ -110,6 +108,16 @@ class CompiledEncoder:
     def _one(self, text: str) -> Vectors:
         ids = self.tokenizer.encode(self.prompt + text).ids
         return self.session.run(None, {"ids": np.array([ids or [0]], dtype=np.int64)})[0]
+
+
+def open_session(graph: Path | bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 def _has_gpu() -> bool:

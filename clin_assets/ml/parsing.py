@@ -31,7 +31,7 @@ def _outcome(reply: Reply, schema: dict[str, Any] | None) -> Outcome:
     if reply.finish not in ("stop", "length"):
         return "refused" if reply.finish == "filtered" else "failed", reply.reason, None
     cut = reply.finish == "length"
-    text = THINKING_STARTS.split(THINKING_ENDS.split(reply.text)[-1])[0].strip()
+    text = THINKING_STARTS.split(THINKING_ENDS.split(_storable(reply.text))[-1])[0].strip()
     if not text:
         return "failed", ALL_REASONING if cut else "the answer was empty", None
     if schema is not None:
@@ -40,6 +40,11 @@ def _outcome(reply: Reply, schema: dict[str, Any] | None) -> Outcome:
         return "done", "", text
     whole_lines = (reply.text.endswith("\n") and text) or text.rpartition("\n")[0].strip()
     return ("partial", CUT_OFF, whole_lines) if whole_lines else ("failed", CUT_OFF, None)
+
+
+def _storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no table can hold."""
+    return text.encode(errors="replace").decode()
 
 
 @dataclass
@@ -57,6 +62,8 @@ class _Fit:
             return self._array(value, schema.get("items", {}))
         if kind == "string" and isinstance(value, dict):
             value = value.get("name")
+        if isinstance(value, str):
+            value = _storable(value)
         if "enum" in schema:
             return next((choice for choice in schema["enum"] if str(choice).lower() == str(value).lower()), None)
         return value if not isinstance(kind, str) or type(value) in SCALARS.get(kind, ()) else None

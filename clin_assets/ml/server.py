@@ -22,6 +22,7 @@ from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
 from clin_assets.core.models import CAP_FIELDS, ModelSettings
 from clin_assets.core.privacy import is_loopback
+from clin_assets.core.progress import say
 from clin_assets.ml import dialect
 from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, Deliver, Reply, Request, Usage
 from clin_assets.ml.spending import Budget
@@ -158,7 +159,8 @@ class Server:
             return Reply("rejected", reason=f"the server answered HTTP {status}", sent=dialect.describe(body))
 
     def _remember(self, quirks: set[str]) -> None:
-        if not quirks <= self._known:
+        if new := quirks - self._known:
+            say(f"{self.name}: the server does not honour {', '.join(sorted(new))}. Calls are adapted from now on.")
             self._known |= quirks
             self.store.put({self._quirks_key: json.dumps(sorted(self._known)).encode()})
 

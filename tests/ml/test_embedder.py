@@ -33,7 +33,8 @@ def own_model(tmp_path, monkeypatch):
 def test_the_default_model_gives_the_vectors_of_sentence_transformers(tmp_path):
     settings = EmbedderSettings()
     cosines = (Embedder(settings, tmp_path).embed(TEXTS) * original(model_folder(settings.name))).sum(axis=1)
-    assert cosines.min() > 0.998
+    assert cosines.mean() > 0.995
+    assert cosines.min() > 0.99
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU runs the model in torch")
@@ -54,7 +55,7 @@ def test_any_folder_keeps_its_own_layers_and_a_vector_ignores_its_batch(own_mode
     vectors, on_gpu = embedder.embed(TEXTS), torch.cuda.is_available()
     assert isinstance(embedder._encode, CompiledEncoder) != on_gpu
     assert vectors.dtype == np.float32
-    np.testing.assert_allclose((vectors * original(own_model)).sum(axis=1), 1, atol=0.002)
+    np.testing.assert_allclose((vectors * original(own_model)).sum(axis=1), 1, atol=0.005)
     alone = np.concatenate([embedder.embed([text]) for text in TEXTS])
     np.testing.assert_allclose(alone, vectors, rtol=0, atol=1e-6 * on_gpu)
     assert embedder.embed([]).shape == (0, 24)

@@ -55,6 +55,10 @@ def test_an_unreadable_answer_is_a_failure_and_not_an_empty_one(text):
     assert answer.reason
 
 
+def test_half_a_surrogate_pair_cannot_reach_a_table():
+    assert read('{"diagnoses": ["gout\\ud83d"]}').value["diagnoses"] == ["gout?"]
+
+
 def test_empty_lists_are_an_answer():
     assert read('{"diagnoses": [], "medications": []}').status == "done"
 

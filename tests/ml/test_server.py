@@ -165,6 +165,15 @@ def test_passing_failures_are_retried_on_the_next_run_and_lasting_ones_on_reques
     assert statuses(served(retry_failed=True).read(notes(2), ask)) == ["done", "done"]
 
 
+def test_a_split_note_with_a_passing_failure_in_one_part_is_failed_until_that_part_is_read(server, served):
+    server.script = lambda body: error(503) if "warfarin" in question(body) else echo(body)
+    (reading,) = served(context_window=4096, retries=0).read([LONG], ask)
+    assert (reading.status, reading.values) == ("failed", [])
+    server.script, server.calls = echo, []
+    assert statuses(served(context_window=4096).read([LONG], ask)) == ["done"]
+    assert len(server.calls) == 1
+
+
 def test_retry_after_is_waited_for(server, served, monkeypatch):
     waits = []
     llm = served()

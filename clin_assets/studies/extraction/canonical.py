@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from clin_assets.clinical.codes import SYSTEMS, display_code
+from clin_assets.clinical.codes import display_code
 from clin_assets.clinical.drugs import JOINER
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.ml.embedder import Embedder
 from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.extraction.labels import note_systems
 from clin_assets.studies.extraction.schemas import findings
 
 ENTRY = ["kind", "system", "code", "name"]
@@ -81,14 +82,3 @@ class Canonicalizer:
         index = faiss.IndexFlatIP(vectors.shape[1])
         index.add(vectors)
         return [(code, name) for name, code in codes.items()], index
-
-
-def note_systems(data: Data, rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
-    """The code system for each row: its note's, or for a new note the newest in `labels`. Empty for a medication."""
-    systems = pd.Series("", rows.index)
-    items = data.items.drop_duplicates("note_id").set_index("note_id")
-    for kind, choices in SYSTEMS.items():
-        newest = next((system for system in choices if (labels["system"] == system).any()), choices[0])
-        of_notes = items.reindex(columns=[f"{kind}_system"], fill_value=newest).iloc[:, 0]
-        systems = systems.mask(rows["kind"] == kind, rows["note_id"].map(of_notes))
-    return systems

@@ -16,7 +16,7 @@ from clin_assets.core.section import Section
 from clin_assets.ml.hub import model_identity
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.baselines import LABEL, PAPER_CAPS, commonest
-from clin_assets.studies.extraction.canonical import note_systems
+from clin_assets.studies.extraction.labels import note_systems
 from clin_assets.studies.extraction.schemas import KINDS, findings
 from clin_assets.studies.method import Method
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 THRESHOLDS = np.linspace(0.01, 0.99, 99)
 HEAVIEST_WEIGHT = 50.0
-POWER = 0.5
 
 
 class _Note(NamedTuple):
@@ -77,7 +76,8 @@ class Encoder(Method):
         network.start_from(self.labels["name"].fillna(self.labels["code"]).tolist(), shares)
         device = network.encoder.device
         odds = (1 - shares) / shares
-        positive = torch.tensor(np.clip(odds if options.paper else odds**POWER, 1, HEAVIEST_WEIGHT), device=device)
+        # A label's full odds, as the paper weights it, make rare labels fire on every note.
+        positive = torch.tensor(np.clip(odds if options.paper else odds**0.25, 1, HEAVIEST_WEIGHT), device=device)
         # The three kinds count alike, however many labels each has.
         weights = 1 / self.labels.groupby("kind")["kind"].transform("size").to_numpy()
 

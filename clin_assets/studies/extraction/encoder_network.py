@@ -17,7 +17,10 @@ from clin_assets.ml.causal import best_device, load_pretrained
 WINDOW, OVERLAP = 128, 16
 TOKENS_AT_ONCE = 2048
 PAPER_TOKENS, PAPER_WINDOW = 1024, 512
-SHARPNESS, GAIN, CENTRE, SPAN, SLOW = 20.0, 12.0, 0.4, 3, 0.3
+SPAN = 5
+"""Tokens are averaged in runs of this many, about the length of a name."""
+SHARPNESS, GAIN, CENTRE = 10.0, 12.0, 0.4
+"""Where the maps from a cosine to attention and to a logit start. Training moves all three."""
 
 
 class LabelAttention(nn.Module):
@@ -37,8 +40,8 @@ class LabelAttention(nn.Module):
         states = avg_pool1d((states * mask[..., None]).mT, SPAN, 1, SPAN // 2).mT
         tokens = normalize(states[mask.bool()], dim=-1)
         sharpness, gain, shift = 10 * self.scales
-        weights = (tokens @ (self.titles + SLOW * self.queries).T).float() * SHARPNESS * sharpness.exp()
-        evidence = (tokens @ (self.titles + SLOW * self.values).T).float()
+        weights = (tokens @ (self.titles + self.queries).T).float() * SHARPNESS * sharpness.exp()
+        evidence = (tokens @ (self.titles + self.values).T).float()
         pooled = (weights.softmax(0) * evidence).sum(0)
         return (pooled - CENTRE) * GAIN * gain.exp() + shift + self.bias, weights.logsumexp(0)
 

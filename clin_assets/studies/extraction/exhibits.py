@@ -1,6 +1,6 @@
 """The study's results in the form of the paper's tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import pandas as pd
@@ -18,7 +18,7 @@ def exhibits(cells: Sequence[Cell]) -> list[Exhibit]:
     prompted = [cell for cell in cells if cell.model and not cell.options.get("canonical")]
     canonical = [cell for cell in cells if cell.options.get("canonical") and cell.baseline]
     encoders = [cell for cell in cells if cell.method == "encoder"]
-    tables = [
+    tables: list[tuple[str, str, Sequence[Cell], Callable[..., pd.DataFrame]]] = [
         ("prompting", "Prompting, on the validation notes", prompted, partial(_scores, "validation", F1S, PARTS)),
         ("canonicalization", "The gain from canonicalization, on the test notes", canonical, _gains),
         ("usage", "Cost, latency and tokens of prompting, on the test notes", prompted, _usage),

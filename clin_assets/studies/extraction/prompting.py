@@ -116,7 +116,7 @@ class ZeroShot(Method):
         for note, group in rows.groupby("note_id", sort=False):
             evidence = self._evidence(texts[note])
             for row in group.to_dict("records"):
-                code = row["code"] if pd.notna(row["code"]) else self.vocabulary.code("icd10cm", row["name"])
+                code = row["code"] if pd.notna(row["code"]) else ""
                 located.append(row | evidence.of(row["kind"], row["said"], code))
         table = findings(located)
         table["score"] = (table["assertion"] != NOT_FOUND).astype(float)
@@ -217,7 +217,8 @@ class Verify(ZeroShot):
         for draft, *readings in zip(drafts, asked, answered, finals, strict=True):
             parts = readings[-1].parts if readings[-1].status == "done" else (draft,)
             if reason := next((it.reason for it in readings if it.status != "done"), draft.answer.reason):
-                marked = {"status": "partial", "reason": f"not fully verified: {reason}"}
+                passing = any(reading.passing for reading in readings)
+                marked: dict[str, Any] = {"status": "partial", "reason": f"not verified: {reason}", "passing": passing}
                 parts = tuple(replace(part, answer=replace(part.answer, **marked)) for part in parts)
             yield Reading(parts, sum((reading.usage for reading in readings), Usage()))
 

@@ -19,20 +19,24 @@ class Evidence:
         self.vocabulary = vocabulary
         self.finder = finder
 
-    def spans(self, kind: str, name: str, code: str | None) -> list[tuple[int, int]]:
+    def spans(self, kind: str, name: str, code: str) -> list[tuple[int, int]]:
         """Where the note has these very words, or else names the same code or ingredient in others."""
         words = re.findall(r"[^\W_]+", name)
         pattern = r"(?<![^\W_])" + r"[\W_]{0,6}".join(map(re.escape, words)) + r"(?![^\W_])"
         if words and (found := [match.span() for match in re.finditer(pattern, self.note.text, re.IGNORECASE)]):
             return found
-        same = self.vocabulary.drugs.ingredients(name) if kind == "medication" else [normalize_code(code or "")]
+        if kind == "medication":
+            same = set(self.vocabulary.drugs.ingredients(name))
+        else:
+            named = [it.code for it in self.finder.find(name) if it.code and 2 * len(it.text) >= len(name)]
+            same = set(map(normalize_code, [code, *named]))
         return [
             (mention.start, mention.end)
             for mention in self._mentions
             if mention.kind == kind and (normalize_code(mention.code) if mention.code else mention.name) in same
         ]
 
-    def of(self, kind: str, name: str, code: str | None) -> dict[str, object]:
+    def of(self, kind: str, name: str, code: str) -> dict[str, object]:
         """The evidence columns of an output row: the first mention that the note affirms, or else the first."""
         spans = self.spans(kind, name, code)
         if not spans:
