@@ -19,6 +19,8 @@ refused before any work starts."""
 def table(title: str, section: type[Section]) -> str:
     rows = []
     for name, field in section.model_fields.items():
+        if (field.json_schema_extra or {}).get("grid"):
+            continue
         default = field.default
         shown = "required" if field.is_required() else "" if default in (None, (), {}) else f"`{json.dumps(default)}`"
         rows.append(f"| `{name}` | {shown} | {' '.join(field.description.split())} |")
@@ -37,7 +39,7 @@ def page() -> str:
         parts += [
             table(f"### `[{name}.options.METHOD]` for {', '.join(f'`{method}`' for method in methods)}", options)
             for options, methods in sharing.items()
-            if options.model_fields
+            if any(not field.json_schema_extra for field in options.model_fields.values())
         ]
     return "\n\n".join([INTRODUCTION, *parts])
 

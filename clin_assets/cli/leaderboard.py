@@ -11,6 +11,13 @@ from clin_assets.studies.catalog import open_study
 from clin_assets.studies.method import MAIN_DESIGN
 
 
+JOBS = {
+    "extraction": ("Code new notes", "extract NOTES -o findings.csv"),
+    "jargon": ("Explain a note's terms", "jargon NOTES -o terms.html"),
+    "matching": ("Screen patients", "match PATIENTS TRIALS -o worklist.html"),
+}
+
+
 def _interval(value: float, low: float, high: float, sign: str = "") -> str:
     return f"{value:{sign}.3f} [{low:{sign}.3f}, {high:{sign}.3f}]" if pd.notna(value) else "-"
 
@@ -55,7 +62,7 @@ def show_next_steps(workspace: Workspace, given: Path) -> None:
     steps = {
         "Read the report": str(given / "reports" / "index.html"),
         "Browse Dagster and MLflow": f"clin-assets ui{where}",
-        "Code new notes": f"clin-assets extract NOTES -o findings.csv{where}",
+        **{step: f"clin-assets {job}{where}" for study, (step, job) in JOBS.items() if study in workspace.sections},
     }
     if workspace.settings.data.sample:
         steps["Run on MIMIC-IV"] = "clin-assets init DIR --mimic PATH"

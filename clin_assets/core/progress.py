@@ -12,4 +12,5 @@ def say(message: str) -> None:
 
 def bar(description: str, total: int | None, unit: str) -> Any:
     """A bar with the time left. It appears only for work that takes a while, and seldom in a log file."""
-    return tqdm(desc=description, total=total, unit=f" {unit}", delay=2, mininterval=0.2 if sys.stderr.isatty() else 30)
+    in_a_log = {} if sys.stderr.isatty() else {"mininterval": 30, "maxinterval": 60, "position": 0}
+    return tqdm(desc=description, total=total, unit=f" {unit}", delay=2, leave=False, **in_a_log)

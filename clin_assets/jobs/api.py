@@ -145,7 +145,7 @@ def _run(
     target = None if out is None else _target(Path(out), inputs.sources)
     # Reading it all first finds a bad last row now, and not hours from now.
     total = sum(map(len, inputs.batches()))
-    job = Job(study, choose(study, method, model), restricted=not is_open, top=top)
+    job = Job(study, choose(study, method, model), restricted_input=not is_open, top=top)
     if target is None:
         made = Predictions.join(job.run(inputs.batches()))
         criteria = made.details if len(made.details.columns) else None

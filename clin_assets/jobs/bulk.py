@@ -30,12 +30,16 @@ class Job:
 
     study: Study[Any]
     choice: Choice
-    restricted: bool = True
+    restricted_input: bool = True
     top: int | None = None
     id: str = field(default_factory=lambda: uuid4().hex)
 
     _loaded: ClassVar[dict[str, Method]] = {}
     """The last job's method. A worker is sent the job anew with each batch, and loads it once."""
+
+    @property
+    def restricted(self) -> bool:
+        return self.restricted_input or self.choice.restricted
 
     @cached_property
     def stamp(self) -> str:

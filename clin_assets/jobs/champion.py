@@ -19,6 +19,8 @@ class Choice:
     cell: Cell
     folder: Path | None = None
     """The saved method, unless it runs untrained."""
+    restricted: bool = False
+    """Whether the method itself holds restricted text, such as examples that every prompt would carry."""
 
     def stamp(self, study: Study[Any]) -> str:
         """Changes with all that can change an answer."""
@@ -47,7 +49,9 @@ def choose(study: Study[Any], method: str | None = None, model: str | None = Non
 
 def _registered(registry: Registry, version: Version, title: str = "") -> Choice:
     folder = registry.method_folder(version)
-    return Choice(f"{title}{version.cell.key} (version {version.number})", saved_cell(folder), folder)
+    return Choice(
+        f"{title}{version.cell.key} (version {version.number})", saved_cell(folder), folder, version.restricted
+    )
 
 
 def _named(study: Study[Any], registry: Registry | None, method: str | None, model: str | None) -> Choice:

@@ -70,5 +70,7 @@ def _defender(grid: Grid, registry: Registry, holder: Version, pinned: bool) -> 
     comparable = (holder.synthetic, holder.tags["protocol"]) == (study.synthetic, study.settings.protocol)
     if not (holder.cell.key in grid.cells and (pinned or comparable) and grid.can_rescore(holder.cell, holder.fits)):
         return None
+    if holder.restricted and not study.workspace.restricted:
+        return None  # An open workspace's gate would let its restricted examples out.
     cell = saved_cell(registry.method_folder(holder))
     return earlier_entry(grid, replace(cell, key=f"{cell.key}@v{holder.number}", baseline=None), holder.fits)

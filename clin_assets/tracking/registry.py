@@ -38,6 +38,10 @@ class Version:
         return json.loads(self.tags["fits"])
 
     @property
+    def restricted(self) -> bool:
+        return self.tags["restricted"] == "true"
+
+    @property
     def synthetic(self) -> bool:
         return self.tags["synthetic"] == "true"
 

@@ -62,3 +62,14 @@ def test_forced_failures_are_listed_retried_and_leak_nothing(workspace, server, 
     assert asked < len(server.calls) < 1.5 * asked and statuses() == {"done", "refused", "failed"}
     cli("run", "extraction_predictions", "--retry-failed", "-w", workspace)
     assert statuses() == {"done"}
+
+
+def test_open_notes_do_not_open_a_versions_restricted_examples(workspace, server, cli, monkeypatch):
+    cli("run", "-w", workspace)
+    monkeypatch.setattr("clin_assets.core.privacy.is_loopback", lambda url: False)
+    job = ["extract", workspace / "notes.csv", "-o", workspace / "out.csv", "-w", workspace, "--open"]
+    asked = len(server.calls)
+    assert "The data is restricted" in cli(*job, "--method", "two_shot", status=2)
+    assert len(server.calls) == asked
+    cli(*job, "--method", "zero_shot")
+    assert len(server.calls) > asked
