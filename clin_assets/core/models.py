@@ -23,15 +23,19 @@ def _folder_or_name(name: str | Path, info: ValidationInfo) -> str | Path:
     if info.data.get("base_url"):
         return str(name)
     folder = Path(os.path.abspath((info.context or Path()) / Path(name).expanduser()))
-    if str(name) and folder.is_dir():
-        return folder
-    if not str(name) or str(name).startswith((".", "/", "~")):
+    return folder if str(name) and folder.is_dir() else str(name)
+
+
+def _not_a_lost_folder(name: str | Path, info: ValidationInfo) -> str | Path:
+    if not name or (isinstance(name, str) and name.startswith((".", "/", "~")) and not info.data.get("base_url")):
         raise ValueError(f"'{name}' is neither a folder nor a Hugging Face name")
-    return str(name)
+    return name
 
 
-ModelName = Annotated[str | Path, AfterValidator(_folder_or_name)]
+StartingModel = Annotated[str | Path, AfterValidator(_folder_or_name)]
 """A Hugging Face name, or a folder relative to `clin.toml`. A folder becomes a path, so it is known by its content."""
+ModelName = Annotated[StartingModel, AfterValidator(_not_a_lost_folder)]
+"""The same, for a model that is needed after training too, so that its folder must be there."""
 
 
 def _address(url: str) -> str:

@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from clin_assets.clinical.codes import display_code
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
-from clin_assets.core.models import ModelName
+from clin_assets.core.models import StartingModel
 from clin_assets.core.section import Section
 from clin_assets.ml.hub import model_identity
 from clin_assets.studies.data import Data, Predictions
@@ -39,7 +39,7 @@ class Encoder(Method):
     """Reads the whole note in windows, with attention for each label."""
 
     class Options(Section):
-        model: ModelName = "emilyalsentzer/Bio_ClinicalBERT"
+        model: StartingModel = "emilyalsentzer/Bio_ClinicalBERT"
         """A Hugging Face encoder, by name or folder."""
         epochs: PositiveInt = 50
         """The most epochs."""

@@ -77,7 +77,7 @@ def test_reading_a_few_windows_at_a_time_gives_the_same_logits(fitted, monkeypat
 
 def test_a_saved_encoder_stands_alone_and_gives_the_same_scores(fitted, folder, tmp_path):
     fitted.save(tmp_path)
-    loaded = encoder(folder, model="nobody/nothing")
+    loaded = encoder(folder, model="./gone")
     loaded.load(tmp_path)
     data = notes(5, seed=3).unlabelled()
     pd.testing.assert_frame_equal(loaded.predict(data).rows, fitted.predict(data).rows, check_exact=True)
