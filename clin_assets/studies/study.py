@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 import pandas as pd
+from pydantic import StringConstraints
 
 from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.files import fingerprint
 from clin_assets.core.schemas import NOTES
-from clin_assets.core.section import Section
+from clin_assets.core.section import Location, Section
 from clin_assets.core.statistics import Bootstrap, Draws
 from clin_assets.core.workspace import Workspace
 from clin_assets.sources.inputs import Input
@@ -26,6 +27,9 @@ OVERALL = "overall"
 
 Scores = dict[tuple[str, str], Draws]
 """Draws for each metric and part. A part is a kind, group or collection, or `OVERALL`."""
+
+PromptFiles = dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")], Location]
+"""A user's own prompts, by names that can be part of a cell's key."""
 
 
 class StudySettings(Section):

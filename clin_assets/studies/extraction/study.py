@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pandas as pd
-from pydantic import AfterValidator, PositiveInt, StringConstraints, model_validator
+from pydantic import AfterValidator, PositiveInt, model_validator
 
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.errors import UserError
@@ -30,7 +30,7 @@ from clin_assets.studies.extraction.schemas import LABELS, PREDICTIONS, findings
 from clin_assets.studies.extraction.scoring import commonest_errors, score
 from clin_assets.studies.method import Cell
 from clin_assets.studies.notes import note_batches
-from clin_assets.studies.study import Exhibit, Results, Scores, Study, StudySettings
+from clin_assets.studies.study import Exhibit, PromptFiles, Results, Scores, Study, StudySettings
 
 MIMIC_TABLES = (
     "admissions",
@@ -68,7 +68,7 @@ class ExtractionSettings(StudySettings):
     """Your own notes, in place of MIMIC."""
     labels: Location | None = None
     """Their labels. A note with none is a true negative."""
-    prompts: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")], Location] = {}
+    prompts: PromptFiles = {}
     """Your own prompts, as `name = "file.txt"`. Each runs zero-shot on every model."""
     canonical: bool = True
     """Also score each prompted method with its answers mapped to the vocabulary."""
