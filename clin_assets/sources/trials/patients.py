@@ -24,6 +24,7 @@ PATIENTS = Schema(
     },
     patterns={"age": (f"(?i:{AGE})", "an age such as 63 or 6 months")},
     dates=("date",),
+    numbers=("age",),
     aliases={"_id": "patient_id", "subject_id": "patient_id", "gender": "sex"},
 )
 
@@ -42,6 +43,7 @@ RECORDS = Schema(
         )
     },
     dates=("date",),
+    numbers=("value",),
 )
 
 

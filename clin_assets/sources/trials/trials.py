@@ -1,6 +1,7 @@
 """The trials table, from a table of the user's or from any of the registry's files."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -19,9 +20,10 @@ from clin_assets.sources.trials.registry import Fields, from_api, from_beir, fro
 
 TRIALS = Schema(
     "trials",
-    required=("trial_id", "title", "criteria"),
-    optional=("summary", "conditions", "sex", "min_age", "max_age"),
-    may_be_empty=("trial_id", "title", "criteria"),
+    required=("trial_id", "criteria"),
+    optional=("title", "summary", "conditions", "sex", "min_age", "max_age"),
+    may_be_empty=("trial_id", "criteria"),
+    numbers=("min_age", "max_age"),
     verbatim=("criteria",),
     aliases={"nct_id": "trial_id", "brief_title": "title", "eligibility_criteria": "criteria"},
 )
@@ -157,7 +159,7 @@ def _checked(fields: Fields) -> Fields:
             value = ("\n\n" if column == "criteria" else "; ").join(value)
         if len(value) > limits.CELL_CHARACTERS:
             raise UserError(f"{column} is over the limit of {limits.CELL_CHARACTERS:,} characters.")
-        text = value.encode(errors="replace").decode()
+        text = unicodedata.normalize("NFC", value.encode(errors="replace").decode())
         trial[column] = (text if column == "criteria" and text.strip() else " ".join(text.split())) or None
     if not trial["trial_id"]:
         raise UserError("it has no trial id.")

@@ -6,9 +6,8 @@ import pandas as pd
 
 from clin_assets.clinical.words import split_words
 from clin_assets.studies.data import Data
-from clin_assets.studies.matching.eligibility.criteria import split_criteria
 from clin_assets.studies.matching.eligibility.lexicon import Lexicon
-from clin_assets.studies.matching.eligibility.parsing import parse
+from clin_assets.studies.matching.eligibility.parsing import read_criteria
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.rules import Finding, Range, Rule, is_demographic, leaves
 from clin_assets.studies.matching.tables import by_patient, trials_of
@@ -40,8 +39,7 @@ def availability(data: Data, lexicon: Lexicon) -> pd.DataFrame:
     criteria = {
         trial.trial_id: [
             (criterion.side, kind_of(criterion.text, rule, lexicon), rule)
-            for criterion in split_criteria(trial.criteria or "")
-            for rule in [parse(criterion, lexicon)]
+            for criterion, rule in read_criteria(trial.criteria or "", lexicon)
         ]
         for trial in trials_of(data).itertuples()
     }

@@ -51,7 +51,7 @@ def read_pairs(
 def flat_pairs(table: pd.DataFrame) -> Data:
     """Pairs from one table that has a patient's row and a trial on each line."""
     table = table.rename(columns={"sex": "patient_sex", "trial_sex": "sex"})
-    trials, problems = read_trials(table[[name for name in TRIALS.columns if name in table]])
+    trials, problems = read_trials(table[[name for name in TRIALS.columns if name in table]].drop_duplicates())
     if len(problems):
         raise UserError(problems["reason"].iloc[0])
     rows = table.drop(columns="sex", errors="ignore").rename(columns={"patient_sex": "sex"})

@@ -244,6 +244,11 @@ def test_a_patient_grows_older_until_the_as_of_date(answer):
     assert answer("Age 18 or older", {"2020-01-01": "A 16-year-old."}, as_of="2023-01-01").holds
 
 
+def test_a_decomposed_accent_is_read_like_any_other_and_quoted_as_written(answer):
+    note = "Has Sjo\u0308gren syndrome."
+    assert answer("Sjögren syndrome", note).evidence.quote == note
+
+
 def test_a_column_of_ages_outranks_the_text(answer):
     assert answer("Age 18 or older", "A 16-year-old.", age="19").holds
 

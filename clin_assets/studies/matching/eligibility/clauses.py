@@ -88,7 +88,8 @@ class Clauses:
             rules.append(replace(self.template, terms=frozenset(terms), days=within))
         elif terms and not rules:
             rules.append(Unreadable())
-        if CUES.unchecked.search(WINDOW.sub(" ", item)):
+        # "Any other cancer" is not met by the patient's own, but "asthma or other lung disease" is by any.
+        if CUES.unchecked.search(WINDOW.sub(" ", item)) or (not place and CUES.another.search(item)):
             rules.append(Unreadable())
         return all_of(rules) if rules else None
 

@@ -32,7 +32,7 @@ _PREAMBLE = re.compile(r"criteri|eligib|exclu[ds]|enrol|included|participat", re
 _ANY = re.compile(r"\b(?:any|one|1|either)\b(?: or more| one)?(?: of\b|\W*$)|\bat least (?:one|1)\b|\beither\b", re.I)
 _ALL = re.compile(r"\b(?:all|each|both|two|three|four|[2-9])(?: or more)? of\b", re.I)
 _EMPTY = re.compile(
-    r"(?:[\w ]{1,30}:)?\W{0,9}(?:none|n/?a|not (?:specified|applicable|provided)|or|and|"
+    r"-+[\w /]+--|(?:[\w ]{1,30}:)?\W{0,9}(?:none|n/?a|not (?:specified|applicable|provided)|or|and|"
     r"see(?: disease characteristics)?)?\W*",
     re.I,
 )

@@ -84,6 +84,11 @@ MODIFIERS = _term_set(_LISTS["modifiers"]) | GENERAL
 _BROADER = _broader()
 
 
+def with_broader(terms: frozenset[str]) -> frozenset[str]:
+    """The terms of a finding, and those that it implies."""
+    return terms.union(*(implied for member, implied in _BROADER.values.items() if terms.issuperset(member.split())))
+
+
 class Term(NamedTuple):
     term: str
     start: int
@@ -126,7 +131,9 @@ class Lexicon:
         found: list[Term] = []
         for term, first, last in _folded(reading.terms):
             token = reading.first[first]
-            graded = reading.abbreviated[first] or not set(_GRADED).isdisjoint(note.words[max(token - 1, 0) : token + 1])
+            graded = reading.abbreviated[first] or not set(_GRADED).isdisjoint(
+                note.words[max(token - 1, 0) : token + 1]
+            )
             if (graded or term not in GRADES) and note.words[token] not in _MISLEADING:
                 start, end = reading.span(first, last)
                 found.append(Term(term, start, end, len(found), note.assertion(start, end)))

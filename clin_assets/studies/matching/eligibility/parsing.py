@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from clin_assets.studies.matching.eligibility.clauses import Clauses, flattened
-from clin_assets.studies.matching.eligibility.criteria import Criterion
+from clin_assets.studies.matching.eligibility.criteria import Criterion, split_criteria
 from clin_assets.studies.matching.eligibility.cues import CUES
-from clin_assets.studies.matching.eligibility.lexicon import Lexicon
+from clin_assets.studies.matching.eligibility.lexicon import Lexicon, with_broader
 from clin_assets.studies.matching.eligibility.limits import SLOT, Limits
 from clin_assets.studies.matching.eligibility.quantities import NAME, arabic
 from clin_assets.studies.matching.eligibility.rules import (
@@ -18,6 +18,7 @@ from clin_assets.studies.matching.eligibility.rules import (
     all_of,
     any_of,
     at_least,
+    findings,
     is_demographic,
     leaves,
 )
@@ -27,6 +28,8 @@ LONGEST = 1500
 """A sentence of more characters is not a criterion that rules can read."""
 PLAIN = 200
 """The most characters in an inclusion criterion that is trusted to rule a patient out."""
+STUDIED = 3
+"""How many of the first findings that a trial asks for are taken as what it studies."""
 CONSENT = Finding(frozenset({"consent"}))
 
 _ANY_FINDING = Finding(frozenset())
@@ -35,6 +38,27 @@ _SENTENCE = re.compile(r"(?<=[\w)%]{2}\.)(?<!\.\w\.) (?=[A-Z])|; (?![^()]{0,200}
 _ALTERNATIVES = re.compile(r"[;.] or\b|\bor;|\b(?:any|one) of\b", re.I)
 _EXCEPTION = re.compile(CUES.exception.pattern, re.I)
 _COUNTS = {"two": 2, "three": 3, "four": 4}
+
+
+def read_criteria(text: str, lexicon: Lexicon) -> list[tuple[Criterion, Rule]]:
+    """A trial's criteria, each with its rule."""
+    rules = [(criterion, parse(criterion, lexicon)) for criterion in split_criteria(text)]
+    wanted = [found for criterion, rule in rules if criterion.side == "inclusion" for found in findings(rule, True)]
+    studied = [with_broader(found.terms) for found in wanted[:STUDIED] if found.assertion == "present"]
+    return [(criterion, _besides(rule, studied, criterion.side == "exclusion")) for criterion, rule in rules]
+
+
+def _besides(rule: Rule, studied: list[frozenset[str]], barring: bool) -> Rule:
+    """A trial of breast cancer that bars "malignancy" means some other one, which a mention cannot show."""
+    if isinstance(rule, AtLeast):
+        return replace(rule, rules=tuple(_besides(part, studied, barring) for part in rule.rules))
+    if isinstance(rule, Not):
+        return Not(_besides(rule.rule, studied, not barring))
+    if not (barring and isinstance(rule, Finding) and rule.assertion == "present"):
+        return rule
+    # A stroke trial may well bar a recent stroke.
+    recent = rule.days is not None and rule.days < 365
+    return _never_met(rule) if not recent and any(rule.terms < terms for terms in studied) else rule
 
 
 def parse(criterion: Criterion, lexicon: Lexicon) -> Rule:

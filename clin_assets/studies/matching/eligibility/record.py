@@ -1,11 +1,13 @@
 """A patient's record, read once into what criteria ask about."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -65,7 +67,7 @@ class Record:
         """Each row's text without what it denies or says of somebody else."""
         given = rows.astype(object).where(rows.notna(), None)
         for row in given.itertuples():
-            self._read(Note(row.text or ""), _day(row.date) if row.date else self.today, lexicon)
+            self._read(row.text or "", _day(row.date) if row.date else self.today, lexicon)
         for row in given.itertuples():
             day = _day(row.date) if row.date else self.today
             if row.age:
@@ -76,10 +78,13 @@ class Record:
     def _add_age(self, age: float, statement: Statement) -> None:
         self.values["age"].append(Value(age + (self.today - statement.day) / DAYS_IN_YEAR, statement))
 
-    def _read(self, note: Note, day: int, lexicon: Lexicon) -> None:
+    def _read(self, text: str, day: int, lexicon: Lexicon) -> None:
+        # An accent is read the same however it is encoded, and quoted as it was written.
+        note = Note(unicodedata.normalize("NFC", text))
+        quoted = str if note.text == text else partial(unicodedata.normalize, "NFD")
         spans = note.sentences
         starts = [start for start, _ in spans]
-        statements = [Statement(note.text[a:b], day, note.section(a) in _PAST_SECTIONS) for a, b in spans]
+        statements = [Statement(quoted(note.text[a:b]), day, note.section(a) in _PAST_SECTIONS) for a, b in spans]
         self.statements += statements
 
         def sentence(offset: int) -> int:

@@ -42,7 +42,7 @@ def pair_features(patient: Patient, trial: Trial, answers: Sequence[Answer]) -> 
     for check, answer in zip((*trial.criteria, *trial.limits), answers, strict=True):
         if violated(check.side, answer):
             failed["demographic" if all(map(is_demographic, leaves(check.rule))) else check.side] = True
-    terms, included = patient.terms, sum(check.side == "inclusion" for check in trial.criteria)
+    terms = patient.terms
     in_title, title = patient.found(trial.title)
     barred = (patient.found(finding) for finding in trial.barred if not terms.keys().isdisjoint(finding))
     return {
@@ -55,6 +55,5 @@ def pair_features(patient: Patient, trial: Trial, answers: Sequence[Answer]) -> 
         "wrong_age_or_sex": failed["demographic"],
         "inclusion_not_met": failed["inclusion"],
         "exclusion_met": failed["exclusion"],
-        "inclusion_criteria": log1p(included),
-        "exclusion_criteria": log1p(len(trial.criteria) - included),
+        **trial.traits,
     }

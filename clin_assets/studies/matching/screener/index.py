@@ -4,7 +4,7 @@ import re
 from collections import Counter, OrderedDict
 from dataclasses import dataclass
 from functools import cache, cached_property
-from math import hypot
+from math import hypot, log1p
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,9 +18,10 @@ from clin_assets.clinical.mentions import MentionFinder
 from clin_assets.core.files import fingerprint
 from clin_assets.ml.embedder import Embedder, Vectors
 from clin_assets.ml.store import Store
-from clin_assets.studies.matching.eligibility.criteria import Side, has_headings, split_criteria
+from clin_assets.studies.matching.eligibility.criteria import Side, has_headings
+from clin_assets.studies.matching.eligibility.cues import CUES
 from clin_assets.studies.matching.eligibility.lexicon import Lexicon
-from clin_assets.studies.matching.eligibility.parsing import CONSENT, parse
+from clin_assets.studies.matching.eligibility.parsing import CONSENT, read_criteria
 from clin_assets.studies.matching.eligibility.rules import Range, Rule, Sex, findings
 
 VIEWS = ("title", "condition", "wanted")
@@ -55,6 +56,8 @@ class Trial:
     title: Rarities
     first_wanted: list[Rarities]
     barred: list[Rarities]
+    traits: dict[str, float]
+    """The features that no patient changes."""
 
 
 _CODEC = TypeAdapter(Trial)
@@ -104,9 +107,8 @@ class Index:
 
     def _trial(self, row: Any) -> Trial:
         criteria, wanted, barred = [], [], []
-        for criterion in split_criteria(row.criteria or ""):
-            rule, includes = parse(criterion, self.lexicon), criterion.side == "inclusion"
-            rarity = self._rarities(criterion.text)
+        for criterion, rule in read_criteria(row.criteria or "", self.lexicon):
+            includes, rarity = criterion.side == "inclusion", self._rarities(criterion.text)
             asked, denied = (
                 [
                     {term: rarity.get(term, 2.0) for term in sorted(it.terms)}
@@ -134,6 +136,7 @@ class Index:
             title,
             wanted[0][1] if wanted else [],
             barred,
+            _traits(criteria, f"{name} {opening}"),
         )
 
     def _conditions(self, title: str) -> str:
@@ -164,6 +167,16 @@ class Index:
         }
         length = hypot(*weights.values())
         return {term: round(weight / length, 5) for term, weight in weights.items()}
+
+
+def _traits(criteria: list[Check], about: str) -> dict[str, float]:
+    included = [check.text.lower() for check in criteria if check.side == "inclusion"]
+    return {
+        "inclusion_criteria": log1p(len(included)),
+        "exclusion_criteria": log1p(len(criteria) - len(included)),
+        "asks_treatment_history": float(any(map(CUES.treatment_history.search, included))),
+        "asks_procedure": float(bool(CUES.procedure.search(about.lower()))),
+    }
 
 
 def _limits(row: Any) -> list[Check]:

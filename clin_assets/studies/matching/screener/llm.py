@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from pydantic import PositiveInt
 
-from clin_assets.core.section import Section
 from clin_assets.ml.calls import Request, Usage
 from clin_assets.studies.matching.eligibility.record import Statement
 from clin_assets.studies.matching.eligibility.rules import VERDICTS, Answer
 from clin_assets.studies.matching.paper.retrieval import PROMPTS
-from clin_assets.studies.matching.screener.method import Screener, Screening, pair_verdict
+from clin_assets.studies.matching.screener.method import Screener, ScreenerOptions, Screening, pair_verdict
 from clin_assets.studies.matching.screener.weights import chances
 from clin_assets.studies.matching.tables import KEY, POSITIVE_VERDICTS
 
@@ -28,7 +27,7 @@ SCHEMA = {
 _HOLDS = {verdict: holds for holds, verdict in VERDICTS.items()}
 
 
-class ScreenerLlmOptions(Section):
+class ScreenerLlmOptions(ScreenerOptions):
     """`[matching.options.screener_llm]`."""
 
     sentences: PositiveInt = 40

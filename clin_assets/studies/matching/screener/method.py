@@ -11,12 +11,16 @@ import numpy as np
 import pandas as pd
 
 from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.core.models import ModelName
+from clin_assets.core.section import Section
+from clin_assets.ml.embedder import Embedder
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.matching.eligibility.lexicon import Lexicon
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.rules import VERDICTS, Answer
 from clin_assets.studies.matching.passages import passage_vectors
+from clin_assets.studies.matching.screener.embedders import Embedders
 from clin_assets.studies.matching.screener.features import Patient, pair_features, violated
 from clin_assets.studies.matching.screener.index import VIEWS, Index, Trial
 from clin_assets.studies.matching.screener.weights import UNTRAINED, chances, fit_weights
@@ -31,7 +35,7 @@ from clin_assets.studies.matching.tables import (
 )
 from clin_assets.studies.method import Cell, Method
 
-RELATED = 0.25
+RELATED = 0.1
 """The least chance of being related at which a trial is worth a coordinator's look."""
 NO_HEADINGS = "the criteria have no headings, so all were read as inclusion criteria"
 
@@ -52,7 +56,15 @@ class Screening:
         return pd.DataFrame(rows).assign(**dict(zip(VIEWS, self.cosines.T, strict=True)))
 
 
+class ScreenerOptions(Section):
+    """`[matching.options.screener]`."""
+
+    second_embedder: ModelName | None = None
+    """A sentence-transformers name or folder, whose cosines are averaged with those of `[embedder]`."""
+
+
 class Screener(Method):
+    Options = ScreenerOptions
     works_untrained = True
     parallel = True
 
@@ -64,13 +76,19 @@ class Screener(Method):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.load(self.context.settings, self.context.cache)
 
+    @cached_property
+    def embedder(self) -> Embedder:
+        first, name = self.context.embedder, self.options.second_embedder
+        second = name and Embedder(first.settings.model_copy(update={"name": name}), self.context.cache)
+        return Embedders([first, second]) if second else first
+
     def screenings(self, data: Data) -> Iterator[Screening]:
         lexicon, table = Lexicon(self.vocabulary), trials_of(data)
-        indexed, vectors = Index(lexicon, self.context.embedder, self.context.cache).of(table)
+        indexed, vectors = Index(lexicon, self.embedder, self.context.cache).of(table)
         for rows, items in by_patient(data):
             places = pd.Index(table["trial_id"]).get_indexer(items["trial_id"])
             record, trials = Record(rows, lexicon), [indexed[place] for place in places]
-            passages = passage_vectors(self.context.embedder, [lexicon.expand(text) for text in record.own_texts])
+            passages = passage_vectors(self.embedder, [lexicon.expand(text) for text in record.own_texts])
             # In 64 bits, so that a pair's score does not shift with the size of the product that it is part of.
             cosines = np.round(vectors[places].astype(np.float64) @ passages.T, 9).max(axis=2)
             answers = [[check.rule.check(record) for check in (*trial.criteria, *trial.limits)] for trial in trials]

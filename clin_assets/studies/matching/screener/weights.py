@@ -12,10 +12,10 @@ UNTRAINED = pd.DataFrame(
     tomllib.loads(Path(__file__).with_name("weights.toml").read_text(encoding="utf-8")), ["related", "eligible"]
 ).T
 FEATURES = UNTRAINED.index[1:]
-PENALTY = 30.0
-"""On the squares of the weights of standardized features."""
-FEWEST = 20
-"""With fewer pairs of either class, a model keeps its untrained weights."""
+PULL = {"related": 200.0, "eligible": 30.0}
+"""How hard the weights of standardized features are held to the untrained ones. A few labels move them little."""
+PATIENT_PULL = {"related": 3.0, "eligible": 1000.0}
+"""The same for each training patient's own bias. It takes up how rich their pool was, which would blur the ranking."""
 
 
 def chances(weights: pd.DataFrame, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -27,37 +27,39 @@ def chances(weights: pd.DataFrame, features: pd.DataFrame) -> tuple[np.ndarray, 
 
 
 def fit_weights(pairs: pd.DataFrame) -> pd.DataFrame:
-    """`pairs` holds the features, `grade` and `positive`."""
+    """`pairs` holds `patient_id`, the features, `grade` and `positive`."""
     related = pairs["grade"] > 0
     return pd.DataFrame(
         {
-            "related": _fit(pairs, related, UNTRAINED["related"]),
-            "eligible": _fit(pairs[related], pairs["positive"][related], UNTRAINED["eligible"]),
+            "related": _fit(pairs, related, "related"),
+            "eligible": _fit(pairs[related], pairs["positive"][related], "eligible"),
         }
     )
 
 
-def _fit(pairs: pd.DataFrame, target: pd.Series, untrained: pd.Series) -> pd.Series:
+def _fit(pairs: pd.DataFrame, target: pd.Series, model: str) -> pd.Series:
     from scipy.optimize import minimize
 
-    truth = target.to_numpy(float)
-    if min(truth.sum(), (1 - truth).sum()) < FEWEST:
+    untrained = UNTRAINED[model]
+    if target.nunique() < 2:
         return untrained
-    values = pairs[FEATURES].to_numpy(float)
+    truth, values, start = target.to_numpy(float), pairs[FEATURES].to_numpy(float), untrained[FEATURES].to_numpy()
     center, spread = values.mean(axis=0), values.std(axis=0)
-    varies = spread > 1e-9
-    design = np.column_stack([np.ones(len(values)), (values - center)[:, varies] / spread[varies]])
-    penalty = np.r_[0, np.full(varies.sum(), PENALTY)]
+    spread[spread < 1e-9] = 1
+    design = np.column_stack([np.ones(len(values)), (values - center) / spread])
+    patients, names = pd.factorize(pairs["patient_id"])
+    width = design.shape[1]
+    prior = np.r_[untrained["bias"] + start @ center, start * spread, np.zeros(len(names))]
+    pull = np.r_[1, np.full(width - 1, PULL[model]), np.full(len(names), PATIENT_PULL[model])]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = design @ weights
-        value = (np.logaddexp(0, logits) - truth * logits).sum() + penalty @ weights**2 / 2
-        return value, design.T @ (sigmoid(logits) - truth) + penalty * weights
+        logits = design @ weights[:width] + weights[width:][patients]
+        errors, moved = sigmoid(logits) - truth, weights - prior
+        value = (np.logaddexp(0, logits) - truth * logits).sum() + pull @ moved**2 / 2
+        return value, np.r_[design.T @ errors, np.bincount(patients, errors)] + pull * moved
 
-    # However the labels fall, a failed criterion never raises a score.
-    directions = [(0, None) if weight > 0 else (None, 0) for weight in untrained[FEATURES][varies]]
-    fitted = minimize(loss, np.zeros(len(penalty)), jac=True, bounds=[(None, None), *directions]).x
-    # What never varied in training, such as a wrong age, still counts when it comes.
-    weights = untrained[FEATURES].to_numpy(copy=True)
-    weights[varies] = fitted[1:] / spread[varies]
+    # However the labels fall, a failed criterion never raises a score, and always lowers it a little.
+    directions = [(0, None) if weight > 0 else (None, weight / 10) for weight in prior[1:width]]
+    fitted = minimize(loss, prior, jac=True, bounds=[(None, None), *directions, *[(None, None)] * len(names)]).x
+    weights = fitted[1:width] / spread
     return pd.Series([fitted[0] - weights @ center, *weights], untrained.index)
