@@ -38,7 +38,7 @@ nlp.add_pipe("medspacy_sectionizer")
 nlp.get_pipe("medspacy_target_matcher").add([TargetRule(term, "FINDING") for term in terms])
 nlp(notes.pop())
 started = time.process_time()
-found = [(entity.text, entity._.is_negated, entity._.section_category) for doc in nlp.pipe(notes) for entity in doc.ents]
+found = [(one.text, one._.is_negated, one._.section_category) for doc in nlp.pipe(notes) for one in doc.ents]
 print(len(notes) / (time.process_time() - started))
 """
 

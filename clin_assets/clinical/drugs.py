@@ -20,6 +20,7 @@ MISSPELLED, DOUBTFUL, SURE, CORE = range(4)
 """How far a name alone shows a medication. `CORE` names are ingredients, to which misspellings are corrected."""
 
 _SHORTEST_CORRECTED = 7
+_RESULT = re.compile(r"-[<>]?\d|-(?:NEG|POS)|[A-Z/ ]{0,20}---|[A-Z/ ]{0,20}-+ +[<=>]")
 
 
 class _Speller:
@@ -126,12 +127,14 @@ def clues(note: Note, first: int, stop: int) -> Clues:
     after = [words[place] for place in range(stop, min(stop + 5, len(words))) if sentence[place] == sentence[first]]
     before = [words[place] for place in range(max(0, first - 4), first) if sentence[place] == sentence[first]]
     following = next((word for word in after if word not in ("-", "(", ")", ":")), "")
+    # "Digoxin-0.8" is a level, and "AMPICILLIN------ R" a row of an antibiogram.
+    is_result = bool(_RESULT.match(note.text, note.ends[stop - 1]))
     return Clues(
         dose=_is_dose(after) or (before[-1:] == ["of"] and _is_dose(before[-3:-1])),
         form=following in WORDS["form"] or (bool(before) and before[-1] in WORDS["form"] - {"dr", "er", "pr", "cr"}),
         giving=not WORDS["giving"].isdisjoint(before),
         listed=note.section(note.starts[first]).endswith("medications") and not (before and before[-1].isalpha()),
-        measured=following in WORDS["measure"] or before[-1:] in (["serum"], ["plasma"], ["urine"], ["anti"]),
+        measured=is_result or following in WORDS["measure"] or not WORDS["specimen"].isdisjoint(before[-1:]),
     )
 
 

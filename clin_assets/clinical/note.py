@@ -117,15 +117,22 @@ class Note:
             names_relative = bool(words & WORDS["relative"])
             if first > body and not names_relative:
                 gap = self.text[self.ends[first - 1] : self.starts[first]]
-                if gap.count("\n") > 1 or words & WORDS["patient"]:
+                # Under a heading on its own line, with another to come, a blank line only parts the entries.
+                ends_at_gap = self._is_inline(section) or section == self.sections[-1] or section.name == "allergies"
+                if (gap.count("\n") > 1 and (ends_at_gap or self.tokens.written[first].isupper())) or words & WORDS[
+                    "patient"
+                ]:
                     return
                 if not ITEM.match(self.text, self.starts[first]) and self._moves_on(section, first, stop, of_relative):
                     return
             of_relative |= names_relative
             yield first, stop
 
+    def _is_inline(self, section: Section) -> bool:
+        return "\n" not in self.text[section.body : self.starts[self.token(section.body)]]
+
     def _moves_on(self, section: Section, first: int, stop: int, of_relative: bool) -> bool:
-        inline = "\n" not in self.text[section.body : self.starts[self.token(section.body)]]
+        inline = self._is_inline(section)
         new_line = "\n" in self.text[self.ends[first - 1] : self.starts[first]]
         if self.words[first] in ("he", "she"):
             return not of_relative or new_line

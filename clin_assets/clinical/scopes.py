@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from clin_assets.clinical.words import Phrases, phrase_key, read_list, word_sets
+from clin_assets.clinical.words import Phrases, phrase_key, places_in, read_list, word_sets
 
 WORDS = word_sets("cues")
 _LONGEST_REACH = 60
@@ -46,6 +46,11 @@ def find_cues(words: Sequence[str]) -> list[Cue]:
 
 def find_scopes(words: Sequence[str], cues: Sequence[Cue]) -> Iterator[Scope]:
     """The scopes within one sentence."""
+    if "+" in words:
+        # In "+Diabetes, -Dyslipidemia", the signs are answers.
+        for place in places_in(("-",), words):
+            if place and words[place - 1] in (",", ":"):
+                yield Scope("absent", place + 1, place + 2, onward=True)
     for place, cue in enumerate(cues):
         assertion, _, reach = _role(words, cue).partition(" ")
         if assertion in ("plain", "stop", "pause"):

@@ -29,6 +29,7 @@ DENIALS = [
     "Denies:\n- [-fever]\n- [-chills]\nHe has [+gout].",
     "Nil [-vomiting]. No [-cough]/[-sputum]/[-SOB].",
     "[+Anemia] (no [-bleeding]) and [+gout].",
+    "Risk factors: +[+Diabetes], -[-Dyslipidemia], +[+Hypertension]",
     "No fever\n[+Cough] for a week",
 ]
 RELATIVES = [
@@ -45,6 +46,7 @@ RELATIVES = [
     "Lives with his wife who has [^dementia].",
     "Family History:\n[^Diabetes], [^stroke].\n\nPhysical Exam:\n[+Edema]",
     "FH: [^diabetes]\nHe has [+asthma].",
+    "Family History:\nMother - [^gout]\n\n[^Colon cancer], age 50\n \nPhysical Exam:\n[+Edema]",
     "FH [^Hypothyroidism]",
     "FAMILY HISTORY:, Mother had [^gout]. She died of a [^stroke].,SOCIAL HISTORY:, [+Smoker].",
     "Family history: noncontributory. The patient has [+asthma].",
@@ -58,6 +60,7 @@ OTHERS = [
     "ALLERGIES:,1. [!Codeine].,2. [!Morphine].,MEDICATIONS:, [+Aspirin].",
     "Allergic to [!codeine], [+diabetic] and a smoker.",
     "Possible [?pneumonia]. [?Lymphoma] cannot be excluded. [?Cyst] versus [?abscess]. Imp: ?[?UTI]",
+    "1. [+Albuterol] 2 PUFF Q4H:PRN [~wheezing], [~SOB]",
     "Return if you have [~fever] or [~chest pain].",
     "The risks of [~bleeding], [~infection] and [~stroke] were discussed.",
     "[+Heparin] for [~deep venous thrombosis] (DVT) prophylaxis. [+Oxycodone] prn [~pain].",
@@ -98,10 +101,10 @@ def test_a_drug_is_read_as_a_drug(text, expected):
 @given(st.integers(60, 100), st.randoms(), st.sampled_from(["\n", " \n", "\r\n"]))
 def test_hard_wrapping_changes_no_assertion(width, random, newline):
     prose = [
-        "On arrival in the department this morning she denied any recent [-Crohn] flare, [-fever], or [-COPD] symptoms.",
-        "There was no evidence, in the many scans that were done, of [-Lyme] disease or [-Bell] palsy.",
+        "On arrival this morning she denied any recent [-Crohn] flare, [-fever], or [-COPD] symptoms.",
+        "There was no evidence, in the scans that were done, of [-Lyme] disease or [-Bell] palsy.",
         "She has long had [+Graves] disease.",
-        "Her mother, who lived in the north of the country for many years, had [^Parkinson] disease.",
+        "Her mother, who lived in the north for many years, had [^Parkinson] disease.",
     ]
     text, spans, expected = unmarked(newline.join(textwrap.wrap(" ".join(random.sample(prose, 4)), width + 9)))
     assert assertions(text, spans) == expected

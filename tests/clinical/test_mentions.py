@@ -46,6 +46,7 @@ def test_a_condition_is_coded_however_it_is_worded(finder, text, expected):
         "as all of us know",
         "PE: unremarkable",
         "Potassium 4.1 mEq/L, glucose 90 mg/dL, albumin 3.2, creatinine 1.0",
+        "___ 06:00AM BLOOD Vanco-15.2 Digoxin-0.8\nAMPICILLIN------------  =>32 R\nTRIMETHOPRIM/SULFA----   <=1 S",
         "The digoxin level and vancomycin-resistant swab are pending. Seen at 10.",
     ],
 )

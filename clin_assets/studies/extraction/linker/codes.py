@@ -19,7 +19,7 @@ from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evid
 
 _LEAST_SHARE = 0.55
 _PER_SLOT = 5
-_MOST = 35
+_MOST = 45
 _WIDEST_GAP = 4
 """Of a match with more words between its own, only the rarest is shown as evidence."""
 

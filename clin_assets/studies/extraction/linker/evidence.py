@@ -49,7 +49,7 @@ def context(note: Note, start: int, end: int) -> tuple[str, str, str]:
 
 
 class Cues(NamedTuple):
-    """The terms of a note and its pairs of nearby terms, each once, with where it first stands."""
+    """A note's words, terms and pairs of nearby terms, each once, with where it first stands."""
 
     keys: Hashes
     spans: Ints
@@ -67,13 +67,14 @@ NO_CUES = Cues(np.empty(0, np.uint64), np.empty((0, 2), np.int64))
 def read_cues(reading: Reading, counted: NDArray[np.bool_]) -> Cues:
     """The cues among the slots whose assertion is `counted`."""
     note = reading.note
-    assertion = np.maximum(note.onward[reading.first], note.backward[reading.last])
-    is_word = np.array([term[0].isalpha() for term in reading.terms], bool)
-    slots = np.flatnonzero(counted[assertion] & is_word)
-    terms = hashes(reading.terms)[slots]
+    is_word = np.fromiter(map(str.isalpha, note.words), bool)
+    said = counted[np.maximum(note.onward, note.backward)]
+    slots = np.flatnonzero(said[reading.first] & said[reading.last] & is_word[reading.first])
+    tokens = np.flatnonzero(said & is_word & ~note.in_heading)
     starts, ends = np.array(note.starts, np.int64), np.array(note.ends, np.int64)
-    spans = np.column_stack([starts[reading.first[slots]], ends[reading.last[slots]]])
-    keys, places = [terms], [spans]
+    terms, spans = hashes(reading.terms)[slots], np.column_stack([starts[reading.first], ends[reading.last]])[slots]
+    # Coders tell "necrosis" from "necrotic", which are one term.
+    keys, places = [terms, ~hashes(note.words)[tokens]], [spans, np.column_stack([starts, ends])[tokens]]
     for step in range(1, _REACH + 1):
         near = (slots[step:] - slots[:-step] <= _REACH) & (
             reading.clause[slots[step:]] == reading.clause[slots[:-step]]

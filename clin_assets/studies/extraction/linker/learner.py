@@ -28,7 +28,7 @@ from clin_assets.studies.extraction.linker.trees import Inputs, Trees
 RANKED_NOTES = 1500
 """The most notes that the trees learn from. Further notes only add to the memory."""
 
-_FOLDS = 10
+_FOLDS = 5
 _SUGGESTED = 40
 
 

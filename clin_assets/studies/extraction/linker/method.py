@@ -202,7 +202,7 @@ class Linker(Method):
         named = {mention.code or mention.name for mention in mentions}
         proposed = linked(case.proposals, kind, system, note, self.vocabulary)
         mentions += [mention for mention in proposed if (mention.code or mention.name) not in named]
-        return summarized([mention for mention in mentions if self._counts(mention.assertion)])
+        return summarized(one for one in mentions if self._counts(one.assertion) and not _is_past_procedure(one))
 
     def _mention(self, kind: str, candidate: Candidate, note: Note) -> Mention:
         label, start, end, assertion, score = candidate[:5]
@@ -213,3 +213,7 @@ class Linker(Method):
         return Mention.at(
             note, start, end, kind, system, code, self.vocabulary.title(system, code) or code, assertion, score
         )
+
+
+def _is_past_procedure(mention: Mention) -> bool:
+    return mention.kind == "procedure" and mention.section in ("past_medical_history", "past_surgical_history")

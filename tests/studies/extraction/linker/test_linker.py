@@ -154,6 +154,13 @@ def test_labels_that_quote_their_notes_are_predicted_as_written(context):
     ]
 
 
+def test_untrained_it_codes_no_operation_from_the_past_history(context, tmp_path):
+    (tmp_path / "px.csv").write_text("code,title\n5122,Cholecystectomy\n4709,Other appendectomy\n")
+    settings = Settings.parse({"vocabulary": {"procedures": ["px.csv"]}}, root=tmp_path)
+    linker = new(Context(settings, context.cache))
+    assert things(linker, "PSH: appendectomy\nProcedure: cholecystectomy") == {"5122"}
+
+
 def test_each_note_is_coded_in_its_own_version_and_labels_supply_missing_titles(context):
     coded = [("icd9cm", "4019", "Unspecified essential hypertension"), ("icd10cm", "I10", None)]
     labels = [(number, "diagnosis", *coded[number % 2]) for number in range(20)]
