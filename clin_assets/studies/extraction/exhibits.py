@@ -26,10 +26,14 @@ def exhibits(cells: Sequence[Cell]) -> list[Exhibit]:
         ("comparison", "Every method, on the test notes", cells, _comparison),
     ]
     return [
-        Exhibit(name, title, tuple(cell.key for cell in chosen), partial(build, chosen))
+        Exhibit(name, title, _with_baselines(chosen), partial(build, chosen))
         for name, title, chosen, build in tables
         if chosen
     ]
+
+
+def _with_baselines(cells: Sequence[Cell]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(key for cell in cells for key in (cell.key, cell.baseline) if key))
 
 
 def _scores(

@@ -12,6 +12,11 @@ CELLS = [
 ]
 
 
+def test_a_gain_needs_the_cell_that_it_is_measured_against():
+    (gains,) = (exhibit for exhibit in exhibits(CELLS) if exhibit.name == "canonicalization")
+    assert gains.cells == ("zero_shot.gpt.canonical", "zero_shot.gpt")
+
+
 def test_the_tables_hold_the_cells_that_ran_with_their_intervals_and_usage():
     scores = pd.DataFrame(
         {"cell": cell.key, "split": split, "metric": "f1", "part": "overall", "value": value + number / 100}
