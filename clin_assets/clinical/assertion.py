@@ -1,14 +1,14 @@
-"""What a text says of its spans."""
+"""What a note can say of a finding."""
 
-from collections.abc import Iterable
-
-from clin_assets.clinical.note import Note
+ASSERTIONS = ("present", "indication", "possible", "allergy list", "hypothetical", "allergy", "absent", "family")
+"""The kinds of scope. Where scopes overlap, the later of these wins."""
 
 AFFIRMED = ("present", "possible")
 """The assertions under which a finding is the patient's own."""
 
+_CONDITION_OR_DRUG = {"indication": ("hypothetical", "present"), "allergy list": ("present", "allergy")}
 
-def assertions(text: str, spans: Iterable[tuple[int, int]]) -> list[str]:
-    """For each span: present, absent, possible, hypothetical, family or allergy."""
-    note = Note(text)
-    return [note.assertion(start, end) for start, end in spans]
+
+def assertion_name(place: int, *, drug: bool = False) -> str:
+    """In "heparin to prevent thrombosis", the drug is present and the condition hypothetical."""
+    return _CONDITION_OR_DRUG.get(ASSERTIONS[place], 2 * (ASSERTIONS[place],))[drug]

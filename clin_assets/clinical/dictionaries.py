@@ -109,7 +109,7 @@ def _tabular(diag: ElementTree.Element, sevenths: dict[str, str]) -> Iterator[tu
 
 def abbreviation_table(files: Sequence[Path]) -> pd.DataFrame:
     """The abbreviations that have one dominant sense. One that is also an English word counts only in capitals."""
-    senses = {}
+    senses: dict[str, str] = {}
     for file in files:
         from wordfreq import zipf_frequency
 

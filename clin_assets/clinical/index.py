@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clin_assets.clinical.entries import NO_CODE, Entry
+from clin_assets.clinical.entries import NO_CODE, Choice, Entry
 from clin_assets.clinical.terms import Ints, Reading, term_set
 
 Floats = NDArray[np.float64]
@@ -73,7 +73,9 @@ class CodeIndex:
 
     @classmethod
     def build(cls, entries: Sequence[Entry]) -> Self:
-        names = ["", *sorted({term for entry in entries for part in (entry, *entry.choices) for term in part.terms})]
+        choices = [choice for entry in entries for choice in entry.choices]
+        parts: list[Entry | Choice] = [*entries, *choices]
+        names = ["", *sorted({term for part in parts for term in part.terms})]
         ids = {term: number for number, term in enumerate(names)}
         counts = np.bincount([ids[term] for entry in entries for term in entry.terms], minlength=len(names))
         weights = np.log((len(entries) + 1000) / (counts + 1))
@@ -89,8 +91,7 @@ class CodeIndex:
         def matrix(rows: Sequence[Sequence[str]]) -> np.ndarray:
             return np.array([padded(row) for row in rows], np.int32).reshape(-1, WIDTH)
 
-        choices = [choice for entry in entries for choice in entry.choices]
-        codes = sorted({part.code for part in (*entries, *choices)})
+        codes = sorted({part.code for part in parts})
         code_ids = {code: number for number, code in enumerate(codes)}
         terms = matrix([entry.terms for entry in entries])
         seen: dict[frozenset[str], int] = {}

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.codes import SYSTEMS
 from clin_assets.clinical.drugs import MISSPELLED, SURE, Clues
 from clin_assets.clinical.entries import NO_CODE, required_terms
 from clin_assets.clinical.index import CodeIndex, Floats, Matches
-from clin_assets.clinical.note import ASSERTIONS, Note, assertion_name
+from clin_assets.clinical.note import Note
 from clin_assets.clinical.terms import FILLERS, Reading, read_terms, term_set
 from clin_assets.clinical.vocabulary import Vocabulary
 

@@ -5,21 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.scopes import WORDS, Scope, find_cues, find_scopes
 from clin_assets.clinical.sections import Section, find_sections
 from clin_assets.clinical.sentences import ITEM, LABEL, find_sentences
 from clin_assets.clinical.words import tokenize
 
-ASSERTIONS = ("present", "indication", "possible", "allergy list", "hypothetical", "allergy", "absent", "family")
-"""Where scopes overlap, the later of these wins."""
-
-_CONDITION_OR_DRUG = {"indication": ("hypothetical", "present"), "allergy list": ("present", "allergy")}
 _GOVERNING = {"family_history": "family", "allergies": "allergy"}
-
-
-def assertion_name(place: int, *, drug: bool = False) -> str:
-    """In "heparin to prevent thrombosis", the drug is present and the condition hypothetical."""
-    return _CONDITION_OR_DRUG.get(ASSERTIONS[place], 2 * (ASSERTIONS[place],))[drug]
 
 
 class Note:

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clin_assets.clinical.assertion import assertions
 from clin_assets.clinical.note import Note
 
 MARKS = {"+": "present", "-": "absent", "?": "possible", "~": "hypothetical", "^": "family", "!": "allergy"}
@@ -65,6 +64,10 @@ OTHERS = [
     "The risks of [~bleeding], [~infection] and [~stroke] were discussed.",
     "[+Heparin] for [~deep venous thrombosis] (DVT) prophylaxis. [+Oxycodone] prn [~pain].",
 ]
+
+
+def assertions(text, spans):
+    return [Note(text).assertion(*span) for span in spans]
 
 
 def unmarked(marked):

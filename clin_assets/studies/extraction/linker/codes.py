@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.entries import NO_CODE, SIDES, required_terms
 from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
 from clin_assets.clinical.mentions import rule_scores
-from clin_assets.clinical.note import assertion_name
 from clin_assets.clinical.sections import SECTIONS
 from clin_assets.clinical.terms import Ints, Reading
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -139,7 +139,7 @@ class CodeFinder:
 def _best(index: CodeIndex, matches: Matches, quality: Floats, accepted: Flags, counted: Flags) -> tuple[Ints, Ints]:
     """The best few matches around each word, best first, and each one's place among those."""
     weights = np.where(matches.slots >= 0, index.weights[index.terms[matches.entry]], -1)
-    merit = quality + 100 * accepted
+    merit = quality + 100 * accepted * (1 + (matches.assertion <= ASSERTIONS.index("possible")))
     anchor = matches.slots[np.arange(len(matches)), weights.argmax(axis=1)]
     order = np.lexsort((-merit, anchor))
     order = order[counted[order]]

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clin_assets.clinical.assertion import AFFIRMED, assertion_name
 from clin_assets.clinical.drugs import WORDS, Clues, Drugs, clues
 from clin_assets.clinical.mentions import drug_score
-from clin_assets.clinical.note import Note, assertion_name
+from clin_assets.clinical.note import Note
 from clin_assets.clinical.sections import SECTIONS
 from clin_assets.clinical.terms import Reading
 from clin_assets.clinical.words import Phrases, phrase_key
@@ -74,7 +75,9 @@ class DrugFinder:
 
         candidates, rows = [], []
         for found in places.values():
-            features, around, candidate = min(found, key=lambda place: (place[0].within, -place[0].score))
+            features, around, candidate = min(
+                found, key=lambda place: (place[0].within, place[2].assertion not in AFFIRMED, -place[0].score)
+            )
             candidates.append(candidate)
             rows.append([*features, *around, len(found), sum(place[0].score for place in found) / len(found)])
         named = [candidate for candidate in candidates if candidate.score]

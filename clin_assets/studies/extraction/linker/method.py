@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from clin_assets.clinical.assertion import AFFIRMED
-from clin_assets.clinical.codes import SYSTEMS
+from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
+from clin_assets.clinical.codes import SYSTEMS, display_code
 from clin_assets.clinical.mentions import NOWHERE, Mention, MentionFinder, summarized
-from clin_assets.clinical.note import ASSERTIONS, Note, assertion_name
+from clin_assets.clinical.note import Note
 from clin_assets.clinical.terms import Reading, read_terms
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.files import fingerprint
@@ -95,8 +95,7 @@ class Linker(Method):
     def predict(self, data: Data) -> Predictions:
         proposals, status = ask(self.options.mentions_from, data, self.context)
         rows = [
-            {"note_id": item["note_id"], **mention._asdict()}
-            | ({"start": None, "end": None, "section": None} if mention.start == NOWHERE else {"mention": mention.text})
+            {"note_id": item["note_id"], **_row(mention)}
             for item in data.items.to_dict("records")
             for mention in self._link(self._read(item, proposals))
         ]
@@ -213,6 +212,13 @@ class Linker(Method):
         return Mention.at(
             note, start, end, kind, system, code, self.vocabulary.title(system, code) or code, assertion, score
         )
+
+
+def _row(mention: Mention) -> dict[str, object]:
+    row = {**mention._asdict(), "mention": mention.text}
+    if mention.system and mention.code:
+        row["code"] = display_code(mention.system, mention.code)
+    return row | dict.fromkeys(("mention", "start", "end", "section")) if mention.start == NOWHERE else row
 
 
 def _is_past_procedure(mention: Mention) -> bool:

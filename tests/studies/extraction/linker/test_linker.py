@@ -60,7 +60,7 @@ def fitted(context, data, **options):
 
 def things(linker, text, **columns):
     rows = linker.predict(notes(text, **columns)).rows
-    return set(rows["code"].fillna(rows["name"]))
+    return set(rows["code"].str.replace(".", "").fillna(rows["name"]))
 
 
 @pytest.fixture(scope="module")
@@ -111,15 +111,22 @@ def test_untrained_it_gives_one_row_for_each_thing_with_its_evidence(context):
 @pytest.mark.parametrize("count", [0, 30])
 def test_an_option_keeps_denials_and_says_what_they_are(context, count):
     linker = fitted(context, admissions(count), keep_denied=True)
-    rows = linker.predict(notes("No gout. Mother had breast cancer. Allergies: penicillin")).rows
+    rows = linker.predict(
+        notes("No asthma at night. Has asthma. No gout. Mother had breast cancer. Allergies: penicillin")
+    ).rows
     said = dict(zip(rows["mention"], rows["assertion"], strict=True))
-    assert {"gout": "absent", "breast cancer": "family", "penicillin": "allergy"}.items() <= said.items()
+    assert {
+        "asthma": "present",
+        "gout": "absent",
+        "breast cancer": "family",
+        "penicillin": "allergy",
+    }.items() <= said.items()
 
 
 def test_it_learns_local_words_habits_and_labels_without_evidence(trained):
     data = admissions(100)
     rows = trained.predict(data.only(data.items.iloc[[99]])).rows
-    found = rows.set_index(rows["code"].fillna(rows["name"]))
+    found = rows.set_index(rows["code"].str.replace(".", "").fillna(rows["name"]))
     assert "dwindles" in found.loc["R627", "mention"]
     assert found.loc[["Z87891", "heparin"], ["mention", "start", "end"]].isna().all(axis=None)
     assert "R110" not in found.index
@@ -217,5 +224,5 @@ def test_a_models_answers_add_candidates_but_no_denied_or_invented_ones(context,
         train = Data(data.key, data.items, pd.DataFrame(labels, columns=LABEL_COLUMNS, dtype="str"))
         linker = fitted(Context(settings, context.cache), train, mentions_from="m")
         predictions = linker.predict(notes("She has the sugar. No gout.", "Broken: has asthma."))
-    assert predictions.rows["code"].tolist() == ["E119", "J45909"]
+    assert predictions.rows["code"].tolist() == ["E11.9", "J45.909"]
     assert predictions.status["status"].tolist() == ["done", "partial"]
