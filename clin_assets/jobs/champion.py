@@ -76,8 +76,13 @@ def _named(study: Study[Any], registry: Registry | None, method: str | None, mod
 
 
 def _cell(study: Study[Any], method: str, model: str | None) -> Cell:
-    if method not in study.methods and (cell := next((cell for cell in study.cells if cell.key == method), None)):
-        return cell
+    """`method` may also be a cell's whole key, such as `zero_shot.gpt.canonical`."""
+    if method not in study.methods:
+        name, _, rest = method.partition(".")
+        models = [one for one in study.workspace.settings.models if f"{rest}.".startswith(f"{one}.")]
+        grid = study.grid(name, models[0]) if name in study.methods and models else study.cells
+        if cell := next((cell for cell in grid if cell.key == method), None):
+            return cell
     if not study.method_class(method).uses_model:
         if model:
             raise UserError(f"{method} runs no language model, so it takes no --model.")

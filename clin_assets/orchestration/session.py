@@ -17,7 +17,7 @@ from clin_assets.studies.grid import Grid
 from clin_assets.studies.study import Study
 from clin_assets.tracking.store import check_server
 
-DRAFTS = ("warehouse/", "warehouse/*/", "mlruns/", "reports/", ".clin/", ".clin/*/", ".clin/cache/grid/*/")
+DRAFTS = ("warehouse/", "warehouse/*/", "mlruns/", "reports/", ".clin/", ".clin/stamps/", ".clin/cache/grid/*/")
 
 
 @dataclass

@@ -152,14 +152,14 @@ class ExtractionStudy(Study[ExtractionSettings]):
     def _with_canonical(self, plain: Cell) -> list[Cell]:
         options = {**plain.options, "canonical": True}
         canonical = replace(plain, key=f"{plain.key}.canonical", options=options, baseline=plain.key)
-        return [canonical, plain] if self.settings.canonical else [plain]
+        return [plain, canonical] if self.settings.canonical else [plain]
 
     def more_cells(self) -> list[Cell]:
         return [
             cell
             for name, file in self.settings.prompts.items()
             for model in self.models_for("zero_shot")
-            for plain in self.grid("zero_shot", model)[-1:]
+            for plain in self.grid("zero_shot", model)[:1]
             for cell in self._with_canonical(
                 replace(
                     plain,
