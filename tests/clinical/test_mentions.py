@@ -90,3 +90,8 @@ def test_every_mention_quotes_its_note_and_has_a_real_code(finder, vocabulary, t
         assert text[mention.start : mention.end] == mention.text != ""
         assert "___" not in mention.text
         assert mention.kind == "medication" or vocabulary.title(mention.system, mention.code) == mention.name
+
+
+@pytest.mark.parametrize("filler", [".", "no ", ":", "(", "Denies:\n- x\n"])
+def test_a_long_run_of_one_thing_hides_nothing_after_it(finder, filler):
+    assert found(finder, filler * (60_000 // len(filler)) + "\n\nHas gout") == ["M109"]

@@ -17,6 +17,7 @@ FILES = {
 0010,9,Cholera due to vibrio cholerae
 V140,9,Personal history of allergy to penicillin
 R51,10,Headache
+R51,10,Sore noggin
 """,
     "procedures.csv": """icd_code,icd_version,long_title
 5551,9,Nephroureterectomy
@@ -78,6 +79,10 @@ def test_dictionaries_add_procedures_and_icd9(own, vocabulary):
 
 def test_a_workspaces_edition_decides_how_fine_codes_are(own, vocabulary):
     assert (found(vocabulary, "headache"), found(own, "headache")) == (["R519"], ["R51"])
+
+
+def test_a_second_row_for_a_code_is_a_synonym(own):
+    assert (found(own, "a sore noggin"), own.title("icd10cm", "R51")) == (["R51"], "Headache")
 
 
 def test_dictionaries_add_drugs_but_no_foods(own):
