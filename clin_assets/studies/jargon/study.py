@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
-from pydantic import Field, PositiveInt, StringConstraints
+from pydantic import Field, PositiveInt
 
 from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.files import fingerprint
@@ -32,7 +32,7 @@ from clin_assets.studies.jargon.scoring import HEADLINE, score_terms
 from clin_assets.studies.jargon.terms import TERMS, best_rows, in_rank_order
 from clin_assets.studies.method import Cell
 from clin_assets.studies.notes import note_batches
-from clin_assets.studies.study import Exhibit, Scores, Study, StudySettings
+from clin_assets.studies.study import Exhibit, PromptFiles, Scores, Study, StudySettings
 
 SHOWN = 12
 """How many terms a patient is given when no number is asked for."""
@@ -58,7 +58,7 @@ class JargonSettings(StudySettings):
     """How many of the five folds to run."""
     styles: tuple[Literal["structured", "general"], ...] = ("structured", "general")
     """Which of the paper's two prompts to run."""
-    prompts: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")], Location] = {}
+    prompts: PromptFiles = {}
     """Your own prompts, as `name = "file.txt"`. Each joins the grid."""
     top: tuple[Literal[3, 5, 10], ...] = Field((5, 3, 10), min_length=1)
     """How many rank groups the prompts ask for."""
