@@ -35,7 +35,7 @@ def test_a_wheel_runs_every_study_on_the_sample_outside_the_checkout_and_offline
 
     assert str(site) in run("-c", "from clin_assets.orchestration.dbt_project import PROJECT; print(PROJECT)")
     run(site / "bin" / "clin-assets", "init", folder, "--sample")
-    quick = re.sub(r"sample = \d+", "sample = 80", (folder / "clin.toml").read_text()).replace(', "zero_shot"]', "]")
+    quick = re.sub(r', "(zero_shot|rag)"]', "]", (folder / "clin.toml").read_text())
     (folder / "clin.toml").write_text(quick)
     assert "synthetic" in run(site / "bin" / "clin-assets", "run", "-w", folder)
     board = pd.read_parquet(folder / "warehouse" / "leaderboard.parquet")
