@@ -27,7 +27,12 @@ ordered as (
 ),
 
 measured as (
-    select subject_id as patient_id, 'measurement' as kind, result_name as name, result_value as value, chartdate::date as date
+    select
+        subject_id as patient_id,
+        'measurement' as kind,
+        result_name as name,
+        result_value as value,
+        chartdate::date as date
     from {{ source('landing', 'mimic_raw_omr') }}
     where subject_id in (select patient_id from admissions)
 ),
@@ -44,7 +49,11 @@ labs as (
     from {{ source('landing', 'mimic_raw_labevents') }}
     inner join {{ source('landing', 'mimic_raw_d_labitems') }} using (itemid)
     -- Urine has a creatinine too, and criteria mean the blood's.
-    where subject_id in (select patient_id from admissions) and valuenum is not null and coalesce(fluid, 'Blood') = 'Blood'
+    where coalesce(fluid, 'Blood') = 'Blood'
+        -- This one is as often venous as arterial.
+        and label != 'Oxygen Saturation'
+        and valuenum is not null
+        and subject_id in (select patient_id from admissions)
 ),
 
 everything as (

@@ -249,6 +249,12 @@ def test_a_decomposed_accent_is_read_like_any_other_and_quoted_as_written(answer
     assert answer("Sjögren syndrome", note).evidence.quote == note
 
 
+def test_a_run_on_sentence_is_quoted_in_part(answer):
+    quote = answer("Gout", "word " * 2000 + "gout " + "word " * 2000).evidence.quote
+    assert "gout" in quote
+    assert len(quote) <= 1000
+
+
 def test_a_column_of_ages_outranks_the_text(answer):
     assert answer("Age 18 or older", "A 16-year-old.", age="19").holds
 

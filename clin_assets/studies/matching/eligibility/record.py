@@ -21,6 +21,8 @@ from clin_assets.studies.matching.eligibility.lexicon import GENERAL, Lexicon, T
 from clin_assets.studies.matching.eligibility.quantities import find_readings
 from clin_assets.studies.matching.eligibility.times import DAYS_IN_YEAR, dates_in
 
+_PIECE = re.compile(r"\S.{0,999}(?<=\S)(?!\S)|\S{1,1000}", re.S)
+"""A sentence, or as much of a run-on one as is worth quoting."""
 _PAST_SECTIONS = ("past_medical_history", "past_surgical_history")
 _UNDATED = date(1000, 1, 1).toordinal()
 """Stands for today in a record with no dates. Calendar dates in its text then lie in the future, and say nothing."""
@@ -58,6 +60,8 @@ class Record:
         self.today = _day(max(dated)) if dated else _UNDATED
         self.statements: list[Statement] = []
         self.occurrences: dict[str, list[Occurrence]] = defaultdict(list)
+        self.places: set[tuple[str, Statement, int, str]] = set()
+        """Each occurrence's term, statement, place and assertion."""
         self.denials: dict[str, list[tuple[frozenset[str], Statement]]] = defaultdict(list)
         """Each denied phrase, under one of its terms."""
         self.values: dict[str, list[Value]] = defaultdict(list)
@@ -71,7 +75,7 @@ class Record:
         for row in given.itertuples():
             day = _day(row.date) if row.date else self.today
             if row.age:
-                self._add_age(years(row.age), Statement(f"Age: {row.age}", day))
+                self._add_age(years(row.age), Statement(f"Age: {row.age}" + f" on {row.date}" * bool(row.date), day))
             if row.sex in ("female", "male"):
                 self.sex = row.sex, Statement(f"Sex: {row.sex}", day)
 
@@ -82,7 +86,7 @@ class Record:
         # An accent is read the same however it is encoded, and quoted as it was written.
         note = Note(unicodedata.normalize("NFC", text))
         quoted = str if note.text == text else partial(unicodedata.normalize, "NFD")
-        spans = note.sentences
+        spans = [piece.span() for span in note.sentences for piece in _PIECE.finditer(note.text, *span)]
         starts = [start for start, _ in spans]
         statements = [Statement(quoted(note.text[a:b]), day, note.section(a) in _PAST_SECTIONS) for a, b in spans]
         self.statements += statements
@@ -97,6 +101,7 @@ class Record:
             for term in terms:
                 occurrence = Occurrence(statement, term.start - start, term.place, term.assertion)
                 self.occurrences[term.term].append(occurrence)
+                self.places.add((term.term, statement, term.place, term.assertion))
             for phrase in _denied_phrases(note, (term for term in terms if term.assertion == "absent")):
                 self.denials[min(phrase - GENERAL)].append((phrase, statement))
             if own := [term for term in terms if term.assertion in ("present", "possible")]:

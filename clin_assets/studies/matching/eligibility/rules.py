@@ -96,21 +96,16 @@ class Finding:
     def _mentions(self, record: Record) -> list[Occurrence]:
         if not self.terms <= record.occurrences.keys():
             return []
-        rarest, *others = sorted((record.occurrences[term] for term in sorted(self.terms)), key=len)
-        reach = len(self.terms) - 1 + NEAR
+        rarest, *others = sorted(self.terms, key=lambda term: (len(record.occurrences[term]), term))
+        steps = range(-len(others) - NEAR, len(others) + NEAR + 1)
+
+        def beside(found: Occurrence, term: str) -> bool:
+            return any((term, found.statement, found.place + step, self.assertion) in record.places for step in steps)
+
         return [
             found
-            for found in rarest
-            if found.assertion == self.assertion
-            and all(
-                any(
-                    near.statement is found.statement
-                    and abs(near.place - found.place) <= reach
-                    and near.assertion == self.assertion
-                    for near in term
-                )
-                for term in others
-            )
+            for found in record.occurrences[rarest]
+            if found.assertion == self.assertion and all(beside(found, term) for term in others)
         ]
 
     def _timely(self, record: Record, found: Occurrence) -> Answer:
