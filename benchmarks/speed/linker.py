@@ -4,6 +4,7 @@ medspaCy's spaCy needs NumPy 1, so it runs in an environment of its own, which i
 MTSamples transcriptions, cut to size. The trained linker learns from synthetic discharge summaries.
 """
 
+import csv
 import json
 import subprocess
 import sys
@@ -26,6 +27,7 @@ DATA = Path(__file__).parents[3] / "shared" / "data"
 NOTE_SIZE, NOTES, PEER_NOTES, PEER_TERMS = 9000, 300, 40, 12_000
 
 PEER = """
+import csv
 import json, sys, time
 import medspacy
 from loguru import logger
@@ -87,26 +89,34 @@ def synthetic_admissions(folder: Path) -> Data:
     return Data(("note_id",), notes[["note_id", "text"]], pd.concat([*coded, drugs]).astype("str"))
 
 
+def time_the_command(notes: list[str], counts: list[int]) -> None:
+    """A child's peak memory starts from its parent's, so this comes first and holds no table."""
+    with TemporaryDirectory() as scratch:
+        for count in counts:
+            with Path(scratch, "notes.csv").open("w", newline="", encoding="utf-8") as file:
+                table = csv.writer(file)
+                table.writerow(["note_id", "text"])
+                table.writerows((number, f"{number}. {notes[number % len(notes)]}") for number in range(count))
+            timing = timed(*CLI, "extract", "notes.csv", "-o", "found.csv", folder=Path(scratch))
+            print(f"extract, {count} notes: {timing}")
+
+
 def main() -> None:
     notes = real_notes()
+    # The first run fills the cache.
+    time_the_command(notes, [1, 1, *map(int, sys.argv[1:] or (2000, 20_000))])
     dictionary = DATA / "mimic-iv-demo" / "hosp" / "d_icd_procedures.csv.gz"
     plain = Context(cache=SCRATCH / "cache")
     full = Context(Settings.parse({"vocabulary": {"procedures": [dictionary]}}), plain.cache)
     untrained, trained = (Linker(Cell("linker", "linker"), context) for context in (plain, full))
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
         peer = medspacy_rate(untrained.vocabulary, notes[: PEER_NOTES + 1])
         print(f"medspaCy: {peer:.1f} notes a second")
         rate = linker_rate(untrained, notes[: NOTES + 1])
         print(f"linker, untrained: {rate:.1f} notes a second, {rate / peer:.1f}x")
-        trained.fit(synthetic_admissions(folder), as_data([]))
+        trained.fit(synthetic_admissions(Path(scratch)), as_data([]))
         rate = linker_rate(trained, notes[NOTES + 1 : 2 * NOTES + 2])
         print(f"linker, trained on three kinds: {rate:.1f} notes a second, {rate / peer:.1f}x")
-
-        for count in (1, 1, *map(int, sys.argv[1:] or (2000, 20_000))):
-            texts = [f"Note {number}. {notes[number % len(notes)]}" for number in range(count)]
-            as_data(texts).items.to_csv(folder / "notes.csv", index=False)
-            print(f"extract, {count} notes:", timed(*CLI, "extract", "notes.csv", "-o", "found.csv", folder=folder))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
+from clin_assets.clinical.codes import SYSTEMS
 from clin_assets.clinical.entries import NO_CODE, SIDES, required_terms
 from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
 from clin_assets.clinical.mentions import rule_scores
@@ -17,9 +18,7 @@ from clin_assets.clinical.terms import Ints, Reading
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Table, context
 
-_LEAST_SHARE = 0.55
 _PER_SLOT = 5
-_MOST = 45
 _WIDEST_GAP = 4
 """Of a match with more words between its own, only the rarest is shown as evidence."""
 
@@ -46,6 +45,8 @@ class CodeFinder:
         """`seen` are the training labels, which show whether coders here stop short of a full code."""
         self.system, self.counted = system, counted
         self.index = vocabulary.index(system)
+        # A note seldom says all that a procedure's title does, so more of its partial matches are worth a look.
+        self._least_share, self._most = (0.55, 45) if system in SYSTEMS["procedure"] else (0.63, 25)
         self._vocabulary, self._seen = vocabulary, seen
         stop = {"icd10pcs": 4, "icd10cm": 6}.get(system, 0)
         codes = [label.partition(" ")[2] for label in seen if label.startswith(f"{system} ")]
@@ -54,12 +55,12 @@ class CodeFinder:
         self._title = lru_cache(1 << 14)(self._read_title)
 
     def evidence(self, reading: Reading, cues: Cues) -> Evidence:
-        index, matches = self.index, self.index.match(reading, _LEAST_SHARE)
+        index, matches = self.index, self.index.match(reading, self._least_share)
         rule = rule_scores(index, matches)
         quality = matches.found - 1.5 * matches.missing - np.minimum(matches.strangers + matches.breaks, 8)
         quality -= matches.implied + 0.2 * matches.gap + 0.1 * np.minimum(index.rivals[matches.entry], 5)
         counted = self.counted[matches.assertion]
-        chosen, rank = _best(index, matches, quality, rule > 0, counted)
+        chosen, rank = _best(index, matches, quality, rule > 0, counted, self._most)
         table = _match_features(index, matches, reading, quality, rule, chosen, rank)
 
         scores = rule[chosen].tolist()
@@ -97,13 +98,15 @@ class CodeFinder:
         if last - first > len(slots) + _WIDEST_GAP:
             first = last = max(slots, key=lambda slot: self.index.weight(reading.terms[slot]))
         span, wording = reading.span(first, last), " ".join(sorted(reading.terms[slot] for slot in slots))
-        facts = Candidate("", *span, assertion_name(matches.assertion[place]), 0, wording, context(reading.note, *span))
+        assertion, around = assertion_name(matches.assertion[place]), context(reading.note, *span)
         sides = self.index.codes(entry) if score and self.system == "icd10cm" else ()
         for other, code in enumerate(dict.fromkeys([full, *sides])):
             for length in range(len(code), 2, -1):
                 label, usual = code_label(self.system, code[:length]), length in (len(code), self._stop)
                 if usual or label in self._seen:
-                    candidate = facts._replace(label=label, score=score * (code[:length] == full), learned=not usual)
+                    candidate = Candidate(
+                        label, *span, assertion, score * (code[:length] == full), wording, around, not usual
+                    )
                     yield candidate, len(code) - length + 10 * bool(other)
 
     def _categories(self, matches: Matches, wanted: NDArray[np.bool_]) -> set[str]:
@@ -136,7 +139,9 @@ class CodeFinder:
         return np.array(rows, np.float32).reshape(-1, 13)
 
 
-def _best(index: CodeIndex, matches: Matches, quality: Floats, accepted: Flags, counted: Flags) -> tuple[Ints, Ints]:
+def _best(
+    index: CodeIndex, matches: Matches, quality: Floats, accepted: Flags, counted: Flags, most: int
+) -> tuple[Ints, Ints]:
     """The best few matches around each word, best first, and each one's place among those."""
     weights = np.where(matches.slots >= 0, index.weights[index.terms[matches.entry]], -1)
     merit = quality + 100 * accepted * (1 + (matches.assertion <= ASSERTIONS.index("possible")))
@@ -150,7 +155,7 @@ def _best(index: CodeIndex, matches: Matches, quality: Floats, accepted: Flags, 
     is_first = np.zeros(len(best), bool)
     is_first[np.unique(index.code[matches.entry[order[best]]], return_index=True)[1]] = True
     sure = accepted[order[best]]
-    best = best[sure | (is_first & (np.cumsum(is_first & ~sure) <= _MOST))]
+    best = best[sure | (is_first & (np.cumsum(is_first & ~sure) <= most))]
     return order[best], rank[best]
 
 

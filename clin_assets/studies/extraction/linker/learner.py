@@ -127,11 +127,11 @@ def _rows(evidence: Evidence, labels: Sequence[str], memory: Memory) -> Rows:
     recalled, best_cue = memory.recall(evidence.cues.keys)
     promise = np.maximum(recalled[:, PRECISION], recalled[:, LINEAR])
 
-    def remembered(label: str) -> int | None:
+    def remembered(label: str) -> int:
         place = bisect_left(labels, label)
-        return place if place < len(labels) and labels[place] == label and memory.shares[place] else None
+        return place if place < len(labels) and labels[place] == label and memory.shares[place] else -1
 
-    kept = [row for row, one in enumerate(evidence.candidates) if not one.learned or remembered(one.label) is not None]
+    kept = [row for row, one in enumerate(evidence.candidates) if not one.learned or remembered(one.label) >= 0]
     candidates = [evidence.candidates[row] for row in kept]
     found = {candidate.label for candidate in candidates}
     hopeful = np.flatnonzero(promise > 0.05)
@@ -149,7 +149,7 @@ def _rows(evidence: Evidence, labels: Sequence[str], memory: Memory) -> Rows:
 
     names = [candidate.label for candidate in candidates]
     matched = np.pad(evidence.features[kept], ((0, len(names) - len(kept)), (0, 0)), constant_values=np.nan)
-    places = [-1 if (place := remembered(name)) is None else place for name in names]
+    places = list(map(remembered, names))
     recalled = np.where(np.reshape(places, (-1, 1)) < 0, np.float32("nan"), recalled[places])
     return Rows(candidates, np.column_stack([matched, evidence.describe(names)]), recalled, _keys(candidates))
 
