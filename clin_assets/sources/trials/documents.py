@@ -68,7 +68,7 @@ class Document:
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, isal_zlib.IsalError, UnicodeError):
+    except (OSError, EOFError, isal_zlib.error, UnicodeError):  # type: ignore[misc]
         raise UserError("it is cut short or corrupt, or is not text.") from None
 
 

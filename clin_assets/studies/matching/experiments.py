@@ -133,7 +133,9 @@ def _withheld_table(rows: list[Row], results: Results) -> pd.DataFrame:
         data = replace(data, items=data.items.assign(collection=data.items["trial_id"]))
         scores = score(data, made.rows, Bootstrap(data.items["patient_id"]))
         for part in dict.fromkeys(part for _, part in scores if part == OVERALL or cell.method == "rag"):
-            row = {"scored on": f"{name['method']}, {'mean of the trials' if part == OVERALL else part}"}
+            row: dict[str, Any] = {
+                "scored on": f"{name['method']}, {'mean of the trials' if part == OVERALL else part}"
+            }
             row["percent withheld"] = name["percent withheld"]
             for metric in METRICS:
                 row |= _columns(metric, interval(scores[metric, part]))

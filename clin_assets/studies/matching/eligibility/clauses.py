@@ -66,11 +66,11 @@ class Clauses:
     def _clause(self, text: str) -> Rule | None:
         either, both, limited = CUES.either.search(text), CUES.both.search(text), SLOT.search(text)
         if both and (either or limited):
-            rules = list(filter(None, map(self._clause, CUES.both.split(text))))
+            rules = [rule for half in CUES.both.split(text) if (rule := self._clause(half))]
             one_will_do = self.barring and not limited
         else:
             items = _ITEM_BREAK.split(text)
-            rules = list(filter(None, (self._item(items, place) for place in range(len(items)))))
+            rules = [rule for place in range(len(items)) if (rule := self._item(items, place))]
             one_will_do = bool(either) or (self.barring and (not both or "," in text))
         return (any_of if one_will_do else all_of)(rules) if rules else None
 

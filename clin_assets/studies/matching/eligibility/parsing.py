@@ -91,7 +91,9 @@ def _never_failed(rule: Rule) -> Rule:
 
 def _text(text: str, barring: bool, lexicon: Lexicon, template: Finding) -> Rule:
     main, *exception = _EXCEPTION.split(_unlabelled(re.sub(r"^\d{1,2}\. ", "", SLOT.sub(" ", text))), 1)
-    rules = list(filter(None, (_sentence(each, barring, lexicon, template) for each in _SENTENCE.split(main))))
+    rules: list[Rule] = list(
+        filter(None, (_sentence(each, barring, lexicon, template) for each in _SENTENCE.split(main)))
+    )
     rule = any_of(rules) if barring or _ALTERNATIVES.search(main) else all_of(rules)
     if isinstance(rule, Not):
         return Not(_never_met(rule.rule)) if exception else rule
@@ -151,7 +153,7 @@ def _negated(text: str, clauses: Clauses) -> Rule | None:
     if CUES.comparison.match(after.lstrip()) or (negation[0] == "negative" and clauses.lexicon.terms(before)):
         return Unreadable()
     denied = replace(clauses, barring=True).read(CUES.negation.sub(" or ", after)) or Unreadable()
-    rules = list(
+    rules: list[Rule] = list(
         filter(None, (clauses.read(before), Not(_never_met(denied) if CUES.washout.search(after) else denied)))
     )
     listed = re.search(r"\bor\W*$", before) or (clauses.barring and before.rstrip().endswith(","))

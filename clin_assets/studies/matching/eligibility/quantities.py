@@ -99,7 +99,9 @@ def arabic(text: str) -> str:
     lower = text.lower() if text.isascii() else "".join(character.lower()[0] for character in text)
     return re.sub(
         r"\b(?:class|nyha)\b(?:(?:[ ,/-]|or|to|and|≥|>|<|≤)+(?:iv|i{1,3})\b)+",
-        lambda grades: re.sub(r"\b(?:iv|i{1,3})\b", lambda roman: digits[roman[0]], grades[0]).ljust(len(grades[0])),
+        lambda grades: re.sub(r"\b(?:iv|i{1,3})\b", lambda roman: digits[str(roman[0])], grades[0]).ljust(
+            len(grades[0])
+        ),
         lower,
     )
 

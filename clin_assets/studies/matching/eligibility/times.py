@@ -36,7 +36,7 @@ _DATES = [
 
 def days(length: re.Match[str]) -> float:
     count = length["count"] or "1"
-    return float(_COUNTS.get(count, count)) * YEARS_IN[length["unit"]] * DAYS_IN_YEAR
+    return (_COUNTS.get(count) or float(count)) * YEARS_IN[length["unit"]] * DAYS_IN_YEAR
 
 
 def dates_in(sentence: str, written: int) -> list[tuple[int, float, float]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ class Retrieving(Method):
 
 
 class Rag(Retrieving):
-    Options = RagOptions
+    Options: ClassVar[type[RagOptions]] = RagOptions
 
     def __init__(self, cell: Cell, context: Context) -> None:
         super().__init__(cell, context)

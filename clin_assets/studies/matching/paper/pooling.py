@@ -13,11 +13,11 @@ Pooling = Literal["mean", "last", "sequence_pca", "hidden_pca", "sequence_pca_la
 
 def fit_basis(summaries: Iterable[Summary], components: int) -> Arrays:
     """The principal axes of the training prompts' sampled tokens, in memory that does not grow with them."""
-    count, total, products = 0, 0.0, 0.0
+    count, total, products = 0, np.zeros(()), np.zeros(())
     for summary in summaries:
         sample = summary["sample"].astype(np.float64)
         count, total, products = count + len(sample), total + sample.sum(axis=0), products + sample.T @ sample
-    center = np.asarray(total) / count
+    center = total / count
     axes = np.linalg.eigh(products / count - np.outer(center, center))[1][:, ::-1][:, :components]
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
     return {"center": center, "axes": axes}

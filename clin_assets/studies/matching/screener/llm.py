@@ -10,8 +10,7 @@ from clin_assets.ml.calls import Request, Usage
 from clin_assets.studies.matching.eligibility.record import Statement
 from clin_assets.studies.matching.eligibility.rules import VERDICTS, Answer
 from clin_assets.studies.matching.paper.retrieval import PROMPTS
-from clin_assets.studies.matching.screener.method import Screener, ScreenerOptions, Screening, pair_verdict
-from clin_assets.studies.matching.screener.weights import chances
+from clin_assets.studies.matching.screener.method import Screener, ScreenerOptions, Screening
 from clin_assets.studies.matching.tables import KEY, POSITIVE_VERDICTS
 
 INSTRUCTIONS = (PROMPTS / "criteria.txt").read_text(encoding="utf-8").strip()
@@ -43,11 +42,11 @@ class ScreenerLlm(Screener):
     parallel = False
 
     def review(self, screening: Screening) -> dict[tuple[str, str], dict[str, Any]]:
-        related, _ = chances(self.weights, screening.features())
+        _, verdicts = self.judge(screening)
         asked = [
             (pair, place, check.text)
             for pair, (trial, answers) in enumerate(zip(screening.trials, screening.answers, strict=True))
-            if pair_verdict(trial, answers, related[pair]) in POSITIVE_VERDICTS
+            if verdicts[pair] in POSITIVE_VERDICTS
             for place, check in enumerate(trial.criteria)
             if answers[place].holds is None
         ]

@@ -37,6 +37,8 @@ from clin_assets.studies.method import Cell, Method
 
 RELATED = 0.1
 """The least chance of being related at which a trial is worth a coordinator's look."""
+RELATED_BY_MEANING_ALONE = 0.3
+"""The same for a trial that shares no word with the record."""
 NO_HEADINGS = "the criteria have no headings, so all were read as inclusion criteria"
 
 
@@ -101,6 +103,13 @@ class Screener(Method):
         if pairs:
             self.weights = fit_weights(pd.concat(pairs).merge(train.labels, on=list(KEY)))
 
+    def judge(self, screening: Screening) -> tuple[np.ndarray, list[str]]:
+        """Each pair's score and verdict."""
+        features = screening.features()
+        related, eligible = chances(self.weights, features)
+        close = related >= np.where(features["shared_words"] > 0, RELATED, RELATED_BY_MEANING_ALONE)
+        return related * eligible, list(map(_verdict, screening.trials, screening.answers, close))
+
     def review(self, screening: Screening) -> dict[tuple[str, str], dict[str, Any]]:
         """A chance to change the rules' answers. Returns the status and usage of the pairs that it worked on."""
         return {}
@@ -109,9 +118,7 @@ class Screener(Method):
         rows, details, outcomes = [], [_details([])], {}
         for screening in self.screenings(data):
             items, reviewed = screening.items, self.review(screening)
-            related, eligible = chances(self.weights, screening.features())
-            verdicts = list(map(pair_verdict, screening.trials, screening.answers, related))
-            rows.append(scored(items, related * eligible, verdicts))
+            rows.append(scored(items, *self.judge(screening)))
             pairs = list(zip(items["patient_id"].tolist(), items["trial_id"].tolist(), strict=True))
             for pair, trial in zip(pairs, screening.trials, strict=True):
                 if not trial.criteria:
@@ -136,16 +143,16 @@ class Screener(Method):
         self.vocabulary = Vocabulary.open(folder / "vocabulary", self.context.cache)
 
 
-def is_related(trial: Trial, answers: Sequence[Answer], chance: float) -> bool:
+def _is_related(trial: Trial, answers: Sequence[Answer], close: bool) -> bool:
     """Also where the record has the first thing that the trial asks for, or where it asks for no finding at all."""
     first = next((answer for check, answer in zip(trial.criteria, answers, strict=False) if check.clinical), None)
     if first is None:
-        return chance >= RELATED or bool(trial.criteria and not trial.names_condition)
-    return chance >= RELATED or bool(first.holds)
+        return close or bool(trial.criteria and not trial.names_condition)
+    return close or bool(first.holds)
 
 
-def pair_verdict(trial: Trial, answers: Sequence[Answer], chance: float) -> str:
-    if not is_related(trial, answers, chance):
+def _verdict(trial: Trial, answers: Sequence[Answer], close: bool) -> str:
+    if not _is_related(trial, answers, close):
         return "unrelated"
     checks = list(zip((*trial.criteria, *trial.limits), answers, strict=True))
     if any(violated(check.side, answer) for check, answer in checks):
