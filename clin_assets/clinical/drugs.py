@@ -123,9 +123,8 @@ class Drugs:
 
 
 def clues(note: Note, first: int, stop: int) -> Clues:
-    words, sentence = note.words, note.sentence
-    after = [words[place] for place in range(stop, min(stop + 5, len(words))) if sentence[place] == sentence[first]]
-    before = [words[place] for place in range(max(0, first - 4), first) if sentence[place] == sentence[first]]
+    words, (opening, closing) = note.words, note.sentence_around(first)
+    after, before = words[stop : min(stop + 5, closing)], words[max(opening, first - 4) : first]
     following = next((word for word in after if word not in ("-", "(", ")", ":")), "")
     # "Digoxin-0.8" is a level, and "AMPICILLIN------ R" a row of an antibiogram.
     is_result = bool(_RESULT.match(note.text, note.ends[stop - 1]))

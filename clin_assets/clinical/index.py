@@ -159,6 +159,8 @@ class CodeIndex:
             for inside in _blocks(reading.clause, slot)
             for kept in [inside & (term > 0)]
         ]
+        if len(parts) == 1:
+            return parts[0]
         return Matches(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Matches)))
 
     def _match_block(self, reading: Reading, term: Ints, slot: Ints, implied: Flags, share: float) -> Matches:
@@ -168,16 +170,19 @@ class CodeIndex:
         entry, anchor = self._anchored(term, slot, reading.clause[slot], share)
 
         # For each of the entry's terms, the nearest place in the anchor's clause.
-        wanted = self.terms[entry]
-        after = np.searchsorted(keys, wanted * np.int64(stride) + anchor[:, None])
+        terms = self.terms.take(entry, axis=0)
+        row, column = np.nonzero(terms)
+        wanted, anchor = terms[row, column], anchor[row]
+        after = np.searchsorted(keys, wanted * np.int64(stride) + anchor)
         sides = np.clip([after - 1, after], 0, max(len(keys) - 1, 0))
-        fits = (term[sides] == wanted) & (reading.clause[slot[sides]] == reading.clause[anchor][:, None])
+        fits = (term.take(sides) == wanted) & (reading.clause[slot].take(sides) == reading.clause.take(anchor))
         places = np.arange(stride - 1) + 2 * reading.breaks + reading.joins
-        distance = np.where(fits, 2 * np.abs(places[slot[sides]] - places[anchor][:, None]) + implied[sides], 1 << 30)
-        nearest = np.where(distance[0] <= distance[1], sides[0], sides[1])
-        there = fits.any(axis=0)
-        slots = np.where(there, slot[nearest], -1)
-        return self._describe(reading, entry, slots, (implied[nearest] & there).sum(axis=1))
+        apart = np.abs(places[slot].take(sides) - places.take(anchor))
+        distance = np.where(fits, 2 * apart + implied.take(sides), 1 << 30)
+        nearest, there = np.where(distance[0] <= distance[1], sides[0], sides[1]), fits[0] | fits[1]
+        slots = np.full(terms.shape, -1)
+        slots[row, column] = np.where(there, slot.take(nearest), -1)
+        return self._describe(reading, entry, slots, np.bincount(row[implied[nearest] & there], minlength=len(entry)))
 
     def _anchored(self, term: Ints, slot: Ints, clause: Ints, share: float) -> tuple[Ints, Ints]:
         """Pairs of an entry and a slot of its rarest term, where the slot's clause holds enough of the entry."""

@@ -49,6 +49,11 @@ class Note:
         """The start and end of each sentence. A heading is a sentence of its own."""
         return [(self.starts[first], self.ends[stop - 1]) for first, stop in self._sentences(0, len(self.words))]
 
+    def sentence_around(self, token: int) -> tuple[int, int]:
+        """The first token of the sentence that holds this one, and the token after its last."""
+        number = bisect_right(self._bounds, token)
+        return self._bounds[number - 1], self._bounds[number]
+
     def token(self, offset: int) -> int:
         """The token at `offset`, or else the next."""
         return bisect_right(self.ends, offset)
