@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clin_assets.core.files import write_text
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.jargon.terms import Term, locate, term_rows
+from clin_assets.studies.jargon.terms import Term, placed, term_rows
 from clin_assets.studies.method import Method
 
 TERMS = 10
@@ -32,10 +32,7 @@ class Tfidf(Method):
         unseen = self.weights[""]
         scores = {phrase: count * self.weights.get(phrase, unseen) for phrase, count in Counter(_phrases(text)).items()}
         best = sorted(scores, key=lambda phrase: -scores[phrase])[:TERMS]
-        return [
-            Term(str(n), phrase, *locate(phrase, text) or (None, None), scores[phrase])
-            for n, phrase in enumerate(best, 1)
-        ]
+        return [placed(Term(str(rank), phrase, score=scores[phrase]), text) for rank, phrase in enumerate(best, 1)]
 
     def save(self, folder: Path) -> None:
         write_text(folder / "weights.json", json.dumps(self.weights))

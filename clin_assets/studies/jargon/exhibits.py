@@ -1,6 +1,6 @@
 """The paper's tables, and the plot of score against the amount of augmented data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import pandas as pd
@@ -16,7 +16,7 @@ def exhibits(cells: Sequence[Cell]) -> list[Exhibit]:
     sized = [cell for cell in cells if "size" in cell.options]
     bases = {cell.baseline for cell in cells}
     tuned = [cell for cell in cells if cell.baseline or cell.key in bases]
-    found = [
+    found: list[tuple[str, str, Sequence[Cell], Callable[..., pd.DataFrame], Plot | None]] = [
         ("groups", "The first 3 terms, by group of notes", cells, _groups, None),
         ("f1_mrr", "F1 and MRR at the top 3, 5 and 10 (the paper's Tables 2 to 4)", cells, _table("f1", "mrr"), None),
         ("precision_recall", "Precision and recall (Tables 6 to 8)", cells, _table("precision", "recall"), None),

@@ -4,7 +4,7 @@ import json
 from functools import cached_property
 from itertools import groupby, zip_longest
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, ClassVar, Literal, TypeVar
 
 import pandas as pd
 from pydantic import Field, PositiveInt
@@ -17,7 +17,7 @@ from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, Reading, Request
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.data import USAGE, Data, Predictions
 from clin_assets.studies.jargon.lists import read_list, write_list
-from clin_assets.studies.jargon.terms import Term, first_groups, locate, term_rows, terms_by, words
+from clin_assets.studies.jargon.terms import Term, first_groups, locate, placed, term_rows, terms_by, words
 from clin_assets.studies.method import Method
 
 PROMPTS = {file.stem: file.read_text(encoding="utf-8") for file in Path(__file__).with_name("prompts").glob("*.txt")}
@@ -48,7 +48,7 @@ def ask(template: str, top: int, text: str, examples: list[tuple[str, str]], cap
 
 
 class ZeroShot(Method):
-    Options = PromptOptions
+    Options: ClassVar[type[Section]] = PromptOptions
     uses_model = True
     works_untrained = True
     refits = False
@@ -92,7 +92,7 @@ class ZeroShot(Method):
         for note_id, text, reading in zip(data.items["note_id"], data.items["text"], readings, strict=True):
             lists = [first_groups(read_list(answer), self.options.top) for answer in reading.values]
             terms = first_groups(_merged(lists), self.options.top) if len(lists) != 1 else lists[0]
-            found.append((note_id, [_placed(term, text) for term in terms]))
+            found.append((note_id, [placed(term, text) for term in terms]))
             unread = {"status": "partial" if terms else "failed", "reason": NO_LIST} if not all(lists) else {}
             status.append({"note_id": note_id} | reading.summary() | unread)
         return Predictions(term_rows(found), pd.DataFrame(status, columns=["note_id", "status", "reason", *USAGE]))
@@ -115,12 +115,6 @@ class ZeroShot(Method):
 
 class TwoShot(ZeroShot):
     works_untrained = False
-
-
-def _placed(term: Term, text: str) -> Term:
-    """A term that is not in the note keeps no offsets, which is how it is marked."""
-    start, end = locate(term.term, text) or (None, None)
-    return term if start is None else term._replace(term=" ".join(text[start:end].split()), start=start, end=end)
 
 
 def _merged(lists: list[list[Term]]) -> list[Term]:

@@ -168,7 +168,7 @@ class JargonStudy(Study[JargonSettings]):
 
     def _prompt_axes(self, method: str) -> list[list[Variant]]:
         settings = self.settings
-        templates = {style: PROMPTS[style] for style in settings.styles}
+        templates: dict[str, str] = {style: PROMPTS[style] for style in settings.styles}
         templates |= {name: read_text(file) for name, file in settings.prompts.items()}
         if not templates:
             raise UserError(f"clin.toml: {method} needs a prompt: set styles or prompts under [jargon].")

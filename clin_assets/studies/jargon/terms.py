@@ -56,6 +56,12 @@ def locate(term: str, text: str) -> tuple[int, int] | None:
     return found.span() if found else None
 
 
+def placed(term: Term, text: str) -> Term:
+    """A term that is not in the note keeps no offsets, which is how it is marked."""
+    start, end = locate(term.term, text) or (None, None)
+    return term if start is None else term._replace(term=" ".join(text[start:end].split()), start=start, end=end)
+
+
 def first_groups(terms: list[Term], count: int) -> list[Term]:
     """The terms of the `count` best rank groups."""
     kept = sorted({term.group for term in terms})[:count]
