@@ -10,7 +10,6 @@ from clin_assets.core.workspace import Workspace
 from clin_assets.studies.catalog import open_study
 from clin_assets.studies.method import MAIN_DESIGN
 
-
 JOBS = {
     "extraction": ("Code new notes", "extract NOTES -o findings.csv"),
     "jargon": ("Explain a note's terms", "jargon NOTES -o terms.html"),

@@ -81,7 +81,8 @@ def test_a_cluster_runs_cells_and_gives_one_machines_output_though_a_worker_is_k
 ):
     alone = clin_assets.extract(notes, workspace=workspace, method="linker").rows
     quiet = {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
-    address = f"tcp://127.0.0.1:{listen('dask', 'scheduler', '--no-dashboard', '--dashboard-address', '127.0.0.1:0', **quiet)}"
+    port = listen("dask", "scheduler", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", **quiet)
+    address = f"tcp://127.0.0.1:{port}"
     options = ["--nthreads", 1, "--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
     workers = [start("dask", "worker", address, *options, **quiet) for _ in range(2)]
     from distributed import Client

@@ -88,7 +88,8 @@ def test_given_splits_are_kept_and_codes_are_normalized(workspace, cli):
     notes = pd.read_csv(workspace / "notes.csv", dtype=str)
     notes.assign(split=["test"] * 10 + ["train"] * 70).to_csv(workspace / "notes.csv", index=False)
     (workspace / "labels.csv").write_text(
-        "note_id,kind,system,code\n000,diagnosis,ICD-10,E11.9\n000,diagnosis,icd10cm,e119\n000,Diagnosis,icd10cm,E119 \n"
+        "note_id,kind,system,code\n000,diagnosis,ICD-10,E11.9\n000,diagnosis,icd10cm,e119\n"
+        "000,Diagnosis,icd10cm,E119 \n"
         "001,diagnosis,icd9cm,01882\n001,diagnosis,icd9cm,1882\nother,diagnosis,icd10cm,I10\n"
     )
     assert "their note is not in the notes. (1 found)" in cli(

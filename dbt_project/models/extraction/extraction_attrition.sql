@@ -21,14 +21,6 @@ with rules (step, rule) as (
         {% if settings.max_patients %}, (6, 'Is of one of {{ settings.max_patients }} patients drawn'){% endif %}
 )
 
-select
-    step,
-    rule,
-    count(*) filter (where failed_step = step) as removed,
-    count(*) filter (where failed_step is null or failed_step > step) as remaining
-from rules
-cross join {{ ref('extraction_admissions') }}
-group by all
-order by step
+{{ attrition(ref('extraction_admissions')) }}
 
 {% endif %}
