@@ -79,8 +79,8 @@ def _cell(study: Study[Any], method: str, model: str | None) -> Cell:
     """`method` may also be a cell's whole key, such as `zero_shot.gpt.canonical`."""
     if method not in study.methods:
         name, _, rest = method.partition(".")
-        models = [one for one in study.workspace.settings.models if f"{rest}.".startswith(f"{one}.")]
-        grid = study.grid(name, models[0]) if name in study.methods and models else study.cells
+        named = [one for one in study.workspace.settings.models if f"{rest}.".startswith(f"{one}.")]
+        grid = study.grid(name, named[0]) if name in study.methods and named else study.cells
         if cell := next((cell for cell in grid if cell.key == method), None):
             return cell
     if not study.method_class(method).uses_model:

@@ -77,7 +77,7 @@ class DbtProject:
     def parents(self, node: Node) -> list[str]:
         """The tables that a model or test reads. A source may be a pattern that stands for several."""
         nodes = [self._manifest[key] for key in node["depends_on"]["nodes"]]
-        names = [parent.get("identifier", parent["name"]) for parent in nodes]
+        names: list[str] = [parent.get("identifier") or parent["name"] for parent in nodes]
         return [table for name in names for table in (matching(self.landed, name) if "*" in name else [name])]
 
     def with_ancestors(self, names: Collection[str]) -> set[str]:

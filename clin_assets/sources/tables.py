@@ -2,12 +2,14 @@
 
 import zipfile
 from collections.abc import Iterator, Mapping
+from gzip import BadGzipFile
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 from python_calamine import CalamineError
 
 from clin_assets.core.errors import UserError
@@ -17,7 +19,7 @@ from clin_assets.sources import formats
 from clin_assets.sources.checks import Checker
 from clin_assets.sources.header import Header
 
-Source = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame
 Columns = Mapping[str, str] | None
 
 LARGE = 4_000_000
@@ -45,7 +47,7 @@ def stream_table(source: Source, schema: Schema, columns: Columns = None) -> Ite
         problem = "it has no rows."
     except UserError as error:
         problem = str(error)
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error):
+    except (EOFError, BadGzipFile, isal_zlib.error):
         problem = "it is cut short or corrupt, or is not gzip. Copy or download it again."
     except UnicodeError:
         problem = "it holds bytes that are not text in one encoding. Save it as UTF-8."
