@@ -47,7 +47,7 @@ def stream_table(source: Source, schema: Schema, columns: Columns = None) -> Ite
         problem = "it has no rows."
     except UserError as error:
         problem = str(error)
-    except (EOFError, BadGzipFile, isal_zlib.error):
+    except (EOFError, BadGzipFile, isal_zlib.error):  # type: ignore[misc]  # isal declares its error wrongly.
         problem = "it is cut short or corrupt, or is not gzip. Copy or download it again."
     except UnicodeError:
         problem = "it holds bytes that are not text in one encoding. Save it as UTF-8."
