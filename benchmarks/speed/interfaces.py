@@ -15,7 +15,7 @@ from clin_assets.sources.sample import write_sample
 from clin_assets.studies.catalog import open_workspace
 from clin_assets.tracking.store import tracking_uri
 
-SIZES = (200, 2000)
+SIZES = (100, 1000)
 JOBS = {"extraction": "extract", "jargon": "jargon", "matching": "match"}
 SETTINGS = """
 [data]
@@ -26,10 +26,12 @@ max_patients = 80
 [jargon]
 methods = ["ranker"]
 terms = "../labelled/jargon_terms.csv"
+folds = 1
 [matching]
 methods = ["screener"]
 trials = "../labelled/trials.jsonl"
 judgements = "../labelled/judgements.csv"
+folds = 1
 """
 
 
@@ -75,7 +77,7 @@ def main() -> None:
     print(f"--help: {timed(*CLI, '--help')}")
     SCRATCH.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=SCRATCH) as scratch:
-        write_sample(Path(scratch, "labelled"), 100)
+        write_sample(Path(scratch, "labelled"), 80)
         for size in SIZES:
             measure(Path(scratch, str(size)), size)
 

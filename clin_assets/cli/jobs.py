@@ -45,7 +45,8 @@ def _finish(result: "Result", out: Path) -> None:
 def extract(out: Path, **options: Any) -> None:
     """Code the diagnoses, procedures and medications in NOTES.
 
-    NOTES is a table with note_id and text, one .txt file, or a folder of them.
+    NOTES is a table with note_id and text, one .txt file, or a folder of them. Without training, procedures are
+    coded only in a workspace that has a dictionary of them: MIMIC's, or procedures under [vocabulary].
     """
     _finish(clin_assets.extract(out=out, **options), out)
 

@@ -42,7 +42,8 @@ def choose(study: Study[Any], method: str | None = None, model: str | None = Non
         return _named(study, registry, method, model)
     champion = registry.champion()[0] if registry else None
     if registry and champion and not champion.synthetic:
-        return _registered(registry, champion, "the champion, ")
+        caution = "the trivial baseline " * (champion.cell.method == study.trivial)
+        return _registered(registry, champion, f"the champion, {caution}")
     reason = "the champion was trained on synthetic data" if champion else "there is no champion"
     return Choice(f"{study.own}, untrained, as {reason}", study.grid(study.own, None)[0])
 

@@ -12,6 +12,8 @@ from clin_assets.reports.tables import with_interval
 SYNTHETIC = "The data is synthetic: these scores show only that the pipeline works, not which method suits real notes."
 PAPER = "This is the paper's own protocol, which is for replication; some of its choices flatter the scores."
 FEW_ITEMS = 50
+ENOUGH_TO_COMPARE = 8
+"""With fewer items, a bootstrap has so little to vary that its intervals mean nothing."""
 
 Tone = Literal["good", "warn", "bad"]
 
@@ -43,6 +45,8 @@ def answer(board: pd.DataFrame, item: str) -> Answer | None:
     if close := [row for row in rivals[1:] if not _ahead(row) and not _behind(row)]:
         comparisons.append(f"It is not clearly better than {_names(close)}.")
     verdict, tone = _verdict(champion, trivial, rivals)
+    if champion["items"] < ENOUGH_TO_COMPARE and not champion["trivial"]:
+        comparisons, verdict, tone = [], f"{champion['cell']} is the champion, on too few {item}s to tell", "bad"
     return Answer(champion, verdict, tone, comparisons, _cost(champion, item), list(_cautions(champion, others, item)))
 
 

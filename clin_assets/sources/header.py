@@ -44,21 +44,22 @@ class Header:
 
     def locate(self, cells: Sequence[str]) -> dict[str, int]:
         places = self.places(cells)
-        for column in self.needed:
-            if column not in places:
-                raise UserError(self._missing(column, cells))
+        if missing := [column for column in self.needed if column not in places]:
+            raise UserError(self._missing(missing, cells))
         for column, found in places.items():
             if len(found) > 1:
                 raise UserError(f"{len(found)} columns are named '{cells[found[0]]}'. Keep one for {column}.")
         return {column: found[0] for column, found in places.items()}
 
-    def _missing(self, column: str, cells: Sequence[str]) -> str:
+    def _missing(self, missing: Sequence[str], cells: Sequence[str]) -> str:
         # In a file with no header the first row is somebody's note, which no message may quote.
         names = [cell for cell in cells if cell]
         headerlike = all(re.fullmatch(r"[\w#/().-]{1,40}( [\w#/().-]{1,16}){0,2}", name.strip()) for name in names)
         found = f"Its columns are: {', '.join(names)}" if headerlike and names else "It has no row of column names"
+        wanted = " or ".join(f"'{self.columns.get(column, column)}'" for column in missing)
+        options = " ".join(f'--column "{column}=YOUR NAME"' for column in missing)
+        keys = ", ".join(f'{column} = "YOUR NAME"' for column in missing)
         return (
-            f"there is no column '{self.columns.get(column, column)}'. {found}. To use another column, set "
-            f'columns.{self.schema.name} = {{ {column} = "YOUR_NAME" }} in the study\'s table of clin.toml, '
-            f"or pass --column {column}=YOUR_NAME."
+            f"there is no column {wanted}. {found}. To use your own names, pass {options} to a job, "
+            f"or set columns.{self.schema.name} = {{ {keys} }} under the study in clin.toml."
         )

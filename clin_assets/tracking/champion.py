@@ -1,6 +1,7 @@
 """Recording a study's current cells, and deciding who is champion."""
 
 from dataclasses import replace
+from math import isnan
 
 import pandas as pd
 
@@ -27,6 +28,11 @@ def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
     entries = [current_entry(grid, cell.key) for cell in study.cells if grid.has_predictions(cell)]
     if not any(entry.cell.design == MAIN_DESIGN for entry in entries):
         raise UserError(f"No method has run on the current data. Run: clin-assets run {study.name}")
+    if all(isnan(entry.value("validation", study.headline)) for entry in entries):
+        raise UserError(
+            f"No champion can be chosen: the {len(grid.design().scored('validation')):,} validation items have too few "
+            f"labels to give a score. Label more, or score on more of them."
+        )
     registry = Registry(study.workspace, study.name)
     recorder = Recorder(registry, grid)
     versions = {entry.cell.key: version for entry in entries if (version := recorder.record(entry))}

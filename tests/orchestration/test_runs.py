@@ -139,3 +139,10 @@ def test_the_cohorts_rules_pass_their_dbt_unit_tests(tmp_path, cli):
     done = Graph(open_workspace(tmp_path)).project.invoke(scratch, "build", "--select", "+extraction_labels")
     assert done.returncode == 0, done.stdout
     assert "3 unit tests" in done.stdout.partition("Finished running")[2]
+
+
+def test_no_champion_is_chosen_on_validation_notes_without_labels(workspace, cli):
+    labels = pd.read_csv(workspace / "labels.csv", dtype=str)
+    held_out = table(workspace, "extraction_cohort").query("split == 'validation'")["note_id"]
+    labels[~labels["note_id"].isin(held_out)].to_csv(workspace / "labels.csv", index=False)
+    assert "No champion can be chosen" in cli("run", "-w", workspace, status=2)

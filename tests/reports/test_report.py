@@ -56,6 +56,7 @@ def trivial(gap=FAR):
         (board(trivial(), entry("external.tool", AHEAD, external=True)), "external.tool did better on the test split"),
         (board(trivial(), synthetic=True), "linker does best on the synthetic data"),
         (board(trivial(), items=9.0), "but on a small test split"),
+        (board(trivial(), items=2.0), "too few notes to tell"),
     ],
 )
 def test_the_verdict_claims_no_more_than_the_intervals_allow(table, verdict):

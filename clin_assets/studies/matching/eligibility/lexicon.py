@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from clin_assets.clinical.drugs import SURE, Drug
@@ -79,7 +80,7 @@ def _broader() -> Phrases[tuple[str, ...]]:
     return Phrases(kinds)
 
 
-GENERAL = _term_set(_LISTS["general"]) | GRADES | {"a", "b", "c", "d"}
+GENERAL = _term_set(_LISTS["general"]) | GRADES | set(ascii_lowercase)
 MODIFIERS = _term_set(_LISTS["modifiers"]) | GENERAL
 _BROADER = _broader()
 

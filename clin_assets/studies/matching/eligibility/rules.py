@@ -12,6 +12,7 @@ from clin_assets.studies.matching.eligibility.record import Occurrence, Record, 
 NEAR = 4
 """How many other terms may stand among the terms of one finding."""
 
+_OF_MOTHERS = ("pregnan", "breastfe")
 _DENIES = re.compile(r"\b(?:no|not|denie[sd]|negative|without)\b", re.I)
 
 
@@ -85,6 +86,8 @@ class Finding:
     def check(self, record: Record) -> Answer:
         if record.occurrences.keys().isdisjoint(self.terms):
             return OPEN
+        if record.sex and record.sex[0] == "male" and any(term.startswith(_OF_MOTHERS) for term in self.terms):
+            return OPEN  # A boy's record speaks of his mother's pregnancy, and of being breastfed.
         denial = self._denial(record)
         answers = [self._timely(record, found) for found in self._mentions(record)]
         if self.current and denial:
