@@ -1,4 +1,7 @@
-"use strict";
+// If a local file opens its storage before Chromium's main process has seen it load, the storage reads as empty and
+// silently keeps nothing. Any reply from that process shows that it has.
+await Promise.allSettled([navigator.storage?.persisted()]);
+
 const { review, tasks, suggestions } = JSON.parse(document.getElementById("content").textContent);
 const STORE = `clin-assets-review-${review}`;
 const HEADINGS = { diagnosis: "Diagnoses", procedure: "Procedures", medication: "Medications" };

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from playwright.sync_api import expect
 
 from clin_assets.core.workspace import Workspace
 from clin_assets.reports.review.records import Finding, Task
@@ -35,6 +36,11 @@ def sign_in(tab, name="A"):
     tab.get_by_label("Your name").fill(name)
     tab.get_by_role("button", name="Start").click()
     return tab
+
+
+def reload(tab):
+    tab.reload()
+    tab.wait_for_selector("#work:visible, #welcome:visible")
 
 
 def downloaded(tab):
@@ -76,8 +82,16 @@ def test_a_note_cannot_be_finished_half_done(open_page, review):
 def test_choosing_a_title_fills_in_its_code_and_a_half_typed_finding_is_kept(open_page, review):
     tab = sign_in(open_page(review))
     tab.get_by_label("Name", exact=True).fill("Iron deficiency anemia")
-    tab.reload()
+    reload(tab)
     assert tab.get_by_label("Code").input_value() == "D50.9"
+
+
+def test_every_opening_of_the_page_finds_what_the_last_one_saved(open_page, review):
+    tab = sign_in(open_page(review))
+    for opening in map(str, range(40)):
+        tab.get_by_label("Name", exact=True).fill(opening)
+        reload(tab)
+        assert tab.get_by_label("Name", exact=True).input_value() == opening
 
 
 def test_terms_are_ordered_tied_and_added_only_from_the_note(open_page, review):
@@ -98,7 +112,7 @@ def test_terms_are_ordered_tied_and_added_only_from_the_note(open_page, review):
 def test_selected_words_are_offered_as_a_new_finding(open_page, review):
     tab = sign_in(open_page(review))
     tab.locator("#note mark.diagnosis").dblclick()
-    tab.wait_for_function("() => form.words.value === 'HTN'")
+    expect(tab.get_by_label("Name", exact=True)).to_have_value("HTN")
     tab.get_by_role("button", name="Add", exact=True).click()
     assert "HTN" in tab.locator(".name").all_inner_texts()
 
@@ -117,7 +131,7 @@ def test_reviewers_who_share_a_browser_do_not_see_each_others_answers(open_page,
     tab.click("#accept-rest")
     tab.click("#sign-out")
     assert verdicts(sign_in(tab, "B")) == [None] * 3
-    tab.reload()
+    reload(tab)
     tab.get_by_role("button", name="Continue as A").click()
     assert verdicts(tab) == ["accept"] * 3
 
@@ -127,7 +141,7 @@ def test_downloaded_answers_carry_on_in_another_browser(open_page, review):
     tab.click("#accept-rest")
     saved = downloaded(tab)
     tab.evaluate("localStorage.clear()")
-    tab.reload()
+    reload(tab)
     tab.set_input_files("#resume", review)
     tab.wait_for_selector("text=does not hold answers to this review")
     tab.set_input_files("#resume", saved)
