@@ -20,6 +20,9 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the project inside the package, and a checkout beside it.
 PROJECT = next(folder for folder in (_PACKAGE / "dbt_project", _PACKAGE.parent / "dbt_project") if folder.is_dir())
 
+# The garbage collector would spend a sixth of a short run going over dbt's modules.
+_DBT = "import gc; gc.disable(); from dbt.cli.main import cli; gc.freeze(); gc.enable(); cli()"
+
 Node = dict[str, Any]
 
 
@@ -42,13 +45,7 @@ class DbtProject:
             "log-level-file": "none",
             "vars": json.dumps(self.variables),
         }
-        command = [
-            sys.executable,
-            "-c",
-            "from dbt.cli.main import cli; cli()",
-            *arguments,
-            *(f"--{key}={value}" for key, value in options.items()),
-        ]
+        command = [sys.executable, "-c", _DBT, *arguments, *(f"--{key}={value}" for key, value in options.items())]
         own = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
         return subprocess.run([*command, "--no-use-colors"], cwd=folder, env=own, capture_output=True, text=True)
 

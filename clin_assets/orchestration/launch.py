@@ -1,6 +1,7 @@
 """Materializing studies or assets in this process, as runs that the Dagster UI shows."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -33,6 +34,11 @@ def materialize(workspace: Workspace, names: Sequence[str] = (), retry_failed: b
         workspace, [study for name, study in graph.studies.items() if name in names or not names], context
     )
     with workspace.writing():
+        # In a new workspace, dbt reads its project while Dagster creates its databases.
+        with ThreadPoolExecutor() as pool:
+            parsed = pool.submit(lambda: graph.project.models)
+            dagster_home(workspace)
+            parsed.result()
         launches = list(_plan(graph, names or list(graph.studies)))
         graph.definitions()  # A wrong cron line is refused here, with the other settings.
         yield from execute(graph, launches)

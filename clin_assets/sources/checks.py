@@ -25,7 +25,7 @@ class Checker:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self.seen: dict[tuple[bytes | None, ...], int] = {}
+        self.seen: dict[tuple[bytes, ...], int] = {}
         self.day_first: dict[str, set[bool]] = {}
 
     def __call__(self, batch: pa.Table) -> pa.Table:
@@ -74,11 +74,11 @@ class Checker:
         return values
 
     def _first_seen(self, table: pa.Table, rows: pa.ChunkedArray) -> pa.Array:
-        cells = {name: table[name].cast(pa.binary()).to_pylist() for name in table.column_names}
+        cells = {name: table[name].fill_null("").cast(pa.binary()).to_pylist() for name in table.column_names}
         keys = zip(*(cells[name] for name in self.schema.key), strict=True)
+        digests = zip(*(map(xxhash.xxh3_64_intdigest, column) for column in cells.values()), strict=True)
         first = []
-        for place, (key, row) in enumerate(zip(keys, zip(*cells.values(), strict=True), strict=True)):
-            content = xxhash.xxh3_64_intdigest(b"\0".join(cell or b"" for cell in row))
+        for place, (key, content) in enumerate(zip(keys, map(hash, digests), strict=True)):
             first.append(key not in self.seen)
             if self.seen.setdefault(key, content) != content:
                 named = " ".join(f"{name} {_shown(table[name][place].as_py())}" for name in self.schema.key)

@@ -85,7 +85,10 @@ def land_table(source: Source, schema: Schema, columns: Columns, target: Path) -
     shape = pa.schema([(name, pa.string()) for name in schema.columns])
     coded = [name for name in schema.columns if name not in schema.verbatim]
     rows = 0
-    with atomic(target) as draft, pq.ParquetWriter(draft, shape, use_dictionary=coded, write_statistics=False) as file:
+    with (
+        atomic(target) as draft,
+        pq.ParquetWriter(draft, shape, compression="zstd", use_dictionary=coded, write_statistics=False) as file,
+    ):
         for batch in stream_table(source, schema, columns):
             file.write_table(batch)
             rows += len(batch)

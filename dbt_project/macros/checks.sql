@@ -5,8 +5,11 @@
 {% endtest %}
 
 {% test unique_together(model, columns) %}
+    {% set key = columns | join(', ') %}
     select 1 from {{ model }}
-    group by {{ columns | join(', ') }}
+    -- Numbers group faster than text, so only rows whose hash repeats are compared in full.
+    where hash({{ key }}) in (select hash({{ key }}) from {{ model }} group by all having count(*) > 1)
+    group by {{ key }}
     having count(*) > 1
 {% endtest %}
 
