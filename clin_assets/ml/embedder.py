@@ -1,10 +1,12 @@
 """The one sentence embedder."""
 
+import math
 import os
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ Vectors = NDArray[np.float32]
 Encode = Callable[[Sequence[str]], Vectors]
 
 BLOCK = 4096
+BATCH_TOKENS = 128
 
 
 class Embedder:
@@ -89,7 +92,7 @@ class Embedder:
 
 
 class CompiledEncoder:
-    """Runs each text alone, so there is no padding to pay for and no batch to depend on, and one text on each core."""
+    """Runs texts of one length together, so there is no padding to pay for or depend on, and a batch on each core."""
 
     def __init__(self, folder: Path) -> None:
         from tokenizers import Tokenizer
@@ -99,15 +102,21 @@ class CompiledEncoder:
         self.prompt = (folder / "prompt.txt").read_text(encoding="utf-8")
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
-        if threads == 1 or len(texts) == 1:
-            return np.concatenate([self._one(text) for text in texts])
-        with ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(list(pool.map(self._one, texts)))
+        ids = [one.ids or [0] for one in self.tokenizer.encode_batch_fast([self.prompt + text for text in texts])]
+        order = sorted(range(len(ids)), key=lambda place: len(ids[place]))
+        batches = [
+            batch
+            for length, alike in groupby((ids[place] for place in order), len)
+            for rows in [np.array(list(alike), np.int64)]
+            for batch in np.array_split(rows, math.ceil(len(rows) / max(1, BATCH_TOKENS // length)))
+        ]
+        with ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)) as pool:
+            return np.concatenate(list(pool.map(self._run, batches)))[np.argsort(order)]
 
-    def _one(self, text: str) -> Vectors:
-        ids = self.tokenizer.encode(self.prompt + text).ids
-        return self.session.run(None, {"ids": np.array([ids or [0]], dtype=np.int64)})[0]
+    def _run(self, batch: NDArray[np.int64]) -> Vectors:
+        # A batch of one is summed in another order, so a text that might have had company is given its own twin.
+        doubled = len(batch) == 1 and 2 * batch.size <= BATCH_TOKENS
+        return self.session.run(None, {"ids": batch.repeat(1 + doubled, axis=0)})[0][: len(batch)]
 
 
 def open_session(graph: Path | bytes) -> Any:

@@ -35,6 +35,7 @@ SAMPLES = [
 """Texts that show which channels are loud."""
 PROBES = [
     "HTN",
+    "CKD",
     "  Type 2 Diabetes Mellitus, without complications\n",
     "Platelets < 100,000/µL; naïve to anti-TNFα therapy.",
     "Biopsy of the left breast found invasive ductal carcinoma, and she chose a lumpectomy with radiation.",
@@ -82,7 +83,7 @@ def _save_text_handling(model: Any, folder: Path) -> Tokenizer:
     return tokenizer
 
 
-class _OneText(torch.nn.Module):
+class _Unpadded(torch.nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
@@ -95,11 +96,11 @@ def _trace(model: Any) -> bytes:
     stream = BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _OneText(model).eval(),
-            (model.preprocess(SAMPLES[2:3])["input_ids"],),
+            _Unpadded(model).eval(),
+            (model.preprocess(SAMPLES[2:3] * 2)["input_ids"],),
             stream,
             input_names=["ids"],
-            dynamic_axes={"ids": {1: "tokens"}},
+            dynamic_axes={"ids": {0: "texts", 1: "tokens"}},
             opset_version=20,
             dynamo=False,
         )
@@ -128,14 +129,16 @@ def _activations(traced: bytes, texts: list[list[int]]) -> dict[str, np.ndarray]
 
 
 def _quantized(traced: bytes, activations: dict[str, np.ndarray], levels: int) -> onnx.ModelProto:
-    """Products in 8 bits. An input has one scale, so its few loud channels are turned down, and their weights up."""
+    """Products in 8 bits. A token has one scale, so its few loud channels are turned down, and their weights up."""
     model = onnx.load_from_string(traced)
     graph, replacements, smoothed = model.graph, {}, set()
 
-    def constant(name: str, value: np.ndarray) -> str:
-        graph.initializer.append(numpy_helper.from_array(value, name))
+    def constant(name: str, value: np.ndarray | np.generic) -> str:
+        graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
+    step, zero = constant("8bit.step", np.float32(1 / 127)), constant("8bit.zero", np.uint8(128))
+    last, tiny = constant("8bit.axis", np.array([-1])), constant("8bit.tiny", np.float32(1e-20))
     for node, tensor in _products(graph):
         source, target, weight = node.input[0], node.output[0], numpy_helper.to_array(tensor)
         peaks, mean = np.abs(activations[source]).max(axis=0), activations[source].mean(axis=0)
@@ -145,18 +148,28 @@ def _quantized(traced: bytes, activations: dict[str, np.ndarray], levels: int) -
         rounded = np.round(raised / scales)
         # Rounding shifts the mean output by a known amount, which a bias takes back.
         bias = mean @ weight - (mean / damping) @ (rounded * scales)
-        operands = [
-            f"{source}.smooth",
-            constant(f"{target}.levels", rounded.astype(np.int8)),
-            constant(f"{target}.scales", scales),
-            "",
-            constant(f"{target}.bias", bias),
-        ]
-        nodes = [helper.make_node("DynamicQuantizeMatMul", operands, [target], domain="com.microsoft")]
+        steps = []
         if source not in smoothed:
             smoothed.add(source)
-            nodes.insert(0, helper.make_node("Mul", [source, constant(f"{source}.by", 1 / damping)], operands[:1]))
-        replacements[target] = nodes
+            steps += [
+                ("Mul", [source, constant(f"{source}.by", 1 / damping)], f"{source}.smooth"),
+                ("Abs", [f"{source}.smooth"], f"{source}.sizes"),
+                ("ReduceMax", [f"{source}.sizes", last], f"{source}.largest"),
+                ("Add", [f"{source}.largest", tiny], f"{source}.peak"),
+                ("Div", [f"{source}.smooth", f"{source}.peak"], f"{source}.unit"),
+                ("QuantizeLinear", [f"{source}.unit", step, zero], f"{source}.levels"),
+            ]
+        weights = constant(f"{target}.levels", rounded.astype(np.int8))
+        operands = [f"{source}.levels", weights, step, constant(f"{target}.scales", scales), zero]
+        steps += [
+            ("MatMulIntegerToFloat", operands, f"{target}.unit"),
+            ("Mul", [f"{target}.unit", f"{source}.peak"], f"{target}.rounded"),
+            ("Add", [f"{target}.rounded", constant(f"{target}.bias", bias)], target),
+        ]
+        replacements[target] = [
+            helper.make_node(kind, inputs, [output], domain="" if onnx.defs.has(kind) else "com.microsoft")
+            for kind, inputs, output in steps
+        ]
     nodes = [new for node in graph.node for new in replacements.get(node.output[0], [node])]
     used = {name for node in nodes for name in node.input}
     kept = [tensor for tensor in graph.initializer if tensor.name in used]

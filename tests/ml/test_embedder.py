@@ -38,6 +38,14 @@ def test_the_default_model_gives_the_vectors_of_sentence_transformers(tmp_path):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU runs the model in torch")
+def test_no_bit_of_a_vector_depends_on_the_texts_beside_it(tmp_path):
+    embedder, draw = Embedder(EmbedderSettings(), tmp_path), np.random.default_rng(0)
+    words = ["left", "heart", "failure", "pain", "with", "renal"]
+    texts = [" ".join(draw.choice(words, length)) for length in draw.choice([1, 3, 4, 62, 63], 150)]
+    np.testing.assert_allclose(embedder.embed(texts), [embedder.embed([text])[0] for text in texts], rtol=0, atol=0)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU runs the model in torch")
 def test_a_warm_start_needs_neither_torch_nor_the_network(tmp_path):
     Embedder(EmbedderSettings(), tmp_path).embed(["warm"])
     script = (
