@@ -58,7 +58,8 @@ def extract(out: Path, **options: Any) -> None:
 def jargon(out: Path, **options: Any) -> None:
     """Rank the terms in NOTES that matter most to each patient.
 
-    NOTES is a table with note_id and text, one .txt file, or a folder of them.
+    NOTES is a table with note_id and text, one .txt file, or a folder of them. Definitions come from the glossary
+    that a workspace names under [vocabulary]; none is built in.
     """
     _finish(clin_assets.jargon(out=out, **options), out)
 

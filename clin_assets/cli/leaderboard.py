@@ -7,6 +7,7 @@ import click
 import pandas as pd
 
 from clin_assets.core.workspace import Workspace
+from clin_assets.reports.answer import FEW_ITEMS
 from clin_assets.studies.catalog import open_study
 from clin_assets.studies.method import MAIN_DESIGN
 
@@ -45,12 +46,14 @@ def show_leaderboard(workspace: Workspace, name: str) -> None:
         click.echo("  ".join([method.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
     for row in board.dropna(subset="gain").itertuples():
         click.echo(f"{row.cell} against {row.baseline}: {_interval(row.gain, row.gain_low, row.gain_high, '+')}")
+    tested = board["items"].max()
     notes = {
         "* is the champion, chosen on validation.": (board["champion"] & ~board["pinned"]).any(),
         "* is the champion, pinned by hand.": board["pinned"].any(),
         "Rows with no version are other tools or other ways to split; they do not compete.": (
             board["external"] | (board["design"] != MAIN_DESIGN)
         ).any(),
+        f"Only {tested:.0f} were tested, too few to trust these intervals.": tested < FEW_ITEMS,
         "The data is synthetic: these scores show only that the pipeline works.": board["synthetic"].any(),
     }
     click.echo(" ".join(note for note, holds in notes.items() if holds) + "\n")

@@ -1,5 +1,6 @@
 """Abbreviations, and what they stand for."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from clin_assets.clinical.words import Phrases, Tokens, phrase_key, read_list, tokenize
@@ -8,6 +9,7 @@ _SHOUTED = frozenset({"THE", "OF", "AND", "TO", "IS", "WAS", "HAS", "FOR", "WITH
 _ENGLISH = frozenset(
     {"ALL", "AS", "US", "CAP", "HIT", "PAD", "PET", "TIPS", "GIST", "AIDS", "OCT", "AKA", "TEE", "DOE"}
 )
+_COUNTED = re.compile(r"of|the|your|his|her|other|\w{3,}[^siu]s")
 
 
 class Abbreviations:
@@ -40,8 +42,10 @@ class Abbreviations:
 
 
 def _is_a_word(tokens: Tokens, first: int, stop: int) -> bool:
-    """Whether this is "AS" in a sentence of capitals, or the tail of a code such as "5HD"."""
+    """Whether this is "AS" in a sentence of capitals, "ALL your pills", or the tail of a code such as "5HD"."""
     if first and tokens.ends[first - 1] == tokens.starts[first] and tokens.words[first - 1].isalnum():
+        return True
+    if tokens.written[first] == "ALL" and _COUNTED.fullmatch("".join(tokens.words[stop : stop + 1])):
         return True
     around = tokens.written[max(0, first - 2) : first] + tokens.written[stop : stop + 2]
     return tokens.written[first] in _ENGLISH and any(

@@ -27,6 +27,7 @@ _NEEDLESS = re.compile(
     r"|\bother and unspecified\b|\bor unspecified\b|, unspecified (?:eye|ear|eyelid|limb)\b"
 )
 _DEPENDENT = re.compile(r"classified elsewhere|\bconditions? (in|listed|classifi)|\bany condition|[a-z]\d\d")
+_TABULATED = re.compile("Poisoning by|Adverse effect of|Coma scale")
 _PCS_DETAIL = re.compile(r",| with | using | to | from ")
 _HALVES = (
     re.compile(r"(?P<before>.* (?:of|in) )(?P<one>[^,]+?) (?:and|or) (?P<two>[^,]+)(?P<after>.*)"),
@@ -199,6 +200,8 @@ def _is_doubtful(code: str, phrase: str, needed: str, terms: Sequence[str], sour
         # The causes of accidents and the reasons for a visit are titled in everyday words.
         or (code[0] in _CIRCUMSTANCES.get(tree.system, "") and not (code[0] in "ZV" and len(terms) > 2))
         or bool(_DEPENDENT.search(phrase))
+        # A drug's name under "Poisoning by", or an answer under "Coma scale", means nothing without that title.
+        or bool(_TABULATED.match(tree.titles.get(leaf, "")) and source != "title")
         or ("other" in needed.split() and source != "inclusion")
         or (is_category and not set(tree.terms(leaf)) <= {*tree.terms(code), *terms})
         # "Anemia NOS" under a newborn's code takes its meaning from its chapter.

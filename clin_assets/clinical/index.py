@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clin_assets.clinical.entries import NO_CODE, Choice, Entry
-from clin_assets.clinical.terms import Ints, Reading, term_set
+from clin_assets.clinical.terms import OPERATIONS, Ints, Reading, term_set
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -48,6 +48,8 @@ class Matches:
     ordered: Flags
     qualified: Flags
     """Whether it ends in a modifier."""
+    misread: Flags
+    """Whether it is one look-alike word, or makes a condition of an operation, as "pelvic kidney" of "pyeloplasty"."""
     assertion: Ints
 
     def __len__(self) -> int:
@@ -72,7 +74,7 @@ class CodeIndex:
         self.total = self.weights[self.terms].sum(axis=1)
 
     @classmethod
-    def build(cls, entries: Sequence[Entry]) -> Self:
+    def build(cls, entries: Sequence[Entry], of_procedures: bool) -> Self:
         choices = [choice for entry in entries for choice in entry.choices]
         parts: list[Entry | Choice] = [*entries, *choices]
         names = ["", *sorted({term for part in parts for term in part.terms})]
@@ -112,6 +114,7 @@ class CodeIndex:
                 "doubtful": np.array([entry.doubtful for entry in entries], bool),
                 "joined": np.array([entry.joined for entry in entries], bool),
                 "negative": np.array([not _NEGATIVE.isdisjoint(entry.terms) for entry in entries], bool),
+                "operative": np.array([of_procedures or not OPERATIONS.isdisjoint(it.terms) for it in entries], bool),
                 "rivals": np.array(rivals, np.int32),
                 "choice_bounds": np.cumsum([0, *(len(entry.choices) for entry in entries)]),
                 "choice_code": np.array([code_ids[choice.code] for choice in choices], np.int32),
@@ -238,6 +241,8 @@ class CodeIndex:
             implied=implied,
             ordered=((slots == np.maximum.accumulate(slots, axis=1)) | ~there).all(axis=1),
             qualified=reading.modifier[last],
+            misread=((size == 1) & reading.lookalike[last])
+            | ((reading.operative[slots] & there).any(axis=1) & ~self._arrays["operative"][entry]),
             assertion=np.max([note.onward[opening], inner, note.backward[closing]], axis=0).astype(np.int64),
         )
 

@@ -76,10 +76,20 @@ class MentionFinder:
         index, titles = self.vocabulary.index(system), self.vocabulary.titles(system)
         matches = index.match(reading)
         scores = rule_scores(index, matches)
-        for place in np.flatnonzero(scores).tolist():
-            code = index.full_code(matches.entry[place], reading, matches.first[place], matches.last[place])
+        codes = {
+            place: index.full_code(matches.entry[place], reading, matches.first[place], matches.last[place])
+            for place in np.flatnonzero(scores).tolist()
+        }
+        type_1 = any(
+            code[:3] == "E10" and assertion_name(matches.assertion[at]) == "present" for at, code in codes.items()
+        )
+        for place, code in codes.items():
+            first, last = matches.first[place], matches.last[place]
+            # Diabetes of no stated type is type 2, unless the note says elsewhere that it is type 1.
+            if type_1 and code[:3] == "E11" and "2" not in reading.around(first, last) and f"E10{code[3:]}" in titles:
+                code = f"E10{code[3:]}"
             if code != NO_CODE:
-                span = reading.span(matches.first[place], matches.last[place])
+                span = reading.span(first, last)
                 assertion, score = assertion_name(matches.assertion[place]), float(scores[place])
                 yield Mention.at(reading.note, *span, kind, system, code, titles[code], assertion, score)
 
@@ -126,7 +136,7 @@ def rule_scores(index: CodeIndex, matches: Matches) -> Floats:
     )
     is_block = index.blocks[entry]
     sound = (matches.missing == 0) & ~index.doubtful[entry] & (index.rivals[entry] == 0) & compact & (matches.gap <= 4)
-    sound &= (matches.size > 1) | (matches.implied == 0)
+    sound &= ((matches.size > 1) | (matches.implied == 0)) & ~matches.misread
     sound &= ~is_block | (ordered & (matches.gap == 0) & (parted == 0))
     flaws = matches.gap + parted + matches.implied + 0.4 * index.source[entry] + 0.5 * ~ordered
     order = np.lexsort((flaws - 0.01 * matches.found, -matches.size))

@@ -8,7 +8,7 @@ from clin_assets.clinical.words import Phrases, phrase_key, places_in, read_list
 
 WORDS = word_sets("cues")
 _LONGEST_REACH = 60
-_NOT_CUES = ("kin", "self", "companion", "witness", "patient", "turn", "outcome")
+_NOT_CUES = ("kin", "self", "companion", "witness", "patient", "turn", "outcome", "means")
 _CLOSERS = frozenset({",", ".", ";", ")", "and", "but"})
 
 
@@ -56,7 +56,10 @@ def find_scopes(words: Sequence[str], cues: Sequence[Cue]) -> Iterator[Scope]:
         if assertion in ("plain", "stop", "pause"):
             continue
         if reach in ("onward", "phrase", "next"):
-            yield from _onward(words, cue, cues[place + 1 : place + _LONGEST_REACH], assertion, reach)
+            later = cues[place + 1 : place + _LONGEST_REACH]
+            yield from _onward(words, cue, later, assertion, reach)
+            if (assertion, reach) == ("withheld", "onward"):
+                yield from _onward(words, cue, later, "absent", "phrase")
             if words[cue.first] in ("versus", "vs"):
                 yield Scope(assertion, max(cue.first - 2, 0), cue.first, onward=False)
         else:
@@ -74,7 +77,7 @@ def _role(words: Sequence[str], cue: Cue) -> str:
     if following == "to" and last in ("allergy", "allergies"):
         return "allergy onward"
     for role in cue.roles:
-        if role.endswith("answer") and following in _CLOSERS and cue.first > 0:
+        if role.endswith("answer") and following in _CLOSERS | WORDS["means"] and cue.first > 0:
             return role
     if not words[cue.first].isalpha() and last in ("no", "nil", "denies", "denied", "never"):
         return "absent onward"
@@ -131,7 +134,7 @@ def _onward(words: Sequence[str], cue: Cue, later: Sequence[Cue], assertion: str
         # In "allergic to sulfa, penicillin, diabetic", the drugs are on the list and the condition is not.
         yield Scope("allergy list", first, stop, onward=True)
         stop = next((place for place in range(first, stop) if words[place] in (",", "and")), stop)
-    if assertion in ("absent", "allergy", "possible"):
+    if assertion in ("absent", "withheld", "allergy", "possible"):
         # In "no rash on warfarin, fever or chills", the warfarin is taken and the list goes on.
         for pause in (other.first for other in later if "pause" in other.roles):
             if first <= pause < stop:

@@ -124,6 +124,7 @@ def _broader() -> dict[str, tuple[str, ...]]:
 _BROADER = _broader()
 _IMPLYING_ENDINGS = {_stem(f"xxxx{item}")[4:]: terms_of(head) for head, items in read_list("endings") for item in items}
 _MODIFIERS, _SITES = term_set(FILLERS["modifier"]), term_set(FILLERS["site"])
+OPERATIONS = term_set([*_ENDINGS.values(), *FILLERS["operation"]])
 
 
 @lru_cache(_REMEMBERED_WORDS)
@@ -155,6 +156,10 @@ class Reading:
     abbreviated: NDArray[np.bool_]
     modifier: NDArray[np.bool_]
     site: NDArray[np.bool_]
+    lookalike: NDArray[np.bool_]
+    """Whether its word means something else when it stands alone."""
+    operative: NDArray[np.bool_]
+    """Whether its word names an operation."""
     implied: list[tuple[int, str]]
     """Broader terms, each with the slot of the term that implies it."""
 
@@ -202,6 +207,8 @@ def read_terms(note: Note, abbreviations: Abbreviations) -> Reading:
         abbreviated=shortened[word],
         modifier=_among(_MODIFIERS, terms),
         site=_among(_SITES, terms),
+        lookalike=_among(FILLERS["lookalike"], words)[word],
+        operative=np.isin(word, word[_among(OPERATIONS, terms)]),
         implied=[(slot, broad) for slot in compress(range(len(terms)), implied) for broad in implied[slot]],
     )
 

@@ -116,7 +116,7 @@ class Vocabulary:
         file = self._cache / "vocabulary" / f"{system}-{fingerprint(_version(), self._tables['codes'])}.npz"
         if not file.exists():
             with atomic(file) as draft:
-                CodeIndex.build(build_entries(system, self._rows(system))).save(draft)
+                CodeIndex.build(build_entries(system, self._rows(system)), system in SYSTEMS["procedure"]).save(draft)
         return CodeIndex.load(file)
 
 

@@ -91,7 +91,8 @@ def _predictions(grid: Grid, cell: Cell) -> Metadata:
     _publish(grid, "predictions", f"{cell.key}.status", [status])
     for (outcome, reason), items in status[status["status"] != "done"].groupby(["status", "reason"]):
         ids = ", ".join(items[grid.data.key[0]].head(5)) + ", ..." * (len(items) > 5)
-        say(f"  {cell.key}: {len(items):,} of {len(status):,} {outcome} ({reason}): {ids}")
+        counted = "what was read is scored" if outcome == "partial" else "they count as misses"
+        say(f"  {cell.key}: {len(items):,} of {len(status):,} {outcome} ({reason}); {counted}: {ids}")
     return {
         **_publish(grid, "predictions", cell.key, [one.rows.assign(split=split) for split, one in made.items()]),
         **{str(outcome): int(count) for outcome, count in status["status"].value_counts().items()},

@@ -4,6 +4,7 @@ import re
 from itertools import groupby
 from typing import Any
 
+from clin_assets.clinical.abbreviations import Abbreviations
 from clin_assets.clinical.note import Note
 from clin_assets.reports.pages import Span, by_note, marked, records, render
 from clin_assets.studies.data import Data, Predictions
@@ -20,6 +21,7 @@ CAVEATS = {
 }
 """What a reader must know before taking a term for a fact about themselves."""
 
+_ABBREVIATIONS = Abbreviations({})
 _OPENING = re.compile(r"(.{120,}?[.!?])\s+(?=[A-Z].{60})(.*)", re.DOTALL)
 
 
@@ -47,6 +49,7 @@ def _shown(row: dict[str, Any], note: Note, anchor: str) -> dict[str, Any]:
     opening, rest = long.groups() if long else (definition, "")
     return row | {
         "tied": tied,
+        "in_full": full if (full := _ABBREVIATIONS.expand(row["term"])) != row["term"] else "",
         "anchor": anchor if placed else "",
         "caveat": CAVEATS.get(note.assertion(row["start"], row["end"], drug=tied) if placed else None),
         "opening": opening,

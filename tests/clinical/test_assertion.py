@@ -30,6 +30,9 @@ DENIALS = [
     "[+Anemia] (no [-bleeding]) and [+gout].",
     "Risk factors: +[+Diabetes], -[-Dyslipidemia], +[+Hypertension]",
     "No fever\n[+Cough] for a week",
+    "[-Pneumonia] ruled out on CXR. [-Edema] absent on exam. CT ruled out [-stroke].",
+    "[+AF] not on [-anticoagulation], [+diabetes], [+hypertension].",
+    "Offered [-surgery] but declined.",
 ]
 RELATIVES = [
     "Mother had [^breast cancer].",
@@ -60,6 +63,7 @@ OTHERS = [
     "Allergic to [!codeine], [+diabetic] and a smoker.",
     "Possible [?pneumonia]. [?Lymphoma] cannot be excluded. [?Cyst] versus [?abscess]. Imp: ?[?UTI]",
     "1. [+Albuterol] 2 PUFF Q4H:PRN [~wheezing], [~SOB]",
+    "Closely watched for signs of [~infection].",
     "Return if you have [~fever] or [~chest pain].",
     "The risks of [~bleeding], [~infection] and [~stroke] were discussed.",
     "[+Heparin] for [~deep venous thrombosis] (DVT) prophylaxis. [+Oxycodone] prn [~pain].",
@@ -94,6 +98,10 @@ def test_each_span_gets_what_the_sentence_says_of_it(marked):
         ("Allergic to codeine, sulfa and oxycodone", "allergy"),
         ("Has an oxycodone allergy", "allergy"),
         ("He is not taking oxycodone", "absent"),
+        ("He is not taking aspirin, insulin and oxycodone", "absent"),
+        ("Has been off oxycodone since May", "absent"),
+        ("6. HELD- oxycodone 5 mg PO", "absent"),
+        ("He was weaned off oxycodone", "present"),
     ],
 )
 def test_a_drug_is_read_as_a_drug(text, expected):

@@ -29,6 +29,14 @@ def found(finder, text):
         ("She was admitted with acute on chronic\ndiastolic heart failure", ["I5033"]),
         ("Hirschsprung's disease", ["Q431"]),
         ("hepatitis A", ["B159"]),
+        ("ischemic cardiomyopathy, ALL in remission", ["I255", "C9101"]),
+        ("BRAIN METS", ["C7931"]),
+        ("T1DM, admitted with DKA", ["E109", "E1010"]),
+        ("Admitted with DKA", ["E1110"]),
+        ("Type II NSTEMI", ["I21A1"]),
+        ("pink eye", ["H109"]),
+        ("s/p gastric bypass", ["Z9884"]),
+        ("s/p gastrostomy", ["Z931"]),
     ],
 )
 def test_a_condition_is_coded_however_it_is_worded(finder, text, expected):
@@ -52,6 +60,23 @@ def test_a_condition_is_coded_however_it_is_worded(finder, text, expected):
 )
 def test_what_only_looks_like_a_finding_is_none(finder, text):
     assert found(finder, text) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The device was checked. She is a good candidate.",
+        "A faint line, some irritation, and a rigorous diet.",
+        "Middle colic artery. Basal ganglia. The conjunctivae are pink.",
+        "He reached 10 METS.",
+        "Finish ALL antibiotics, and take ALL of your pills.",
+        "PE tubes are in place.",
+        "A pyeloplasty was done, and the artery was dissected free.",
+        "Calcium channel blockers help. He localizes well.",
+    ],
+)
+def test_an_everyday_word_or_an_operation_is_no_condition(finder, text):
+    assert [mention.text for mention in finder.find(text) if mention.kind == "diagnosis"] == []
 
 
 def test_a_redaction_joins_no_words(finder):

@@ -46,6 +46,12 @@ def test_hostile_text_stays_text(open_page, hostile, width):
     assert tab.locator(".term p").first.text_content() == hostile
 
 
+def test_with_no_glossary_an_abbreviation_is_still_spelled_out():
+    shown = html("Has CKD and gout.", [("1", "CKD"), ("2", "gout")], [None, None])
+    assert shown.count("Usually short for") == shown.count("Usually short for: chronic kidney disease") == 1
+    assert "What the terms mean" not in shown
+
+
 def test_a_note_that_failed_is_not_said_to_have_no_terms():
     shown = html(TEXT, [], [], status="failed", reason="the call timed out")
     assert "the call timed out" in shown

@@ -10,11 +10,12 @@ import numpy as np
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-_ENOUGH_NEW = 40
+_ENOUGH_NEW, _ENOUGH_NOTES = 40, 30
 _ROUNDS = 200
 _PARAMETERS = {
     "objective": "binary",
-    "learning_rate": 0.07,
+    "learning_rate": 0.08,
+    "extra_trees": True,
     "num_leaves": 31,
     "min_data_in_leaf": 10,
     "lambda_l2": 10,
@@ -45,27 +46,27 @@ class Inputs(NamedTuple):
 class Trees:
     booster: "Booster"
     say: float
-    """How much the trees count for a new label. If training held few of those, the rules know better."""
+    """How much the trees count for a new label. If training held few of those, or few notes, the rules know better."""
     threshold: float = 0.5
 
     @classmethod
     def grow(cls, inputs: Inputs, right: np.ndarray, note: np.ndarray, sizes: np.ndarray) -> Self:
         """`sizes` are the notes' counts of labels, those with no candidate too."""
-        trees, held = cls._boost(inputs, right), note % 3 == 0
+        trees, held = cls._boost(inputs, right, len(sizes)), note % 3 == 0
         if held.all() or not held.any():
             return trees
-        scores = cls._boost(inputs.where(~held), right[~held]).score(inputs.where(held))
+        scores = cls._boost(inputs.where(~held), right[~held], len(sizes)).score(inputs.where(held))
         hits = np.cumsum(right[held][np.argsort(-scores, kind="stable")])
         best = (2 * hits / (np.arange(1, len(hits) + 1) + sizes[::3].sum())).max()
         # For calibrated scores the best threshold is half the best F1, which is steadier than the place of that F1.
         return replace(trees, threshold=float(np.clip(best / 2, 0.2, 0.5)))
 
     @classmethod
-    def _boost(cls, inputs: Inputs, right: np.ndarray) -> Self:
+    def _boost(cls, inputs: Inputs, right: np.ndarray, notes: int) -> Self:
         from lightgbm import Dataset, train
 
         booster = train(_PARAMETERS, Dataset(inputs.features, right, init_score=inputs.start), _ROUNDS)
-        return cls(booster, say=min(1.0, int(inputs.new.sum()) / _ENOUGH_NEW))
+        return cls(booster, say=min(1.0, int(inputs.new.sum()) / _ENOUGH_NEW, notes / _ENOUGH_NOTES))
 
     def score(self, inputs: Inputs) -> np.ndarray:
         change = np.asarray(self.booster.predict(inputs.features, raw_score=True, num_threads=1))

@@ -25,7 +25,7 @@ def _bracket(bracket: re.Match[str]) -> str:
     """Examples and ranges in brackets are other ways to meet what stands before them. The rest is left out."""
     inside = bracket[1] or bracket[2] or ""
     if CUES.examples.match(inside):
-        return f" or {CUES.examples.sub('', inside).replace(',', ' or ')} "
+        return f" including {CUES.examples.sub('', inside).replace(',', ' or ')} "
     if SLOT.search(inside):
         return f" {_RESTATED} {inside} "
     if window := WINDOW.search(inside):
@@ -60,8 +60,16 @@ class Clauses:
             if is_demographic(self.limits[slot]) and not CUES.either.search(text[max(place - 6, 0) : place + 6]):
                 rules.append(self.limits[slot])
                 text = text.replace(slot, " ")
-        rules += filter(None, map(self._clause, CUES.qualifies.split(CUES.examples.sub(" or ", text))))
+        rules += self._with_examples(text)
         return all_of(rules) if rules else None
+
+    def _with_examples(self, text: str) -> list[Rule]:
+        """In "treatment for melanoma, including radiation", it is radiation for the melanoma."""
+        if not (cared := CUES.care_for.search(text)) or not (purpose := self._terms(cared["purpose"])):
+            return list(filter(None, map(self._clause, CUES.qualifies.split(CUES.examples.sub(" or ", text)))))
+        narrowed = replace(self, template=replace(self.template, terms=frozenset(purpose)), barring=True)
+        ways = [self.read(text[: cared.end("purpose")]), narrowed.read(text[cared.end() :])]
+        return [any_of(list(filter(None, ways)))]
 
     def _clause(self, text: str) -> Rule | None:
         either, both, limited = CUES.either.search(text), CUES.both.search(text), SLOT.search(text)
@@ -85,7 +93,7 @@ class Clauses:
             # A window at the end of a list is for all that comes before it.
             window = next(filter(None, map(WINDOW.search, items[place:])), None)
             within = days(window) if window else self.template.days
-            rules.append(replace(self.template, terms=frozenset(terms), days=within))
+            rules.append(replace(self.template, terms=self.template.terms | set(terms), days=within))
         elif terms and not rules:
             rules.append(Unreadable())
         # "Any other cancer" is not met by the patient's own, but "asthma or other lung disease" is by any.

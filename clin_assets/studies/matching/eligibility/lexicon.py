@@ -15,6 +15,7 @@ from clin_assets.clinical.note import Note
 from clin_assets.clinical.terms import read_terms, terms_of
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.words import Phrases, split_words, tokenize
+from clin_assets.studies.matching.eligibility.cues import CUES
 from clin_assets.studies.matching.eligibility.quantities import NAME
 
 _LISTS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
@@ -29,6 +30,7 @@ _DROPPED = re.compile(
 _MARKER = re.compile(
     rf"\b({_LISTS['markers'].replace(', ', '|')})(?:[- ]?(?:(?P<positive>positive)|negative)|(?P<plus>\+))", re.I
 )
+_SPREADING = re.compile(CUES.spreading.pattern, re.I)
 _PLAIN_DENIALS = ("smok", "pregn", "diabet", "lactat")
 """After "non", these are denied. Any other word makes a name with it, as in non-small cell."""
 
@@ -130,12 +132,14 @@ class Lexicon:
         """A note's terms in order, with what each implies."""
         reading = read_terms(note, self.vocabulary.abbreviations)
         found: list[Term] = []
+        # The radiation of a pain is no treatment.
+        spreading = {note.token(cue.start(1)) for cue in _SPREADING.finditer(note.text)}
         for term, first, last in _folded(reading.terms):
             token = reading.first[first]
             graded = reading.abbreviated[first] or not set(_GRADED).isdisjoint(
                 note.words[max(token - 1, 0) : token + 1]
             )
-            if (graded or term not in GRADES) and note.words[token] not in _MISLEADING:
+            if (graded or term not in GRADES) and note.words[token] not in _MISLEADING and token not in spreading:
                 start, end = reading.span(first, last)
                 found.append(Term(term, start, end, len(found), note.assertion(start, end)))
         starts = [term.start for term in found]

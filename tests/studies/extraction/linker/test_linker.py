@@ -142,6 +142,24 @@ def test_it_reaches_a_code_that_no_training_note_has(trained):
     assert "E039" in things(trained, "She has hypothyroidism and gout.")
 
 
+def test_a_handful_of_thinly_labelled_notes_does_not_silence_the_rules(context):
+    unlabelled = [
+        "psoriasis",
+        "glaucoma",
+        "cirrhosis",
+        "epilepsy",
+        "migraine",
+        "lupus",
+        "scoliosis",
+        "eczema",
+        "ascites",
+        "tinnitus",
+    ]
+    texts = [f"Has gout. Also {', '.join(unlabelled)}. Visit {number}." for number in range(7)]
+    labels = [(number, "diagnosis", "icd10cm", "M109", None) for number in range(7)]
+    assert {"I10", "J45909"} <= things(fitted(context, notes(*texts, labels=labels)), "Has hypertension and asthma.")
+
+
 def test_a_kind_without_labels_is_left_to_the_rules(context):
     data = admissions(20)
     coded = Data(data.key, data.items, data.labels[data.labels["kind"] == "diagnosis"])
