@@ -64,6 +64,7 @@ OTHERS = [
     "Possible [?pneumonia]. [?Lymphoma] cannot be excluded. [?Cyst] versus [?abscess]. Imp: ?[?UTI]",
     "1. [+Albuterol] 2 PUFF Q4H:PRN [~wheezing], [~SOB]",
     "Closely watched for signs of [~infection].",
+    "At high risk for [~falls]. The [~pain] service and Dr. [~Parkinson] follow her for [+gout].",
     "Return if you have [~fever] or [~chest pain].",
     "The risks of [~bleeding], [~infection] and [~stroke] were discussed.",
     "[+Heparin] for [~deep venous thrombosis] (DVT) prophylaxis. [+Oxycodone] prn [~pain].",

@@ -34,6 +34,7 @@ def found(finder, text):
         ("T1DM, admitted with DKA", ["E109", "E1010"]),
         ("Admitted with DKA", ["E1110"]),
         ("Type II NSTEMI", ["I21A1"]),
+        ("EtOH cirrhosis c/b ascites", ["K7031"]),
         ("pink eye", ["H109"]),
         ("s/p gastric bypass", ["Z9884"]),
         ("s/p gastrostomy", ["Z931"]),
