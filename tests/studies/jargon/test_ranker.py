@@ -132,6 +132,7 @@ def test_training_changes_the_order_and_survives_saving(new_ranker, visits, tmp_
     assert firsts(trained) == unseen.labels["term"].tolist()
     pd.testing.assert_frame_equal(loaded.predict(unseen).rows, trained.predict(unseen).rows)
     assert "gout" not in (tmp_path / "ranker.json").read_text()
+    assert loaded.trees.booster.num_feature() == 67, "rankers saved in format 1 would no longer load"
     denied = loaded.predict(notes("PMH: no gout\nAssessment: asthma")).rows
     assert not denied["term"].str.contains("gout").any()
 

@@ -194,7 +194,6 @@ def _match_features(
             np.where(there, rivals, 99).min(axis=1) - quality[chosen],
             np.where(there, claimed, 0).max(axis=1) - matches.size[chosen],
             np.where(there, claimed, 99).min(axis=1),
-            matches.misread[chosen],
             reading.abbreviated[first] | reading.abbreviated[last],
             first / max(len(reading.terms), 1),
             sections,

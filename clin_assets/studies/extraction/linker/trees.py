@@ -10,7 +10,8 @@ import numpy as np
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-_ENOUGH_NEW, _ENOUGH_NOTES = 40, 30
+_ENOUGH_NEW = 40
+_FEW_TO_ENOUGH_NOTES = (10, 30)
 _ROUNDS = 200
 _PARAMETERS = {
     "objective": "binary",
@@ -66,7 +67,8 @@ class Trees:
         from lightgbm import Dataset, train
 
         booster = train(_PARAMETERS, Dataset(inputs.features, right, init_score=inputs.start), _ROUNDS)
-        return cls(booster, say=min(1.0, int(inputs.new.sum()) / _ENOUGH_NEW, notes / _ENOUGH_NOTES))
+        experience = np.interp(notes, _FEW_TO_ENOUGH_NOTES, (0, 1))
+        return cls(booster, say=float(min(experience, inputs.new.sum() / _ENOUGH_NEW)))
 
     def score(self, inputs: Inputs) -> np.ndarray:
         change = np.asarray(self.booster.predict(inputs.features, raw_score=True, num_threads=1))

@@ -198,6 +198,11 @@ def test_notes_beyond_those_that_the_trees_see_still_teach_words(context, monkey
     assert "R627" in things(linker, admissions(1).items["text"][0])
 
 
+def test_linkers_saved_in_format_1_have_the_features_that_are_read_now(trained):
+    widths = {kind: one.trees.booster.num_feature() for kind, one in trained.learners.items()}
+    assert widths == {"diagnosis": 72, "medication": 49}
+
+
 def test_the_model_depends_neither_on_the_order_of_notes_nor_on_a_notes_neighbours(context, trained):
     data = admissions(90)
     backward = fitted(context, Data(data.key, data.items[::-1], data.labels[::-1]))
