@@ -13,7 +13,7 @@ from benchmarks.speed.embedding import sample_notes
 from clin_assets.core.models import ModelSettings
 from clin_assets.ml.causal import best_device, load_pretrained
 from clin_assets.ml.llm import LLM
-from clin_assets.studies.extraction.prompting_templates import Template, as_json, object_of, phrases
+from clin_assets.studies.extraction.prompting.templates import Template, as_json, object_of, phrases
 
 NOTES, NOTE_TOKENS, NEW_TOKENS = 16, 600, 160
 ANSWER = as_json({"diagnoses": ["pneumonia", "anemia"], "procedures": ["bronchoscopy"], "medications": ["ceftriaxone"]})

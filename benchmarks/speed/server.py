@@ -11,7 +11,7 @@ import openai
 
 from clin_assets.core.models import ModelSettings
 from clin_assets.ml.llm import LLM
-from clin_assets.studies.extraction.prompting_templates import Template
+from clin_assets.studies.extraction.prompting.templates import Template
 
 CALLS = 128
 ANSWER = json.dumps({"diagnoses": ["anemia"], "procedures": [], "medications": []})

@@ -12,7 +12,7 @@ from clin_assets.ml.calls import Request
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.extraction.prompting_templates import LISTS, PROMPTS, Template, object_of
+from clin_assets.studies.extraction.prompting.templates import LISTS, PROMPTS, Template, object_of
 from clin_assets.studies.extraction.scoring import NOT_CLAIMED
 from clin_assets.studies.study import OVERALL, Scores
 

@@ -19,13 +19,13 @@ from clin_assets.sources.streams import read_text
 from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.extraction import prompting
 from clin_assets.studies.extraction.baselines import MostFrequent, Tfidf
 from clin_assets.studies.extraction.encoder import Encoder
 from clin_assets.studies.extraction.exhibits import exhibits
 from clin_assets.studies.extraction.judge import judge_scores
 from clin_assets.studies.extraction.labels import with_systems, with_titles
 from clin_assets.studies.extraction.linker import Linker
+from clin_assets.studies.extraction.prompting.methods import FourShot, TwoShot, Verify, ZeroShot
 from clin_assets.studies.extraction.schemas import LABELS, PREDICTIONS, findings
 from clin_assets.studies.extraction.scoring import commonest_errors, score
 from clin_assets.studies.method import Cell
@@ -42,10 +42,10 @@ MIMIC_TABLES = (
     "procedures_icd",
 )
 PROMPTED = {
-    "zero_shot": prompting.ZeroShot,
-    "two_shot": prompting.TwoShot,
-    "four_shot": prompting.FourShot,
-    "verify": prompting.Verify,
+    "zero_shot": ZeroShot,
+    "two_shot": TwoShot,
+    "four_shot": FourShot,
+    "verify": Verify,
 }
 PAPER_PATIENTS = 300
 

@@ -11,7 +11,7 @@ import pytest
 from clin_assets.core.workspace import Workspace
 from clin_assets.reports.review.records import Store
 from clin_assets.sources.sample import write_sample
-from clin_assets.studies.extraction.prompting_templates import PROMPTS
+from clin_assets.studies.extraction.prompting.templates import PROMPTS
 
 CONDITIONS = ["hypertension", "gout", "asthma", "pneumonia", "hypothyroidism"]
 NOTES = 20

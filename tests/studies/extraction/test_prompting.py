@@ -11,8 +11,8 @@ from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.canonical import Canonicalizer
 from clin_assets.studies.extraction.judge import judge_scores, row_verdicts
-from clin_assets.studies.extraction.prompting import FourShot, TwoShot, Verify, ZeroShot
-from clin_assets.studies.extraction.prompting_templates import PROMPTS
+from clin_assets.studies.extraction.prompting.methods import FourShot, TwoShot, Verify, ZeroShot
+from clin_assets.studies.extraction.prompting.templates import PROMPTS
 from clin_assets.studies.extraction.schemas import findings
 from clin_assets.studies.method import Cell
 from tests.ml.stand_ins import completion, error, question, scripted_server, tiny_model

@@ -30,7 +30,7 @@ def ask(model: str | None, data: Data, context: Context) -> tuple[Proposals, pd.
     """Each note's proposals and status. A note that the model failed on is partial: the linker still reads it."""
     if not model:
         return {}, Predictions.done(data, pd.DataFrame()).status
-    from clin_assets.studies.extraction.prompting import ZeroShot
+    from clin_assets.studies.extraction.prompting.methods import ZeroShot
 
     answers = ZeroShot(Cell(f"zero_shot.{model}", "zero_shot", model), context).predict(data)
     proposals: Proposals = {}

@@ -7,8 +7,8 @@ import pandas as pd
 
 from clin_assets.core.errors import UserError
 from clin_assets.studies.data import Data
-from clin_assets.studies.extraction.prompting_evidence import Evidence
-from clin_assets.studies.extraction.prompting_templates import LISTS, as_json
+from clin_assets.studies.extraction.prompting.evidence import Evidence
+from clin_assets.studies.extraction.prompting.templates import LISTS, as_json
 
 LEEWAY = 0.05
 """How far from its percentile an example may lie, if it is shorter there."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from clin_assets.ml.calls import Request
 
-PROMPTS = Path(__file__).parent / "prompts"
+PROMPTS = Path(__file__).parent.with_name("prompts")
 LISTS = {"diagnosis": "diagnoses", "procedure": "procedures", "medication": "medications"}
 FIELD = re.compile(r"\{\{(\w+)\}\}")
 NOTE = re.compile(r"\{\{\s*(?:note|text)\s*\}\}|\{(?:note|text)\}")

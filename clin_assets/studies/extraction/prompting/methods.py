@@ -16,9 +16,9 @@ from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, Part, Reading, Request, U
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.data import USAGE, Data, Predictions
 from clin_assets.studies.extraction.canonical import ENTRY, Canonicalizer
-from clin_assets.studies.extraction.prompting_evidence import NOT_FOUND, Evidence
-from clin_assets.studies.extraction.prompting_examples import choose_examples, show_example
-from clin_assets.studies.extraction.prompting_templates import LISTS, Template, as_json, object_of, phrases
+from clin_assets.studies.extraction.prompting.evidence import NOT_FOUND, Evidence
+from clin_assets.studies.extraction.prompting.examples import choose_examples, show_example
+from clin_assets.studies.extraction.prompting.templates import LISTS, Template, as_json, object_of, phrases
 from clin_assets.studies.extraction.schemas import findings
 from clin_assets.studies.extraction.scoring import NOT_CLAIMED
 from clin_assets.studies.method import Method
