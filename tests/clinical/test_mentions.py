@@ -35,6 +35,7 @@ def found(finder, text):
         ("Admitted with DKA", ["E1110"]),
         ("Type II NSTEMI", ["I21A1"]),
         ("EtOH cirrhosis c/b ascites", ["K7031"]),
+        ("tachycardic, dyspneic and aphasic", ["R000", "R0600", "R4701"]),
         ("pink eye", ["H109"]),
         ("s/p gastric bypass", ["Z9884"]),
         ("s/p gastrostomy", ["Z931"]),
