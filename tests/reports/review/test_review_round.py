@@ -7,6 +7,7 @@ from threading import Thread
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 from clin_assets.core.workspace import Workspace
 from clin_assets.reports.review.records import Store
@@ -78,7 +79,7 @@ def test_a_review_goes_out_survives_a_closed_tab_comes_back_and_trains_a_method(
         if place == 3:
             tab.close()
             tab = open_page(page)
-            assert tab.inner_text("#progress") == "3 finished"
+            expect(tab.locator("#progress")).to_have_text("3 finished")
         tab.dispatch_event("#accept-rest", "click")
         tab.dispatch_event("#finish", "click")
     assert tab.inner_text("#progress") == "All finished"
