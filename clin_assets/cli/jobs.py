@@ -42,11 +42,12 @@ def _finish(result: "Result", out: Path) -> None:
 @click.command()
 @click.argument("notes", type=PATH)
 @job_options
+@click.option("--mentions", is_flag=True, help="Also list every mention, denied ones too, beside the output.")
 def extract(out: Path, **options: Any) -> None:
     """Code the diagnoses, procedures and medications in NOTES.
 
-    NOTES is a table with note_id and text, one .txt file, or a folder of them. Without training, procedures are
-    coded only in a workspace that has a dictionary of them: MIMIC's, or procedures under [vocabulary].
+    NOTES is a table with note_id and text, one .txt file, or a folder of them. A table of medications, with
+    their status and dose, is written beside the output.
     """
     _finish(clin_assets.extract(out=out, **options), out)
 
@@ -70,6 +71,7 @@ def jargon(out: Path, **options: Any) -> None:
 @job_options
 @click.option("--pairs", type=PATH, help="Score exactly these patient_id, trial_id pairs.")
 @click.option("--as-of", type=click.DateTime(["%Y-%m-%d"]), help="The day that time windows count back from.")
+@click.option("--any-status", is_flag=True, help="Also offer trials that are not recruiting.")
 def match(out: Path, as_of: datetime | None, **options: Any) -> None:
     """Screen PATIENTS for TRIALS, with a verdict on each criterion.
 

@@ -22,7 +22,7 @@ from clin_assets.jobs.champion import choose
 from clin_assets.sources.export import SUFFIXES, write_parts
 from clin_assets.sources.tables import Source
 from clin_assets.studies.catalog import open_study, open_workspace
-from clin_assets.studies.data import USAGE, Data, Predictions
+from clin_assets.studies.data import USAGE, Data, Predictions, Request
 from clin_assets.studies.fitted import failures
 from clin_assets.studies.notes import note_batches
 
@@ -31,16 +31,19 @@ Table: TypeAlias = Place | pd.DataFrame
 
 PAGE_ITEMS = 5000
 """The most notes or pairs on one `.html` page; a browser struggles with more."""
+_BESIDE = ("status", "criteria", "medications", "mentions")
 
 
 @dataclass(frozen=True)
 class Result:
-    """What a job gave. With `out`, the rows and criteria are in the files, and not held here."""
+    """What a job gave. With `out`, the other tables are in the files, and not held here."""
 
     method: str
     status: pd.DataFrame
     rows: pd.DataFrame | None = None
     criteria: pd.DataFrame | None = None
+    medications: pd.DataFrame | None = None
+    mentions: pd.DataFrame | None = None
 
     @property
     def counts(self) -> Counter[str]:
@@ -59,6 +62,7 @@ def extract(
     notes: Table,
     out: Place | None = None,
     *,
+    mentions: bool = False,
     workspace: Place | None = None,
     method: str | None = None,
     model: str | None = None,
@@ -66,7 +70,8 @@ def extract(
     open: bool = False,
 ) -> Result:
     """Coded diagnoses, procedures and medications, each with its evidence."""
-    return _run("extraction", partial(_notes, notes, columns), out, workspace, method, model, open)
+    request = Request(mentions=mentions)
+    return _run("extraction", partial(_notes, notes, columns), out, workspace, method, model, open, request)
 
 
 def jargon(
@@ -81,7 +86,7 @@ def jargon(
     open: bool = False,
 ) -> Result:
     """Each note's terms, best first, with lay definitions."""
-    return _run("jargon", partial(_notes, notes, columns), out, workspace, method, model, open, top)
+    return _run("jargon", partial(_notes, notes, columns), out, workspace, method, model, open, Request(top=top))
 
 
 def match(
@@ -91,6 +96,7 @@ def match(
     *,
     pairs: Table | None = None,
     as_of: date | None = None,
+    any_status: bool = False,
     workspace: Place | None = None,
     method: str | None = None,
     model: str | None = None,
@@ -106,7 +112,7 @@ def match(
         reading = partial(read_pairs, _source(patients), _source(trials), listed, as_of, columns)
         return _Inputs([patients, trials, pairs], lambda: reading()[0], reading()[1])
 
-    return _run("matching", read, out, workspace, method, model, open)
+    return _run("matching", read, out, workspace, method, model, open, Request(any_status=any_status))
 
 
 def _source(table: Table) -> Source:
@@ -138,18 +144,18 @@ def _run(
     method: str | None,
     model: str | None,
     is_open: bool,
-    top: int | None = None,
+    request: Request,
 ) -> Result:
     study = open_study(_workspace(workspace), name)
     inputs = read(study.settings.columns)
     target = None if out is None else _target(Path(out), inputs.sources)
     # Reading it all first finds a bad last row now, and not hours from now.
     total = sum(map(len, inputs.batches()))
-    job = Job(study, choose(study, method, model), restricted_input=not is_open, top=top)
+    job = Job(study, choose(study, method, model), restricted_input=not is_open, request=request)
     if target is None:
         made = Predictions.join(job.run(inputs.batches()))
         criteria = made.details if len(made.details.columns) else None
-        return Result(job.choice.description, _status([made.status], inputs), made.rows, criteria)
+        return Result(job.choice.description, _status([made.status], inputs), made.rows, criteria, **made.extras)
 
     if target.suffix.lower() == ".html" and total > PAGE_ITEMS:
         raise UserError(f"A page holds at most {PAGE_ITEMS:,} notes or pairs, not {total:,}. Write .csv or .parquet.")
@@ -163,8 +169,11 @@ def _run(
         write_text(target, page(Data.join(inputs.batches()), made, job.choice.description))
     else:
         write_parts(target, (pd.read_parquet(part / "rows.parquet") for part in parts))
-    if len(pd.read_parquet(parts[0] / "details.parquet").columns):
+    first = Predictions.read(parts[0])
+    if len(first.details.columns):
         write_parts(beside(target, "criteria"), (pd.read_parquet(part / "details.parquet") for part in parts))
+    for table in first.extras:
+        write_parts(beside(target, table), (pd.read_parquet(part / f"{table}.parquet") for part in parts))
     write_parts(beside(target, "status"), [status])
     if len(failures(status)) <= len(failures(inputs.problems)):
         shutil.rmtree(resume)
@@ -178,7 +187,7 @@ def beside(target: Path, table: str) -> Path:
 def _target(out: Path, sources: Iterable[Table | None]) -> Path:
     if out.suffix.lower() not in (*SUFFIXES, ".html") or out.is_dir():
         raise UserError(f"{out}: the output is a file that ends in {', '.join(SUFFIXES)} or .html.")
-    written = {file.resolve() for file in (out, beside(out, "status"), beside(out, "criteria"))}
+    written = {file.resolve() for file in (out, *(beside(out, table) for table in _BESIDE))}
     for source in sources:
         if isinstance(source, str | PathLike) and Path(source).resolve() in written:
             raise UserError(f"The output would replace the input {source}. Choose another name.")

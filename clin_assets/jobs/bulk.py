@@ -15,7 +15,7 @@ from clin_assets.core.progress import bar
 from clin_assets.jobs.champion import Choice
 from clin_assets.jobs.compute import calls_a_server, cluster, cores
 from clin_assets.studies.catalog import workspace_context
-from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.fitted import apply
 from clin_assets.studies.method import Method
 from clin_assets.studies.study import Study
@@ -31,7 +31,7 @@ class Job:
     study: Study[Any]
     choice: Choice
     restricted_input: bool = True
-    top: int | None = None
+    request: Request = field(default_factory=Request)
     id: str = field(default_factory=lambda: uuid4().hex)
 
     _loaded: ClassVar[dict[str, Method]] = {}
@@ -43,7 +43,7 @@ class Job:
 
     @cached_property
     def stamp(self) -> str:
-        return fingerprint(self.choice.stamp(self.study), self.top)
+        return fingerprint(self.choice.stamp(self.study), vars(self.request))
 
     @property
     def method(self) -> Method:
@@ -57,7 +57,7 @@ class Job:
         with withholding_messages(self.restricted):
             method = self.method
             context = replace(method.context, settings=self.study.workspace.settings)
-            return self.study.finish(batch, apply(method, batch), context, self.top)
+            return self.study.finish(batch, apply(method, batch), context, self.request)
 
     def run(self, batches: Iterable[Data]) -> Iterator[Predictions]:
         """Each batch's predictions, in order."""

@@ -56,6 +56,8 @@ class Predictions:
     """One row an item: the key, `status` (done, partial, refused, failed), `reason`, and any of `USAGE`."""
     details: pd.DataFrame = field(default_factory=pd.DataFrame)
     """A second output table, such as the verdict on each criterion."""
+    extras: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Further tables that are not scored, such as `medications`. A job writes each beside its output."""
 
     @classmethod
     def done(cls, data: Data, rows: pd.DataFrame, details: pd.DataFrame | None = None) -> Self:
@@ -65,19 +67,38 @@ class Predictions:
 
     @classmethod
     def join(cls, parts: Iterable["Predictions"]) -> Self:
-        tables = zip(*((part.rows, part.status, part.details) for part in parts), strict=True)
-        return cls(*(pd.concat(same, ignore_index=True) for same in tables))
+        tables = [part._tables for part in parts]
+        return cls._of({name: pd.concat([part[name] for part in tables], ignore_index=True) for name in tables[0]})
 
     def map(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
         """The same change to each table that there is."""
-        tables = (self.rows, self.status, self.details)
-        return type(self)(*(change(table) if len(table.columns) else table for table in tables))
+        return self._of({name: change(table) if len(table.columns) else table for name, table in self._tables.items()})
 
     def write(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        for name, table in vars(self).items():
+        for name, table in self._tables.items():
             table.to_parquet(folder / f"{name}.parquet", index=False)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return cls(*(pd.read_parquet(folder / f"{name}.parquet") for name in ("rows", "status", "details")))
+        return cls._of({file.stem: pd.read_parquet(file) for file in sorted(folder.glob("*.parquet"))})
+
+    @property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"rows": self.rows, "status": self.status, "details": self.details, **self.extras}
+
+    @classmethod
+    def _of(cls, tables: dict[str, pd.DataFrame]) -> Self:
+        return cls(tables.pop("rows"), tables.pop("status"), tables.pop("details"), tables)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a user asks of a job's output."""
+
+    top: int | None = None
+    """How many terms `jargon` gives for each note."""
+    mentions: bool = False
+    """Whether `extract` also lists every mention."""
+    any_status: bool = False
+    """Whether `match` offers trials that cannot enrol."""

@@ -19,7 +19,7 @@ from clin_assets.core.workspace import Workspace
 from clin_assets.sources.inputs import Input
 from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.method import Cell, Method
 from clin_assets.studies.notes import note_batch
 
@@ -159,7 +159,7 @@ class Study(ABC, Generic[S]):
         """All that the workspace holds for the champion to be applied to, in batches."""
         yield self.load().unlabelled()
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, top: int | None = None) -> Predictions:
+    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request) -> Predictions:
         """Predictions as a user is given them."""
         return predictions
 

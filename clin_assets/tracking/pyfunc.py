@@ -9,6 +9,7 @@ import pandas as pd
 from clin_assets.core.workspace import Workspace
 from clin_assets.studies.catalog import open_study
 from clin_assets.studies.context import Context
+from clin_assets.studies.data import Request
 from clin_assets.studies.fitted import apply, load_method
 
 
@@ -20,7 +21,7 @@ class RegisteredMethod(mlflow.pyfunc.PythonModel):
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The study's output table with `status` and `reason`. An input that was not done always has a row."""
         data = self.study.fresh(model_input)
-        predictions = self.study.finish(data, apply(self.method, data), self.method.context)
+        predictions = self.study.finish(data, apply(self.method, data), self.method.context, Request())
         key = list(data.key)
         table = predictions.status[[*key, "status", "reason"]].merge(predictions.rows, how="left", indicator="side")
         table = table[(table["side"] == "both") | (table["status"] != "done")]

@@ -19,7 +19,7 @@ from clin_assets.sources.mimic import mimic_input
 from clin_assets.sources.tables import Columns
 from clin_assets.studies.catalog import workspace_context
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions, among
+from clin_assets.studies.data import Data, Predictions, Request, among
 from clin_assets.studies.extraction.judge import row_verdicts
 from clin_assets.studies.fitted import apply
 from clin_assets.studies.grid import Grid
@@ -98,7 +98,7 @@ class Draw:
         context = replace(context, restricted=context.restricted or bool(self.notes))
         data = Data(NOTES.key, pd.DataFrame(notes))
         method, predictions = self._predict(data, name, context)
-        rows = self.study.finish(data, predictions, context).rows
+        rows = self.study.finish(data, predictions, context, Request()).rows
         if self._ranked and (judge := getattr(self.study.settings, "judge", None)):
             rows = rows.assign(judge=row_verdicts(self._grid.data.only(data.items), rows, context, judge))
         found = by_note(rows)

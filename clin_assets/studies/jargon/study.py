@@ -20,7 +20,7 @@ from clin_assets.sources.mimic import mimic_input
 from clin_assets.sources.streams import read_text
 from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.jargon import tuning
 from clin_assets.studies.jargon.augmentation import RANKER, Augmented, AugmentedRanker
 from clin_assets.studies.jargon.baseline import Tfidf
@@ -207,8 +207,9 @@ class JargonStudy(Study[JargonSettings]):
     def read_predictions(self, path: Path) -> pd.DataFrame:
         return in_rank_order(read_table(path, TERMS))
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, top: int | None = None) -> Predictions:
-        return replace(predictions, rows=with_definitions(best_rows(predictions.rows, top or SHOWN), context))
+    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request) -> Predictions:
+        rows = best_rows(predictions.rows, request.top or SHOWN)
+        return replace(predictions, rows=with_definitions(rows, context))
 
     def exhibits(self) -> list[Exhibit]:
         return exhibits(self.cells)

@@ -15,7 +15,7 @@ from clin_assets.core.statistics import Bootstrap
 from clin_assets.sources.inputs import Input
 from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions, among
+from clin_assets.studies.data import Data, Predictions, Request, among
 from clin_assets.studies.matching.availability import availability
 from clin_assets.studies.matching.baselines import Bm25, Cosine
 from clin_assets.studies.matching.eligibility.lexicon import Lexicon
@@ -100,7 +100,7 @@ class MatchingStudy(Study[MatchingSettings]):
     def fresh(self, table: pd.DataFrame) -> Data:
         return flat_pairs(table)
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, top: int | None = None) -> Predictions:
+    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request) -> Predictions:
         """A method that only scores pairs gets the screener's verdicts on criteria."""
         if len(predictions.details.columns):
             return predictions
