@@ -6,8 +6,9 @@ from typing import Any
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
+from clin_assets.studies.catalog import workspace_context
 from clin_assets.studies.context import Context
-from clin_assets.studies.fitted import load_method, saved_cell
+from clin_assets.studies.fitted import load_method, saved_cell, upgraded
 from clin_assets.studies.method import Cell, Method
 from clin_assets.studies.study import Study
 from clin_assets.tracking.registry import Registry, Version
@@ -43,13 +44,13 @@ def choose(study: Study[Any], method: str | None = None, model: str | None = Non
     champion = registry.champion()[0] if registry else None
     if registry and champion and not champion.synthetic:
         caution = "the trivial baseline " * (champion.cell.method == study.trivial)
-        return _registered(registry, champion, f"the champion, {caution}")
+        return _registered(study, registry, champion, f"the champion, {caution}")
     reason = "the champion was trained on synthetic data" if champion else "there is no champion"
     return Choice(f"{study.own}, untrained, as {reason}", study.grid(study.own, None)[0])
 
 
-def _registered(registry: Registry, version: Version, title: str = "") -> Choice:
-    folder = registry.method_folder(version)
+def _registered(study: Study[Any], registry: Registry, version: Version, title: str = "") -> Choice:
+    folder = upgraded(registry.method_folder(version), study.methods, workspace_context(study.workspace))
     return Choice(
         f"{title}{version.cell.key} (version {version.number})", saved_cell(folder), folder, version.restricted
     )
@@ -64,7 +65,7 @@ def _named(study: Study[Any], registry: Registry | None, method: str | None, mod
     else:
         cell = Cell(method, method)
     if registry and (same := [version for version in versions if version.cell.key == cell.key]):
-        choice = _registered(registry, same[-1])
+        choice = _registered(study, registry, same[-1])
         # A method that needs no training follows clin.toml as it is now, not as it was at the last run.
         if not (cell.model and study.methods[cell.method].works_untrained):
             return choice

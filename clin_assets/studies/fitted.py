@@ -1,16 +1,26 @@
 """A fitted method as a folder that stands alone, and the one way to run any method."""
 
 import json
+import os
+import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from filelock import FileLock
 
+from clin_assets.core.errors import UserError
+from clin_assets.core.files import atomic, fingerprint, write_text
 from clin_assets.core.models import EmbedderSettings, ModelSettings
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.method import Cell, Method
+
+METHOD_FORMAT = 2
+"""Raise this, and give the method an `upgrade`, when a change would make it read a saved state differently."""
 
 
 def save_method(method: Method, folder: Path) -> None:
@@ -20,6 +30,9 @@ def save_method(method: Method, folder: Path) -> None:
     # What was read from a folder is saved by now, so only its name is kept, and the method loads anywhere.
     folders = {name: value.name for name, value in method.options if isinstance(value, Path)}
     spec = {
+        "format": METHOD_FORMAT,
+        "release": version("clin-assets"),
+        "state": "state",
         "cell": asdict(replace(cell, options=cell.options | folders)),
         "models": {
             name: model.model_dump(mode="json", exclude_defaults=True) for name, model in cell.models(settings).items()
@@ -40,6 +53,57 @@ def load_method(
 
     Where `context` has the same ones, its settings win: they hold today's path, key, cap and approval.
     """
+    folder = upgraded(folder, methods, context)
+    method = _unloaded(folder, methods, context, keep_approval)
+    method.load(folder / _spec(folder)["state"])
+    return method
+
+
+def upgraded(folder: Path, methods: Mapping[str, type[Method]], context: Context) -> Path:
+    """The saved method in today's format. An earlier one is rewritten in place, or if read-only in the cache."""
+    if _format(folder) == METHOD_FORMAT:
+        return folder
+    if not os.access(folder, os.W_OK):
+        original, folder = folder, context.cache / "upgraded" / fingerprint(folder)
+        if not folder.exists():
+            with atomic(folder) as draft:
+                shutil.copytree(original, draft, copy_function=shutil.copyfile)
+                for path in (draft, *draft.rglob("*")):
+                    path.chmod(0o700)
+    with FileLock(folder / ".lock"):
+        if (format := _format(folder)) < METHOD_FORMAT:
+            spec, method = _spec(folder), _unloaded(folder, methods, context)
+            old = new = folder / spec.get("state", "state")
+            if type(method).upgrade is not Method.upgrade:
+                # The new state stands beside the old until method.json names it, so a kill at any point loses nothing.
+                new = folder / f"state-{METHOD_FORMAT}"
+                with atomic(new) as draft:
+                    _copy_state(old, draft)
+                    method.upgrade(draft, format)
+            write_text(
+                folder / "method.json", json.dumps(spec | {"format": METHOD_FORMAT, "state": new.name}, indent=2)
+            )
+            if new != old:
+                shutil.rmtree(old, ignore_errors=True)
+    return folder
+
+
+def _copy_state(state: Path, copy: Path) -> None:
+    copy.mkdir()
+    if state.exists():  # An artifact store drops an empty folder.
+        shutil.copytree(state, copy, dirs_exist_ok=True)
+
+
+def _format(folder: Path) -> int:
+    spec = _spec(folder)
+    if (format := spec.get("format", 1)) > METHOD_FORMAT:
+        raise UserError(f"A later release of clin-assets saved {spec['cell']['key']}. Upgrade clin-assets to use it.")
+    return format
+
+
+def _unloaded(
+    folder: Path, methods: Mapping[str, type[Method]], context: Context, keep_approval: bool = False
+) -> Method:
     spec, cell, settings = _spec(folder), saved_cell(folder), context.settings
     if not _same_model(spec["embedder"], settings.embedder):
         settings = settings.model_copy(update={"embedder": EmbedderSettings.parse(spec["embedder"], "embedder")})
@@ -48,14 +112,10 @@ def load_method(
             approval = {} if keep_approval else {"approved_for_restricted": False}
             model = ModelSettings.parse(saved | approval, f"models.{name}")
             settings = settings.model_copy(update={"models": {**settings.models, name: model}})
-    method = methods[cell.method](
-        cell, context if settings is context.settings else replace(context, settings=settings)
-    )
-    method.load(folder / "state")
-    return method
+    return methods[cell.method](cell, context if settings is context.settings else replace(context, settings=settings))
 
 
-def _spec(folder: Path) -> dict[str, dict]:
+def _spec(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "method.json").read_text(encoding="utf-8"))
 
 

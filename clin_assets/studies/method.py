@@ -89,3 +89,10 @@ class Method(ABC):
 
     def load(self, folder: Path) -> None:
         return
+
+    def upgrade(self, folder: Path, format: int) -> None:
+        """Rewrite `folder`, which `save` wrote in an earlier `format`, as today's `load` reads it.
+
+        It is called once, on a copy. The copy takes the original's place only if this returns.
+        """
+        return
