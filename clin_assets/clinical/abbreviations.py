@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from clin_assets.clinical.words import Phrases, Tokens, phrase_key, read_list, tokenize
+from clin_assets.clinical.wordlists import BUILT_IN, Lists
+from clin_assets.clinical.words import Phrases, Tokens, phrase_key, tokenize
 
 _SHOUTED = frozenset({"THE", "OF", "AND", "TO", "IS", "WAS", "HAS", "FOR", "WITH", "ARE", "IN", "AT", "OR", "BE", "IF"})
 _ENGLISH = frozenset(
@@ -15,8 +16,8 @@ _COUNTED = re.compile(r"of|the|your|his|her|other|\w{3,}[^siu]s")
 class Abbreviations:
     """An abbreviation in lower case is read in any case; any other, only as it is written."""
 
-    def __init__(self, added: Mapping[str, str]) -> None:
-        own = {short: sense for sense, shorts in read_list("abbreviations") for short in shorts}
+    def __init__(self, added: Mapping[str, str], lists: Lists = BUILT_IN) -> None:
+        own = {short: sense for sense, shorts in lists.entries("abbreviations") for short in shorts}
         taken = set(map(phrase_key, own))
         self.senses = {short: sense for short, sense in added.items() if phrase_key(short) not in taken} | own
         self._phrases = Phrases(

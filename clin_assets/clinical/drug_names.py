@@ -35,7 +35,7 @@ Name = tuple[str, str, int]
 
 
 def lexicon_file() -> Path:
-    return package_file("drug-named-entity-recognition", "*.pkl.bz2")
+    return package_file("drug-named-entity-recognition", "drug_named_entity_recognition/*.pkl.bz2")
 
 
 def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:

@@ -11,17 +11,17 @@ from typing import NamedTuple
 import pandas as pd
 
 from clin_assets.clinical.codes import SYSTEMS
-from clin_assets.clinical.terms import FILLERS, term_set, terms_of
-from clin_assets.clinical.words import read_list
+from clin_assets.clinical.normalizer import Normalizer, normalizer
+from clin_assets.clinical.wordlists import Lists
 
 SOURCES = ("listed", "synonym", "title", "inclusion", "reference", "half")
 """Where an entry comes from, the most trusted first. `half` is one side of a title's "and", which means "or"."""
 NO_CODE = ""
-SIDES = terms_of("left right bilateral")
+SIDES = ("left", "right", "bilater")
+"""As terms."""
 
-_VAGUE = "|".join(sorted(FILLERS["vague"], key=len, reverse=True))
-_NEEDLESS = re.compile(
-    rf"\([^()]*\)|\[[^\]]*\]|\bunspecified (?:{_VAGUE})\b|\b(?:{_VAGUE}) (?:unspecified|not specified)"
+_NEEDLESS = (
+    r"\([^()]*\)|\[[^\]]*\]|\bunspecified (?:{vague})\b|\b(?:{vague}) (?:unspecified|not specified)"
     r"|\b(?:without|except|not elsewhere|not otherwise|not specified|not intractable|not stated|unspecified as to"
     r"|unspecified whether|with or without|uncomplicated|not having achieved|initial encounter)\b[^,]*"
     r"|\bother and unspecified\b|\bor unspecified\b|, unspecified (?:eye|ear|eyelid|limb)\b"
@@ -34,10 +34,8 @@ _HALVES = (
     re.compile(r"(?P<before>)(?P<one>[\w-]+) (?:and|or) (?P<two>[\w-]+)(?P<after>(?: of .*|,.*)?)"),
 )
 _PLACE = re.compile(r"(?:\w+ neoplasm|(?:unspecified )?(?:injury|fracture)|contusion) of (.*?)(?:,| with|$)", re.I)
-_PAIRED = term_set(["eye", "ear", "side", "limb", "eyelid", "left", "right", "bilateral"])
+_PAIRED = ("eye", "ear", "side", "limb", "eyelid", "left", "right", "bilateral")
 _CIRCUMSTANCES = {"icd10cm": "VWXYZ", "icd9cm": "EV"}
-_SITES, _MODIFIERS, _AILMENTS = (term_set(FILLERS[name]) for name in ("site", "modifier", "ailment"))
-_EMPTY = term_set(FILLERS["empty"]) | _MODIFIERS | _SITES | _AILMENTS
 
 
 class Choice(NamedTuple):
@@ -59,11 +57,11 @@ class Entry(NamedTuple):
     """Whether the phrase itself has an "and" or a comma."""
 
 
-def build_entries(system: str, table: pd.DataFrame) -> list[Entry]:
+def build_entries(system: str, table: pd.DataFrame, lists: Lists) -> list[Entry]:
     """Entries that share their terms come in order of trust."""
     rows = list(zip(*(table[column].tolist() for column in ("code", "phrase", "source")), strict=True))
     titles = {code: phrase for code, phrase, source in rows if source == "title"}
-    tree = _Tree(system, titles)
+    tree = _Tree(system, titles, lists)
     entries = list(_listed(system, tree))
     if system == "icd10pcs":
         entries += _procedure_stems(tree)
@@ -80,19 +78,30 @@ def build_entries(system: str, table: pd.DataFrame) -> list[Entry]:
 
 
 @lru_cache(1 << 14)
-def required_terms(title: str) -> tuple[str, ...]:
-    return terms_of(_NEEDLESS.sub(" ", title.lower()))
+def required_terms(title: str, lists: Lists) -> tuple[str, ...]:
+    """The terms of a title that a note must hold: not "unspecified site", nor what follows "without"."""
+    return normalizer(lists).terms_of(_needless(lists).sub(" ", title.lower()))
+
+
+@cache
+def _needless(lists: Lists) -> re.Pattern[str]:
+    return re.compile(_NEEDLESS.format(vague="|".join(sorted(lists.words("fillers")["vague"], key=len, reverse=True))))
 
 
 class _Tree:
-    def __init__(self, system: str, titles: Mapping[str, str]) -> None:
-        self.system, self.titles = system, titles
+    def __init__(self, system: str, titles: Mapping[str, str], lists: Lists) -> None:
+        self.system, self.titles, self.lists = system, titles, lists
+        self.plain = plain = normalizer(lists)
+        self._paired = plain.term_set(_PAIRED)
         self.leaves = [code for code, after in pairwise([*sorted(titles), ""]) if not after.startswith(code)]
-        self.terms = cache(lambda code: required_terms(titles[code]))
-        self._detail = cache(terms_of)
+        self.terms = cache(lambda code: required_terms(titles[code], lists))
+        self._detail = cache(plain.terms_of)
         self.choices = cache(self._choices)
         places = filter(None, map(_PLACE.match, titles.values()))
-        self._anatomy = (term_set({place[1] for place in places}) | _SITES | _MODIFIERS) - _AILMENTS
+        self._anatomy = (
+            plain.term_set({place[1] for place in places}) | plain.classes["site"] | plain.classes["modifier"]
+        )
+        self._anatomy -= plain.classes["ailment"]
 
     def is_anatomy(self, terms: Sequence[str]) -> bool:
         return self._anatomy.issuperset(terms)
@@ -140,7 +149,12 @@ class _Tree:
                 for other in (f"{code[:place]}{digit}{code[place + 1 :]}" for digit in "123"):
                     terms = set(self.terms(other)) if other in self.titles else set()
                     side = tuple((terms - said).intersection(SIDES))
-                    if len(side) == 1 and said <= terms and terms - said <= _PAIRED and self.under(other) == [other]:
+                    if (
+                        len(side) == 1
+                        and said <= terms
+                        and terms - said <= self._paired
+                        and self.under(other) == [other]
+                    ):
                         choices.append(Choice(other, side))
         return tuple(choices)
 
@@ -148,11 +162,13 @@ class _Tree:
 def _listed(system: str, tree: _Tree) -> Iterator[Entry]:
     kind = next(kind for kind, systems in SYSTEMS.items() if system in systems)
     lists = ("conditions", "rare_conditions") if kind == "diagnosis" else ("procedures",)
-    for head, phrases in (entry for name in lists for entry in read_list(name)):
+    for head, phrases in (entry for name in lists for entry in tree.lists.entries(name)):
         code = tree.coarsened(head.split()[SYSTEMS[kind].index(system)])
         choices = (Choice(NO_CODE),) if head == "- -" else tree.choices(code)
         for phrase in phrases if choices else ():
-            yield Entry(terms_of(phrase), NO_CODE if head == "- -" else code, choices, 0, joined=" and " in phrase)
+            yield Entry(
+                tree.plain.terms_of(phrase), NO_CODE if head == "- -" else code, choices, 0, joined=" and " in phrase
+            )
 
 
 def _procedure_stems(tree: _Tree) -> Iterator[Entry]:
@@ -162,7 +178,7 @@ def _procedure_stems(tree: _Tree) -> Iterator[Entry]:
         if len(code) == 7:
             groups[code[:4], _PCS_DETAIL.split(tree.titles[code], 1)[0]].append(tree.detailed(code))
     for (stem, head), choices in groups.items():
-        terms = required_terms(head)
+        terms = required_terms(head, tree.lists)
         # Outside surgery and imaging, titles are everyday words such as "Assessment of Hearing".
         doubtful = stem[0] not in "0B" or stem[2] == "J" or len(terms) < 2
         yield Entry(terms, stem, tuple(choices), SOURCES.index("title"), doubtful, " and " in head)
@@ -171,8 +187,8 @@ def _procedure_stems(tree: _Tree) -> Iterator[Entry]:
 def _from_phrase(code: str, phrase: str, source: str, tree: _Tree) -> Iterator[Entry]:
     if not (choices := tree.choices(code)):
         return
-    needed = _NEEDLESS.sub(" ", phrase.lower()).strip()
-    terms = terms_of(needed)
+    needed = _needless(tree.lists).sub(" ", phrase.lower()).strip()
+    terms = tree.plain.terms_of(needed)
     if source == "inclusion" and code[0] in "CD" and tree.is_anatomy(terms):
         # Under a neoplasm's title, "Scrotum" means a neoplasm of it.
         terms = (*(term for term in tree.terms(code) if not tree.is_anatomy([term])), *terms)
@@ -182,21 +198,25 @@ def _from_phrase(code: str, phrase: str, source: str, tree: _Tree) -> Iterator[E
     yield Entry(terms, code, choices, SOURCES.index(source), doubtful, " and " in needed)
     if source == "title" and (halves := next(filter(None, (form.fullmatch(needed) for form in _HALVES)), None)):
         for side in "one", "two":
-            half = terms_of(halves["before"] + halves[side] + halves["after"])
+            half = tree.plain.terms_of(halves["before"] + halves[side] + halves["after"])
             if not tree.is_anatomy(half):
-                yield Entry(half, code, choices, SOURCES.index("half"), doubtful or len(half) < 2 or _is_empty(half))
+                yield Entry(
+                    half, code, choices, SOURCES.index("half"), doubtful or len(half) < 2 or _is_empty(half, tree.plain)
+                )
 
 
-def _is_empty(terms: Sequence[str]) -> bool:
-    return set(terms) <= _EMPTY and not (set(terms) & _SITES and set(terms) & _AILMENTS)
+def _is_empty(terms: Sequence[str], plain: Normalizer) -> bool:
+    sites, ailments = plain.classes["site"].intersection(terms), plain.classes["ailment"].intersection(terms)
+    others = set(terms) - sites - ailments - plain.classes["empty"] - plain.classes["modifier"]
+    return not others and not (sites and ailments)
 
 
 def _is_doubtful(code: str, phrase: str, needed: str, terms: Sequence[str], source: str, tree: _Tree) -> bool:
     leaf = tree.choices(code)[0].code
     is_category = leaf[:6].rstrip("X") != code[:6].rstrip("X") and code in tree.titles
     return (
-        _is_empty(terms)
-        or (len(terms) == 1 and (terms[0] in _everyday_terms() or len(terms[0]) < 5 or source == "reference"))
+        _is_empty(terms, tree.plain)
+        or (len(terms) == 1 and (terms[0] in _everyday_terms(tree.plain) or len(terms[0]) < 5 or source == "reference"))
         # The causes of accidents and the reasons for a visit are titled in everyday words.
         or (code[0] in _CIRCUMSTANCES.get(tree.system, "") and not (code[0] in "ZV" and len(terms) > 2))
         or bool(_DEPENDENT.search(phrase))
@@ -210,7 +230,7 @@ def _is_doubtful(code: str, phrase: str, needed: str, terms: Sequence[str], sour
 
 
 @cache
-def _everyday_terms() -> frozenset[str]:
+def _everyday_terms(plain: Normalizer) -> frozenset[str]:
     from wordfreq import top_n_list
 
-    return term_set(top_n_list("en", 15_000))
+    return plain.term_set(top_n_list("en", 15_000))

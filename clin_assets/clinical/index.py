@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clin_assets.clinical.entries import NO_CODE, Choice, Entry
-from clin_assets.clinical.terms import OPERATIONS, Ints, Reading, term_set
+from clin_assets.clinical.normalizer import Normalizer
+from clin_assets.clinical.terms import Ints, Terms
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -19,8 +20,8 @@ WIDTH = 8
 """The most terms that an entry needs. A longer title keeps its rarest."""
 
 _BLOCK = 2000
-_FREE = term_set(["open", "external"])
-_NEGATIVE = term_set(["non", "not", "no", "without", "negative", "absent", "allergic"])
+_FREE = ("open", "external")
+_NEGATIVE = ("non", "not", "no", "without", "negative", "absent", "allergic")
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,13 @@ class CodeIndex:
         self.doubtful = arrays["doubtful"]
         self.rivals = arrays["rivals"]
         """How many entries with the same terms are trusted more."""
-        self._costs = [term not in _FREE for term in self.term_ids]
+        self._costs = arrays["costs"].tolist()
         self.blocks = (self.code == 0) & (self.code_names[0] == NO_CODE)
         """Whether an entry only keeps its words from meaning a code."""
         self.total = self.weights[self.terms].sum(axis=1)
 
     @classmethod
-    def build(cls, entries: Sequence[Entry], of_procedures: bool) -> Self:
+    def build(cls, entries: Sequence[Entry], of_procedures: bool, plain: Normalizer) -> Self:
         choices = [choice for entry in entries for choice in entry.choices]
         parts: list[Entry | Choice] = [*entries, *choices]
         names = ["", *sorted({term for part in parts for term in part.terms})]
@@ -102,8 +103,10 @@ class CodeIndex:
             key = frozenset(entry.terms)
             seen[key] = seen.get(key, -1) + 1
             rivals.append(seen[key])
+        free, negative = plain.term_set(_FREE), plain.term_set(_NEGATIVE)
         return cls(
             {
+                "costs": np.array([term not in free for term in names]),
                 "term_names": _pack(names),
                 "code_names": _pack(codes),
                 "weights": weights,
@@ -113,8 +116,10 @@ class CodeIndex:
                 "source": np.array([entry.source for entry in entries], np.int8),
                 "doubtful": np.array([entry.doubtful for entry in entries], bool),
                 "joined": np.array([entry.joined for entry in entries], bool),
-                "negative": np.array([not _NEGATIVE.isdisjoint(entry.terms) for entry in entries], bool),
-                "operative": np.array([of_procedures or not OPERATIONS.isdisjoint(it.terms) for it in entries], bool),
+                "negative": np.array([not negative.isdisjoint(entry.terms) for entry in entries], bool),
+                "operative": np.array(
+                    [of_procedures or not plain.operations.isdisjoint(it.terms) for it in entries], bool
+                ),
                 "rivals": np.array(rivals, np.int32),
                 "choice_bounds": np.cumsum([0, *(len(entry.choices) for entry in entries)]),
                 "choice_code": np.array([code_ids[choice.code] for choice in choices], np.int32),
@@ -138,7 +143,7 @@ class CodeIndex:
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
         return [self.code_names[code] for code in self._arrays["choice_code"][low:high].tolist()]
 
-    def full_code(self, entry: int, reading: Reading, first: int, last: int) -> str:
+    def full_code(self, entry: int, reading: Terms, first: int, last: int) -> str:
         """The entry's code in full: with the side, approach or device that is named beside it, or else the plainest."""
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
         if high - low > 1:
@@ -151,12 +156,12 @@ class CodeIndex:
             low += gains.index(max(gains))
         return self.code_names[self._arrays["choice_code"][low]]
 
-    def match(self, reading: Reading, share: float = 1.0) -> Matches:
+    def match(self, reading: Terms, share: float = 1.0) -> Matches:
         """Every match that holds its entry's rarest term, and at least `share` of its weight."""
-        names = reading.terms + [term for _, term in reading.implied]
+        names = reading.names + [term for _, term in reading.implied]
         term = np.fromiter(map(self.term_ids.get, names, repeat(0)), np.int64)
-        slot = np.r_[np.arange(len(reading.terms)), np.array([slot for slot, _ in reading.implied], np.int64)]
-        implied = np.arange(len(term)) >= len(reading.terms)
+        slot = np.r_[np.arange(len(reading.names)), np.array([slot for slot, _ in reading.implied], np.int64)]
+        implied = np.arange(len(term)) >= len(reading.names)
         parts = [
             self._match_block(reading, term[kept], slot[kept], implied[kept], share)
             for inside in _blocks(reading.clause, slot)
@@ -166,8 +171,8 @@ class CodeIndex:
             return parts[0]
         return Matches(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Matches)))
 
-    def _match_block(self, reading: Reading, term: Ints, slot: Ints, implied: Flags, share: float) -> Matches:
-        stride = len(reading.terms) + 1
+    def _match_block(self, reading: Terms, term: Ints, slot: Ints, implied: Flags, share: float) -> Matches:
+        stride = len(reading.names) + 1
         keys, unique = np.unique(term * stride + slot, return_index=True)
         term, slot, implied = term[unique], slot[unique], implied[unique]
         entry, anchor = self._anchored(term, slot, reading.clause[slot], share)
@@ -209,7 +214,7 @@ class CodeIndex:
         enough = held.take(cells) @ ones >= needed[owner]
         return entry[owner[enough]], slot[place[enough]]
 
-    def _describe(self, reading: Reading, entry: Ints, slots: Ints, implied: Ints) -> Matches:
+    def _describe(self, reading: Terms, entry: Ints, slots: Ints, implied: Ints) -> Matches:
         there = slots >= 0
         last = slots.max(axis=1)
         first = np.where(there, slots, last[:, None]).min(axis=1)

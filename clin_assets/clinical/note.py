@@ -9,6 +9,8 @@ from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.scopes import WORDS, Scope, find_cues, find_scopes
 from clin_assets.clinical.sections import Section, find_sections
 from clin_assets.clinical.sentences import ITEM, LABEL, find_sentences
+from clin_assets.clinical.tense import Tense, find_tenses
+from clin_assets.clinical.wordlists import BUILT_IN, Lists
 from clin_assets.clinical.words import tokenize
 
 _GOVERNING = {"family_history": "family", "allergies": "allergy"}
@@ -17,11 +19,11 @@ _GOVERNING = {"family_history": "family", "allergies": "allergy"}
 class Note:
     """The arrays have one element a token."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, lists: Lists = BUILT_IN) -> None:
+        self.text, self.lists = text, lists
         self.tokens = tokenize(text)
         _, self.words, self.starts, self.ends = self.tokens
-        self.sections = find_sections(text)
+        self.sections = find_sections(text, lists)
         self._section_starts = [section.start for section in self.sections]
         self.in_heading = np.zeros(len(self.words), bool)
         """Whether a token is part of a heading, or numbers an item of a list."""
@@ -30,8 +32,9 @@ class Note:
         """The place in `ASSERTIONS` of what earlier cues say of a token."""
         self.backward = np.zeros(len(self.words), np.int8)
         """The same, for later cues."""
+        self.tenses = np.zeros(len(self.words), np.int8)
 
-        firsts = {self.token(start) for start, _ in find_sentences(text)}
+        firsts = {self.token(start) for start, _ in find_sentences(text, lists)}
         for section in self.sections:
             self.in_heading[self.token(section.start) : self.token(section.body)] = True
             firsts |= {self.token(section.start), self.token(section.body)}
@@ -40,6 +43,9 @@ class Note:
         for number in range(len(self._bounds) - 1):
             self._read_sentence(number)
         for section in self.sections:
+            if section.name.startswith("past_"):
+                marks = self.tenses[self.token(section.body) : self.token(section.end)]
+                np.maximum(marks, Tense.HISTORY, out=marks)
             if section.name in _GOVERNING:
                 for first, stop in self._governed(section):
                     self._mark(Scope(_GOVERNING[section.name], first, stop, onward=True))
@@ -69,6 +75,15 @@ class Note:
         # A cue inside the span, as in "migraine without aura", is part of its name.
         return assertion_name(max(self.onward[first], self.backward[last]), drug=drug)
 
+    def tense(self, start: int, end: int) -> Tense:
+        first = self.token(start)
+        return Tense(self.tenses[first : max(bisect_left(self.starts, end), first + 1)].max(initial=0))
+
+    def time(self, start: int, end: int) -> str:
+        """Whether `text[start:end]` is current, past or planned, for a thing that can end."""
+        tense = self.tense(start, end)
+        return "planned" if tense == Tense.PLANNED else "current" if tense in (Tense.UNSAID, Tense.NOW) else "past"
+
     def _sentences(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
         for number in range(bisect_left(self._bounds, first), bisect_left(self._bounds, stop)):
             yield self._bounds[number], self._bounds[number + 1]
@@ -84,6 +99,9 @@ class Note:
             return
         words = self.words[first:stop]
         self.in_heading[first] = words[0].isdigit() and words[1:2] in (["."], [")"])
+        for stretch in find_tenses(words, self.lists):
+            marks = self.tenses[first + stretch.first : first + stretch.stop]
+            np.maximum(marks, stretch.tense, out=marks)
         cues = find_cues(words)
         for cue in cues:
             self.opens_clause[first + cue.first] |= "stop" in cue.roles

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from clin_assets.clinical.words import read_list
+from clin_assets.clinical.wordlists import BUILT_IN, Lists
 
 UNHEADED = "none"
-SECTIONS = (UNHEADED, *(name for name, _ in read_list("sections")))
+SECTIONS = (UNHEADED, *(name for name, _ in BUILT_IN.entries("sections")))
 
-_NAMES = {heading: name for name, headings in read_list("sections") for heading in headings}
+_NAMES = {heading: name for name, headings in BUILT_IN.entries("sections") for heading in headings}
 _LONGEST = max(map(len, _NAMES)) + 8
 _BEFORE_COLON = re.compile(r"(?:^|(?<=[\n.,;:])|(?<=  ))[ \t#*•=-]*([A-Za-z][A-Za-z /&-]*?)[ \t*]*\Z")
 _OWN_LINE = re.compile(r"^[ \t#*=]*+([A-Za-z][A-Za-z /&-]{1,45}+)[ \t*=\r]*+$", re.MULTILINE)
@@ -23,7 +23,7 @@ class Section(NamedTuple):
     """Where the heading ends."""
 
 
-def find_sections(text: str) -> list[Section]:
+def find_sections(text: str, lists: Lists = BUILT_IN) -> list[Section]:
     """Sections that cover the whole text. What comes before any heading is named `none`."""
     headings = sorted(_headings(text))
     if not headings or headings[0][0] > 0:

@@ -2,13 +2,13 @@
 
 import re
 
-from clin_assets.clinical.words import word_sets
+from clin_assets.clinical.wordlists import BUILT_IN, Lists
 
 ITEM = re.compile(r"(?:\d{1,2}[.)](?!\d)|[-*•#>·]|\[ ?[xX]?\])")
 """What opens an item of a list."""
 LABEL = re.compile(r"[A-Z][\w /&'-]{0,40}:(?!\d)")
 
-_WORDS = word_sets("sentences")
+_WORDS = BUILT_IN.words("sentences")
 _BREAK = re.compile(
     r"[.!?](?<![.!?]{2})[.!?]*+[\"')\]]*+(?:[ \t]*+,|(?=\s)|(?<=[a-z]{2}\.)(?=[A-Z][a-z]))"
     r"|\n\s*|,(?=\d{1,2}\. |[A-Z][A-Z /]{2,40}:)"
@@ -19,7 +19,7 @@ _ANSWER = re.compile(r"(?i)(no|none|denie[sd])\W*")
 _SHORTEST_WRAP, _LONGEST_WRAP = 58, 135
 
 
-def find_sentences(text: str) -> list[tuple[int, int]]:
+def find_sentences(text: str, lists: Lists = BUILT_IN) -> list[tuple[int, int]]:
     """The start and end of each sentence, without the space around it."""
     lengths = [len(line) for line in text.splitlines()]
     wrapped = sum(length for length in lengths if length > _LONGEST_WRAP) < len(text) / 4

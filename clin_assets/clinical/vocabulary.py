@@ -2,7 +2,7 @@
 
 import shutil
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,22 +11,37 @@ import pandas as pd
 
 from clin_assets.clinical.abbreviations import Abbreviations
 from clin_assets.clinical.codes import SYSTEMS, normalize_code
-from clin_assets.clinical.dictionaries import CODE_COLUMNS, abbreviation_table, code_table, icd10cm_file, merged
+from clin_assets.clinical.dictionaries import (
+    CODE_COLUMNS,
+    abbreviation_table,
+    code_table,
+    icd10cm_file,
+    icd10pcs_file,
+    merged,
+)
 from clin_assets.clinical.drug_names import drug_table, lexicon_file
 from clin_assets.clinical.drugs import Drugs
 from clin_assets.clinical.entries import build_entries
 from clin_assets.clinical.index import CodeIndex
+from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.wordlists import BUILT_IN, Lists
 from clin_assets.core.files import atomic, fingerprint, write_parquet
 from clin_assets.core.settings import Settings
 from clin_assets.sources.mimic import mimic_file
 
 _TABLES = ("codes", "drugs", "abbreviations")
 _SOURCE = Path(__file__).parent
+# What is compiled is kept in the cache under a hash of its inputs, and of these files.
+_CODES_MADE_BY = ("dictionaries.py", "codes.py")
+_DRUGS_MADE_BY = ("drug_names.py", "words.py", "lists/drugs.txt", "lists/drug_words.txt")
+_INDEX_MADE_BY = ("entries.py", "index.py", "normalizer.py", "words.py")
+_TERM_LISTS = ("fillers", "roots", "terms")
 
 
 class Vocabulary:
-    def __init__(self, tables: Mapping[str, Path], cache_folder: Path) -> None:
-        self._tables, self._cache = tables, cache_folder
+    def __init__(self, tables: Mapping[str, Path], lists: Lists, cache_folder: Path) -> None:
+        self._tables, self.lists, self._cache = tables, lists, cache_folder
+        self.terms_of, self.term_set = normalizer(lists).terms_of, normalizer(lists).term_set
         self.titles = cache(self._titles)
         self.index = cache(self._index)
         self._sorted_codes = cache(lambda system: sorted(self.titles(system)))
@@ -42,22 +57,25 @@ class Vocabulary:
         procedures = [*added.procedures, *([mimic_file(mimic, "d_icd_procedures")] if mimic else [])]
         return _shared(
             cache,
-            _compiled(cache, code_table, icd10cm_file(), diagnoses, procedures),
-            _compiled(cache, drug_table, lexicon_file(), added.drugs),
-            _compiled(cache, abbreviation_table, added.abbreviations),
+            BUILT_IN,
+            _compiled(cache, _CODES_MADE_BY, code_table, icd10cm_file(), icd10pcs_file(), diagnoses, procedures),
+            _compiled(cache, _DRUGS_MADE_BY, drug_table, lexicon_file(), added.drugs),
+            _compiled(cache, _CODES_MADE_BY, abbreviation_table, added.abbreviations),
         )
 
     @staticmethod
     def open(folder: Path, cache: Path) -> "Vocabulary":
         """What `save` wrote."""
-        return _shared(cache, *(_compiled(cache, pd.read_parquet, folder / f"{name}.parquet") for name in _TABLES))
+        tables = (_compiled(cache, (), pd.read_parquet, folder / f"{name}.parquet") for name in _TABLES)
+        return _shared(cache, Lists(folder / "lists"), *tables)
 
     @property
     def identity(self) -> str:
         """A fingerprint of the content."""
-        return fingerprint(dict(self._tables))
+        return fingerprint(dict(self._tables), self.lists.identity)
 
     def save(self, folder: Path) -> None:
+        self.lists.save(folder / "lists")
         for name, file in self._tables.items():
             with atomic(folder / f"{name}.parquet") as draft:
                 shutil.copyfile(file, draft)
@@ -69,9 +87,8 @@ class Vocabulary:
         new = sorted((system, code, name, "title") for system, code, name in rows if not self.title(system, code))
         if not new:
             return self
-        return Vocabulary(
-            {**self._tables, "codes": _compiled(self._cache, _extended, self._tables["codes"], new)}, self._cache
-        )
+        codes = _compiled(self._cache, _CODES_MADE_BY, _extended, self._tables["codes"], new)
+        return Vocabulary({**self._tables, "codes": codes}, self.lists, self._cache)
 
     @cached_property
     def drugs(self) -> Drugs:
@@ -79,11 +96,11 @@ class Vocabulary:
 
     @cached_property
     def abbreviations(self) -> Abbreviations:
-        return Abbreviations(dict(pd.read_parquet(self._tables["abbreviations"]).to_numpy()))
+        return Abbreviations(dict(pd.read_parquet(self._tables["abbreviations"]).to_numpy()), self.lists)
 
-    def default_system(self, kind: str) -> str | None:
-        """ICD-10 where there is a dictionary of it, or else ICD-9."""
-        return next((system for system in SYSTEMS[kind] if self.titles(system)), None)
+    def default_system(self, kind: str) -> str:
+        """ICD-10, unless the only dictionary of this kind is of ICD-9."""
+        return next((system for system in SYSTEMS[kind] if self.titles(system)), SYSTEMS[kind][0])
 
     def title(self, system: str, code: str) -> str | None:
         """A code's title. A prefix that has none of its own gets what the titles under it share."""
@@ -113,25 +130,29 @@ class Vocabulary:
         return dict(zip(rows["code"].tolist(), rows["phrase"].tolist(), strict=True))
 
     def _index(self, system: str) -> CodeIndex:
-        file = self._cache / "vocabulary" / f"{system}-{fingerprint(_version(), self._tables['codes'])}.npz"
+        is_procedure = system in SYSTEMS["procedure"]
+        listed = ("procedures",) if is_procedure else ("conditions", "rare_conditions")
+        lists = [self.lists.entries(name) for name in (*_TERM_LISTS, *listed)]
+        key = fingerprint(_sources(_INDEX_MADE_BY), lists, self._tables["codes"])
+        file = self._cache / "vocabulary" / f"{system}-{key}.npz"
         if not file.exists():
+            entries = build_entries(system, self._rows(system), self.lists)
             with atomic(file) as draft:
-                CodeIndex.build(build_entries(system, self._rows(system)), system in SYSTEMS["procedure"]).save(draft)
+                CodeIndex.build(entries, is_procedure, normalizer(self.lists)).save(draft)
         return CodeIndex.load(file)
 
 
-@cache
-def _version() -> str:
-    return fingerprint(_SOURCE)
+def _sources(patterns: Sequence[str]) -> list[Path]:
+    return [file for pattern in patterns for file in sorted(_SOURCE.glob(pattern))]
 
 
 @lru_cache(4)
-def _shared(cache: Path, *tables: Path) -> Vocabulary:
-    return Vocabulary(dict(zip(_TABLES, tables, strict=True)), cache)
+def _shared(cache: Path, lists: Lists, *tables: Path) -> Vocabulary:
+    return Vocabulary(dict(zip(_TABLES, tables, strict=True)), lists, cache)
 
 
-def _compiled(cache: Path, build: Callable[..., pd.DataFrame], *inputs: Any) -> Path:
-    file = cache / "vocabulary" / f"{fingerprint(_version(), build.__name__, inputs)}.parquet"
+def _compiled(cache: Path, made_by: Sequence[str], build: Callable[..., pd.DataFrame], *inputs: Any) -> Path:
+    file = cache / "vocabulary" / f"{fingerprint(_sources(made_by), build.__name__, inputs)}.parquet"
     if not file.exists():
         write_parquet(file, build(*inputs))
     return file

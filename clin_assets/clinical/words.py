@@ -1,4 +1,4 @@
-"""Words with offsets, phrases made of them, and the word lists that ship with the package."""
+"""Words with offsets, and phrases made of them."""
 
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -68,12 +68,11 @@ class Phrases(Generic[T]):
                 yield first, taken, values[found[1]]
 
 
-def read_list(name: str) -> list[tuple[str, list[str]]]:
-    """The entries of `lists/<name>.txt`, each written `head: item; item`. An indented line continues the last."""
+def read_list(name: str) -> list[tuple[str, list[str]]]:  # shim
     text = re.sub(r"(?m)^#.*\n", "", (LISTS / f"{name}.txt").read_text(encoding="utf-8"))
     entries = (line.partition(":") for line in re.sub(r"\n +", " ", text).splitlines() if line)
     return [(head, [item.strip() for item in items.split(";") if item.strip()]) for head, _, items in entries]
 
 
-def word_sets(name: str) -> dict[str, frozenset[str]]:
+def word_sets(name: str) -> dict[str, frozenset[str]]:  # shim
     return {head: frozenset(items) for head, items in read_list(name)}

@@ -9,15 +9,20 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, Val
 from clin_assets.core.errors import UserError, nearest
 
 
-def _locate(path: Path, info: ValidationInfo) -> Path:
-    found = Path(os.path.abspath((info.context or Path()) / path.expanduser()))
-    if not found.exists():
-        raise ValueError(f"{found} does not exist")
-    return found
+def _absolute(path: Path, info: ValidationInfo) -> Path:
+    return Path(os.path.abspath((info.context or Path()) / path.expanduser()))
 
 
-Location = Annotated[Path, AfterValidator(_locate)]
-"""A file or folder that exists, written relative to `clin.toml`."""
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist")
+    return path
+
+
+PlannedLocation = Annotated[Path, AfterValidator(_absolute)]
+"""A file or folder, written relative to `clin.toml`, that need not exist until a run reads it."""
+Location = Annotated[PlannedLocation, AfterValidator(_existing)]
+"""One that exists."""
 
 
 class Section(BaseModel):

@@ -1,6 +1,6 @@
 import pytest
 
-from clin_assets.clinical.mentions import MentionFinder
+from clin_assets.clinical.reading import read
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.settings import Settings
 
@@ -17,5 +17,5 @@ def vocabulary(vocabulary_cache):
 
 
 @pytest.fixture(scope="session")
-def finder(vocabulary):
-    return MentionFinder(vocabulary)
+def find(vocabulary):
+    return lambda text: read(text, vocabulary).mentions

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -5,9 +6,8 @@ import pandas as pd
 import pytest
 
 from clin_assets.clinical.codes import display_code, normalize_code
-from clin_assets.clinical.mentions import MentionFinder
+from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.clinical.words import read_list
 from clin_assets.core.errors import UserError
 from clin_assets.core.settings import Settings
 
@@ -46,7 +46,7 @@ def own(tmp_path_factory, vocabulary_cache):
 
 
 def found(vocabulary, text, **systems):
-    return [mention.code or mention.name for mention in MentionFinder(vocabulary).find(text, systems)]
+    return [mention.code or mention.name for mention in Reading(text, vocabulary, systems).mentions]
 
 
 def test_a_code_is_one_code_however_it_is_written_and_keeps_its_zeros():
@@ -65,13 +65,15 @@ def test_titles_and_codes_are_looked_up_within_a_system(own):
 
 
 def test_every_listed_condition_has_a_real_code(vocabulary):
-    codes = {head.split()[0] for name in ("conditions", "rare_conditions") for head, _ in read_list(name)}
+    codes = {
+        head.split()[0] for name in ("conditions", "rare_conditions") for head, _ in vocabulary.lists.entries(name)
+    }
     assert {code for code in codes if not vocabulary.title("icd10cm", code)} == {"-"}
 
 
 def test_dictionaries_add_procedures_and_icd9(own, vocabulary):
     text = "HTN. CXR, then laparoscopic left nephrectomy."
-    assert found(vocabulary, text) == ["I10"]
+    assert found(vocabulary, text) == ["I10", "BW03ZZZ", "0TT14ZZ"]
     assert found(own, text) == ["I10", "BW03ZZZ", "0TT14ZZ"]
     assert found(own, "Left nephrectomy") == ["0TT10ZZ"]
     assert found(own, "HTN. Nephroureterectomy.", diagnosis="icd9cm", procedure="icd9pcs") == ["4019", "5551"]
@@ -118,8 +120,7 @@ def test_an_ingredient_is_its_own_ingredient(vocabulary):
 def test_a_saved_vocabulary_needs_neither_its_dictionaries_nor_its_folder(own, tmp_path, vocabulary_cache):
     own.with_titles(pd.DataFrame({"system": ["icd9cm"], "code": ["2749"], "name": ["Gout"]})).save(tmp_path)
     opened = Vocabulary.open(tmp_path, vocabulary_cache)
-    for file in tmp_path.iterdir():
-        file.unlink()
+    shutil.rmtree(tmp_path)
     assert found(opened, "gout", diagnosis="icd9cm", procedure="icd9pcs") == ["2749"]
 
 

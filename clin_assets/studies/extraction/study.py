@@ -11,7 +11,7 @@ from pydantic import AfterValidator, PositiveInt, model_validator
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.errors import UserError
 from clin_assets.core.schemas import NOTES
-from clin_assets.core.section import Location
+from clin_assets.core.section import PlannedLocation
 from clin_assets.core.statistics import Bootstrap
 from clin_assets.sources.inputs import Input, table_input
 from clin_assets.sources.mimic import mimic_input
@@ -64,9 +64,9 @@ class ExtractionSettings(StudySettings):
 
     methods: tuple[str, ...] = ("tfidf", "linker")
     """Any of `most_frequent`, `tfidf`, `linker`, `zero_shot`, `two_shot`, `four_shot`, `verify` and `encoder`."""
-    notes: Location | None = None
+    notes: PlannedLocation | None = None
     """Your own notes, in place of MIMIC."""
-    labels: Location | None = None
+    labels: PlannedLocation | None = None
     """Their labels. A note with none is a true negative."""
     prompts: PromptFiles = {}
     """Your own prompts, as `name = "file.txt"`. Each runs zero-shot on every model."""
@@ -86,9 +86,9 @@ class ExtractionSettings(StudySettings):
     """MIMIC only: keep a fixed draw of this many patients. The paper's protocol keeps 300."""
 
     @model_validator(mode="after")
-    def _notes_come_with_labels(self) -> Self:
-        if bool(self.notes) != bool(self.labels):
-            raise ValueError("set both notes and labels. To code notes that have no labels, use: clin-assets extract")
+    def _labels_come_with_notes(self) -> Self:
+        if self.labels and not self.notes:
+            raise ValueError("labels needs notes")
         return self
 
 
@@ -109,8 +109,16 @@ class ExtractionStudy(Study[ExtractionSettings]):
 
     def inputs(self) -> list[Input]:
         settings = self.settings
-        if not (settings.notes and settings.labels):
+        if not settings.notes:
             return [mimic_input(self.workspace, table) for table in MIMIC_TABLES]
+        if not settings.notes.exists():
+            raise UserError(f"clin.toml: extraction.notes: {settings.notes} does not exist")
+        if not (settings.labels and settings.labels.exists()):
+            problem = f"{settings.labels} does not exist" if settings.labels else "it is not set"
+            raise UserError(
+                f"clin.toml: extraction.labels: {problem}. To have a clinician make labels, use: clin-assets review "
+                "export. To code notes without labels, use: clin-assets extract"
+            )
         return [
             table_input("extraction_raw_notes", settings.notes, NOTES, settings.columns.get("notes")),
             table_input("extraction_raw_labels", settings.labels, LABELS, settings.columns.get("labels")),

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.codes import SYSTEMS
+from clin_assets.clinical.concepts import rule_scores
 from clin_assets.clinical.entries import NO_CODE, SIDES, required_terms
 from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
-from clin_assets.clinical.mentions import rule_scores
 from clin_assets.clinical.sections import SECTIONS
-from clin_assets.clinical.terms import Ints, Reading
+from clin_assets.clinical.terms import Ints, Terms
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Table, context
 
@@ -54,7 +54,7 @@ class CodeFinder:
         self._stop = stop if any(longer) else None
         self._title = lru_cache(1 << 14)(self._read_title)
 
-    def evidence(self, reading: Reading, cues: Cues) -> Evidence:
+    def evidence(self, reading: Terms, cues: Cues) -> Evidence:
         index, matches = self.index, self.index.match(reading, self._least_share)
         rule = rule_scores(index, matches)
         quality = matches.found - 1.5 * matches.missing - np.minimum(matches.strangers + matches.breaks, 8)
@@ -87,7 +87,7 @@ class CodeFinder:
         )
 
     def _candidates(
-        self, reading: Reading, matches: Matches, place: int, score: float
+        self, reading: Terms, matches: Matches, place: int, score: float
     ) -> Iterator[tuple[Candidate, int]]:
         """A match's code, the same for another side, and the shorter forms that coders here use; and which each is."""
         entry, slots = int(matches.entry[place]), [slot for slot in matches.slots[place].tolist() if slot >= 0]
@@ -96,8 +96,8 @@ class CodeFinder:
         if full == NO_CODE:
             return
         if last - first > len(slots) + _WIDEST_GAP:
-            first = last = max(slots, key=lambda slot: self.index.weight(reading.terms[slot]))
-        span, wording = reading.span(first, last), " ".join(sorted(reading.terms[slot] for slot in slots))
+            first = last = max(slots, key=lambda slot: self.index.weight(reading.names[slot]))
+        span, wording = reading.span(first, last), " ".join(sorted(reading.names[slot] for slot in slots))
         assertion, around = assertion_name(matches.assertion[place]), context(reading.note, *span)
         sides = self.index.codes(entry) if score and self.system == "icd10cm" else ()
         for other, code in enumerate(dict.fromkeys([full, *sides])):
@@ -116,7 +116,7 @@ class CodeFinder:
     def _read_title(self, label: str) -> Title:
         code = label.partition(" ")[2]
         title = (self._vocabulary.title(self.system, code) or "").lower()
-        weights = {term: self.index.weight(term) for term in required_terms(title)}
+        weights = {term: self.index.weight(term) for term in required_terms(title, self._vocabulary.lists)}
         shape = len(code), ord(code[0]), ord(code[2:3] or " "), "unspecified" in title, "other" in title, len(weights)
         return Title(
             weights,
@@ -160,7 +160,7 @@ def _best(
 
 
 def _match_features(
-    index: CodeIndex, matches: Matches, reading: Reading, quality: Floats, rule: Floats, chosen: Ints, rank: Ints
+    index: CodeIndex, matches: Matches, reading: Terms, quality: Floats, rule: Floats, chosen: Ints, rank: Ints
 ) -> np.ndarray:
     entry, slots, first, last = (
         matches.entry[chosen],
@@ -172,7 +172,7 @@ def _match_features(
 
     def by_slot(values: Floats) -> Floats:
         """For each chosen match, the most that any match has at each of its slots."""
-        most = np.zeros(len(reading.terms) + 1)
+        most = np.zeros(len(reading.names) + 1)
         np.maximum.at(most, matches.slots.ravel(), np.repeat(values, matches.slots.shape[1]))
         return most[slots]
 
@@ -195,7 +195,7 @@ def _match_features(
             np.where(there, claimed, 0).max(axis=1) - matches.size[chosen],
             np.where(there, claimed, 99).min(axis=1),
             reading.abbreviated[first] | reading.abbreviated[last],
-            first / max(len(reading.terms), 1),
+            first / max(len(reading.names), 1),
             sections,
         ]
     )

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from clin_assets.clinical.mentions import NOWHERE
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.terms import Ints, Reading
+from clin_assets.clinical.terms import Ints, Terms
 
 Hashes = NDArray[np.uint64]
 Table = NDArray[np.float32]
@@ -64,7 +64,7 @@ class Cues(NamedTuple):
 NO_CUES = Cues(np.empty(0, np.uint64), np.empty((0, 2), np.int64))
 
 
-def read_cues(reading: Reading, counted: NDArray[np.bool_]) -> Cues:
+def read_cues(reading: Terms, counted: NDArray[np.bool_]) -> Cues:
     """The cues among the slots whose assertion is `counted`."""
     note = reading.note
     is_word = np.fromiter(map(str.isalpha, note.words), bool)
@@ -72,7 +72,7 @@ def read_cues(reading: Reading, counted: NDArray[np.bool_]) -> Cues:
     slots = np.flatnonzero(said[reading.first] & said[reading.last] & is_word[reading.first])
     tokens = np.flatnonzero(said & is_word & ~note.in_heading)
     starts, ends = np.array(note.starts, np.int64), np.array(note.ends, np.int64)
-    terms, spans = hashes(reading.terms)[slots], np.column_stack([starts[reading.first], ends[reading.last]])[slots]
+    terms, spans = hashes(reading.names)[slots], np.column_stack([starts[reading.first], ends[reading.last]])[slots]
     # Coders tell "necrosis" from "necrotic", which are one term.
     keys, places = [terms, ~hashes(note.words)[tokens]], [spans, np.column_stack([starts, ends])[tokens]]
     for step in range(1, _REACH + 1):

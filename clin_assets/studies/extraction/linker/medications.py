@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from clin_assets.clinical.assertion import AFFIRMED, assertion_name
 from clin_assets.clinical.drugs import WORDS, Clues, Drugs, clues
-from clin_assets.clinical.mentions import drug_score
+from clin_assets.clinical.medications import drug_score
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sections import SECTIONS
-from clin_assets.clinical.terms import Reading
+from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.words import Phrases, phrase_key
 from clin_assets.studies.extraction.linker.evidence import NO_CUES, Candidate, Cues, Evidence, context
 
@@ -57,7 +57,7 @@ class DrugFinder:
         self.drugs, self.counted, self.as_written = drugs, counted, as_written
         self._learned = Phrases({phrase_key(name): name for name in seen if any(map(str.isalpha, name))})
 
-    def evidence(self, reading: Reading, cues: Cues) -> Evidence:
+    def evidence(self, reading: Terms, cues: Cues) -> Evidence:
         note = reading.note
         places: dict[str, list[tuple[Features, Clues, Candidate]]] = {}
         denied: set[str] = set()

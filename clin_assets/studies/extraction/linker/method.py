@@ -13,14 +13,15 @@ from pydantic import PositiveInt
 
 from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
 from clin_assets.clinical.codes import SYSTEMS, display_code
-from clin_assets.clinical.mentions import NOWHERE, Mention, MentionFinder, summarized
+from clin_assets.clinical.mentions import NOWHERE, Mention
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.terms import Reading, read_terms
+from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.files import fingerprint
 from clin_assets.core.section import Section
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.extraction.coding.coder import summarized
 from clin_assets.studies.extraction.linker.codes import CodeFinder, code_label
 from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, read_cues
 from clin_assets.studies.extraction.linker.learner import Learner
@@ -46,7 +47,7 @@ class Case:
 
     @cached_property
     def cues(self) -> Cues:
-        return read_cues(self.reading, self.counted)
+        return read_cues(self.reading.terms, self.counted)
 
 
 class LinkerOptions(Section):
@@ -143,8 +144,8 @@ class Linker(Method):
         self._finders = {}
 
     def _read(self, item: Item, proposals: Proposals) -> Case:
-        note = Note(item["text"] if isinstance(item["text"], str) else "")
-        reading = read_terms(note, self.vocabulary.abbreviations)
+        systems = {kind: self._system(kind, item) for kind in SYSTEMS}
+        reading = Reading(item["text"] if isinstance(item["text"], str) else "", self.vocabulary, systems)
         return Case(item, reading, proposals.get(item["note_id"], []), self._counted(drug=False))
 
     def _system(self, kind: str, item: Item) -> str | None:
@@ -168,7 +169,7 @@ class Linker(Method):
                 if system
                 else DrugFinder(self.vocabulary.drugs, self._counted(drug=True), seen, self.as_written)
             )
-        evidence = self._finders[key].evidence(case.reading, case.cues)
+        evidence = self._finders[key].evidence(case.reading.terms, case.cues)
         if not self.options.mentions_from:
             return evidence
         proposed = linked(case.proposals, kind, system, case.reading.note, self.vocabulary)
@@ -194,14 +195,14 @@ class Linker(Method):
         return [self._mention(kind, candidate, case.reading.note) for candidate in found]
 
     def _by_rules(self, kind: str, case: Case) -> list[Mention]:
-        finder, note, system = MentionFinder(self.vocabulary), case.reading.note, self._system(kind, case.item)
-        if kind != MEDICATION and not system:
-            return []
-        mentions = list(finder.codes(case.reading, kind, system) if system else finder.drugs(note))
+        note, system = case.reading.note, self._system(kind, case.item)
+        mentions = list(case.reading.of_kind(kind))
         named = {mention.code or mention.name for mention in mentions}
         proposed = linked(case.proposals, kind, system, note, self.vocabulary)
         mentions += [mention for mention in proposed if (mention.code or mention.name) not in named]
-        return summarized(one for one in mentions if self._counts(one.assertion) and not _is_past_procedure(one))
+        return summarized(
+            (one for one in mentions if self._counts(one.assertion) and not _is_past_procedure(one)), self.vocabulary
+        )
 
     def _mention(self, kind: str, candidate: Candidate, note: Note) -> Mention:
         label, start, end, assertion, score = candidate[:5]

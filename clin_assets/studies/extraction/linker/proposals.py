@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from clin_assets.clinical.mentions import NOWHERE, Mention, MentionFinder
+from clin_assets.clinical.mentions import NOWHERE, Mention
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.terms import read_terms
+from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
@@ -48,8 +48,7 @@ def linked(
     for _, name, start, end in (proposal for proposal in proposals if proposal.kind == kind):
         assertion = "present" if start == NOWHERE else note.assertion(start, end, drug=not system)
         if system:
-            reading = read_terms(Note(name), vocabulary.abbreviations)
-            for found in MentionFinder(vocabulary).codes(reading, kind, system):
+            for found in Reading(name, vocabulary, {kind: system}).of_kind(kind):
                 if found.assertion == "present":
                     yield Mention.at(note, start, end, kind, system, found.code, found.name, assertion, _SCORE)
         elif start != NOWHERE:

@@ -1,12 +1,10 @@
 """Finds where a note says what a model answered."""
 
 import re
-from functools import cached_property
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.codes import normalize_code
-from clin_assets.clinical.mentions import Mention, MentionFinder
-from clin_assets.clinical.note import Note
+from clin_assets.clinical.reading import read
 from clin_assets.clinical.vocabulary import Vocabulary
 
 NOT_FOUND = "not_found"
@@ -14,10 +12,10 @@ NOT_FOUND = "not_found"
 
 
 class Evidence:
-    def __init__(self, text: str, vocabulary: Vocabulary, finder: MentionFinder) -> None:
-        self.note = Note(text)
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        self.reading = read(text, vocabulary)
+        self.note = self.reading.note
         self.vocabulary = vocabulary
-        self.finder = finder
 
     def spans(self, kind: str, name: str, code: str) -> list[tuple[int, int]]:
         """Where the note has these very words, or else names the same code or ingredient in others."""
@@ -28,11 +26,13 @@ class Evidence:
         if kind == "medication":
             same = set(self.vocabulary.drugs.ingredients(name))
         else:
-            named = [it.code for it in self.finder.find(name) if it.code and 2 * len(it.text) >= len(name)]
+            named = [
+                it.code for it in read(name, self.vocabulary).mentions if it.code and 2 * len(it.text) >= len(name)
+            ]
             same = set(map(normalize_code, [code, *named]))
         return [
             (mention.start, mention.end)
-            for mention in self._mentions
+            for mention in self.reading.mentions
             if mention.kind == kind and (normalize_code(mention.code) if mention.code else mention.name) in same
         ]
 
@@ -45,7 +45,3 @@ class Evidence:
         (start, end), assertion = min(zip(spans, assertions, strict=True), key=lambda pair: pair[1] not in AFFIRMED)
         mention, section = self.note.text[start:end], self.note.section(start)
         return {"mention": mention, "start": start, "end": end, "section": section, "assertion": assertion}
-
-    @cached_property
-    def _mentions(self) -> list[Mention]:
-        return list(self.finder.find(self.note))

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from clin_assets.clinical.mentions import MentionFinder
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.section import Section
 from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, Part, Reading, Request, Usage
@@ -61,10 +60,6 @@ class ZeroShot(Method):
         return Vocabulary.load(self.context.settings, self.context.cache)
 
     @cached_property
-    def _finder(self) -> MentionFinder:
-        return MentionFinder(self.vocabulary)
-
-    @cached_property
     def _canonicalizer(self) -> Canonicalizer:
         public = not (self.options.paper and len(self.labels))
         return Canonicalizer(self.labels, self.vocabulary, self.context.embedder, public)
@@ -88,7 +83,7 @@ class ZeroShot(Method):
             )
 
     def _evidence(self, text: str) -> Evidence:
-        return Evidence(text, self.vocabulary, self._finder)
+        return Evidence(text, self.vocabulary)
 
     def request(self, text: str) -> Request:
         return self.template.request(text, self.examples)

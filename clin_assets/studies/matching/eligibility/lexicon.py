@@ -134,7 +134,7 @@ class Lexicon:
         found: list[Term] = []
         # The radiation of a pain is no treatment.
         spreading = {note.token(cue.start(1)) for cue in _SPREADING.finditer(note.text)}
-        for term, first, last in _folded(reading.terms):
+        for term, first, last in _folded(reading.names):
             token = reading.first[first]
             graded = reading.abbreviated[first] or not set(_GRADED).isdisjoint(
                 note.words[max(token - 1, 0) : token + 1]

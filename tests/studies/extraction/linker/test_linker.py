@@ -216,7 +216,7 @@ def test_a_saved_linker_predicts_the_same_and_holds_no_pickle(context, linker, t
     loaded = new(context)
     loaded.load(tmp_path)
     pd.testing.assert_frame_equal(loaded.predict(admissions(9)).rows, linker.predict(admissions(9)).rows)
-    assert {file.suffix for file in tmp_path.rglob("*.*")} <= {".json", ".parquet", ".npz"}
+    assert {file.suffix for file in tmp_path.rglob("*.*")} <= {".json", ".parquet", ".npz", ".txt"}
 
 
 @pytest.mark.parametrize("count", [0, 30])

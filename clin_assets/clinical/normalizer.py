@@ -1,0 +1,131 @@
+"""Turning words into terms, so that a note and a code's title can be compared.
+
+"Renal calculi" and "stone of the kidney" have the same terms, and so have "nephrectomy" and "resection of kidney".
+"""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import chain, product
+
+import Stemmer
+
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import Phrases, places_in, split_words
+
+_REMEMBERED_WORDS = 1 << 15
+_KEPT_ENDINGS = ("itis", "osis", "omy", "scopy", "plasty", "pexy", "aphy", "centesis", "ism")
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in {
+        r"'s$": "",
+        r"[ao]e(?=..)|(?<=[hn])oe(?=a$)": "e",
+        r"(?<=...)our(?=s?$)": "or",
+        r"(?<=...)is(?=ed$|ation)": "iz",
+        r"(?<=..)(em|pen|plas|pleg|ur|alg|ycard|phon|phag|ax|sarthr|therm)(ic|ias)$|(?<=^a)(phas)ic$": r"\1\3ia",
+        r"pneic$": "pnea",
+        r"(?<=...)otic$|(?<=...)oses$": "osis",
+        r"(?<=..)(path|scop|graph|tom)(ic|ies|ical|ically)$": r"\1y",
+        r"(?<=...o)grams?$": "graphy",
+        r"(?<=..)omas$": "oma",
+    }.items()
+]
+_LONGEST_WORD = 40
+_ANY_ROOT = "xxxx"
+"""The stemmer leaves a short word whole, so an ending is stemmed with these letters before it."""
+
+
+class Normalizer:
+    def __init__(self, lists: Lists) -> None:
+        self.fillers = lists.words("fillers")
+        self.stem = lru_cache(_REMEMBERED_WORDS)(self._stem)
+        self.implied = lru_cache(_REMEMBERED_WORDS)(self._implied)
+        self._parts = lru_cache(_REMEMBERED_WORDS)(self._split)
+
+        roots = lists.entries("roots")
+        self._endings = {ending: head[1:] for head, endings in roots if head[0] == "-" for ending in endings}
+        self._roots = {root: head for head, forms in roots if head[0] != "-" for root in forms}
+        self._root = re.compile(f"({'|'.join(sorted(self._roots, key=len, reverse=True))})o?")
+        self._compound = re.compile(f"((?:{self._root.pattern})+)(?P<ending>{'|'.join(self._endings)})")
+        synonyms = ((head, item) for head, items in lists.entries("terms") for item in items)
+        self._synonyms = Phrases({key: self._stems(head) for head, item in synonyms for key in self._spellings(item)})
+        self._ignored = frozenset(map(self.stem, self.fillers["ignored"])) | {"a"}
+        self._lettered = frozenset(map(self.stem, self.fillers["lettered"]))
+
+        self._broader: dict[str, tuple[str, ...]] = defaultdict(tuple)
+        for head, items in lists.entries("broader"):
+            for item in items:
+                (term,) = self.terms_of(item)
+                self._broader[term] += self.terms_of(head)
+        self._implying_endings = {
+            self.stem(_ANY_ROOT + ending).removeprefix(_ANY_ROOT): self.terms_of(head)
+            for head, endings in lists.entries("endings")
+            for ending in endings
+        }
+        self.classes = {name: self.term_set(words) for name, words in self.fillers.items()}
+        """The terms of each head of the list of fillers, such as `site` and `modifier`."""
+        self.operations = self.term_set(self._endings.values()) | self.classes["operation"]
+
+    def read(self, words: Sequence[str]) -> tuple[list[tuple[str, ...]], dict[int, int]]:
+        """The terms of each word. Where several words give a term, the first has it, and is mapped to the last."""
+        stems = list(map(self.stem, words))
+        terms, lasts = list(map(self._parts, stems)), {}
+        for place in places_in(("a",), stems):
+            if place and stems[place - 1] in self._lettered:
+                terms[place] = ("a",)
+        for first, stop, meaning in self._synonyms.find(stems):
+            terms[first:stop] = [meaning, *[()] * (stop - first - 1)]
+            lasts[first] = stop - 1
+        return terms, lasts
+
+    def terms_of(self, phrase: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(chain.from_iterable(self.read(split_words(phrase))[0])))
+
+    def term_set(self, phrases: Iterable[str]) -> frozenset[str]:
+        return frozenset(term for phrase in phrases for term in self.terms_of(phrase))
+
+    def _stem(self, word: str) -> str:
+        if not word.isascii():
+            word = "".join(sign for sign in unicodedata.normalize("NFKD", word) if not unicodedata.combining(sign))
+        if not word[:1].isalpha() or len(word) > _LONGEST_WORD:
+            return word
+        for pattern, plain in _SPELLINGS:
+            word = pattern.sub(plain, word)
+        # The stemmer would take "hepatitis" for "hepatic".
+        if word in self.fillers["unstemmed"] or word.endswith(_KEPT_ENDINGS):
+            return word
+        return Stemmer.Stemmer("english", 0).stemWord(word)
+
+    def _stems(self, phrase: str) -> tuple[str, ...]:
+        return tuple(self.stem(word) for word in split_words(phrase) if word != "-")
+
+    def _spellings(self, phrase: str) -> Iterator[str]:
+        """The phrase's stems, with and without a hyphen at each join."""
+        first, *rest = self._stems(phrase)
+        for joins in product((" ", " - "), repeat=len(rest)):
+            yield first + "".join(map(str.__add__, joins, rest))
+
+    def _split(self, stem: str) -> tuple[str, ...]:
+        if stem in self._ignored or not (stem[:1].isalnum() or stem.startswith("__")):
+            return ()
+        if compound := self._compound.fullmatch(stem):
+            parts = [self._roots[root] for root in self._root.findall(compound[1])]
+            return self._stems(" ".join([*parts, self._endings[compound["ending"]]]))
+        return (stem,)
+
+    def _implied(self, term: str) -> tuple[str, ...]:
+        """Broader terms: from the list, or else from the word's root and ending, as "nephropathy" is of the kidney."""
+        if term in self._broader:
+            return self._broader[term]
+        for ending, meaning in self._implying_endings.items():
+            if term.endswith(ending) and term != ending:
+                root = self._root.fullmatch(term.removesuffix(ending))
+                return meaning + (self.terms_of(self._roots[root[1]]) if root else ())
+        return ()
+
+
+@cache
+def normalizer(lists: Lists) -> Normalizer:
+    return Normalizer(lists)

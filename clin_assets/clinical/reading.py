@@ -1,0 +1,54 @@
+"""The one reading of a note, which every study consumes.
+
+text -> `Note` (words, sentences, sections, what is asserted and when) -> `Terms` (normalised words)
+     -> mentions of conditions, procedures and drugs. Each part is worked out on first use.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from clin_assets.clinical.concepts import find_concepts
+from clin_assets.clinical.medications import find_drugs
+from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.note import Note
+from clin_assets.clinical.terms import Terms, read_terms
+from clin_assets.clinical.vocabulary import Vocabulary
+
+
+class Reading:
+    def __init__(self, text: str, vocabulary: Vocabulary, systems: Mapping[str, str | None] | None = None) -> None:
+        """`systems` chooses the code system of a kind, which is otherwise the vocabulary's newest."""
+        self.note = Note(text, vocabulary.lists)
+        self.vocabulary = vocabulary
+        self._systems = systems or {}
+
+    def system(self, kind: str) -> str:
+        return self._systems.get(kind) or self.vocabulary.default_system(kind)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return read_terms(self.note, self.vocabulary.abbreviations)
+
+    @cached_property
+    def conditions(self) -> list[Mention]:
+        return find_concepts(self.terms, "diagnosis", self.system("diagnosis"), self.vocabulary)
+
+    @cached_property
+    def procedures(self) -> list[Mention]:
+        return find_concepts(self.terms, "procedure", self.system("procedure"), self.vocabulary)
+
+    @cached_property
+    def drugs(self) -> list[Mention]:
+        return find_drugs(self.note, self.vocabulary.drugs)
+
+    def of_kind(self, kind: str) -> list[Mention]:
+        return getattr(self, {"diagnosis": "conditions", "procedure": "procedures", "medication": "drugs"}[kind])
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        """Every mention in order, denied ones too."""
+        return sorted(self.conditions + self.procedures + self.drugs, key=lambda one: (one.start, one.end))
+
+
+def read(text: str, vocabulary: Vocabulary) -> Reading:
+    return Reading(text, vocabulary)

@@ -1,0 +1,1 @@
+"""Coding a note by the official guidelines, with no training."""
