@@ -9,8 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from clin_assets.clinical.dictionaries import package_file
-from clin_assets.clinical.drugs import CORE, DOUBTFUL, JOINER, SURE, WORDS
-from clin_assets.clinical.words import phrase_key, read_list, split_words
+from clin_assets.clinical.drugs import CORE, DOUBTFUL, JOINER, SURE
+from clin_assets.clinical.wordlists import BUILT_IN
+from clin_assets.clinical.words import phrase_key, split_words
 from clin_assets.core.schemas import Schema
 from clin_assets.sources.tables import read_table
 
@@ -27,11 +28,14 @@ DRUGS = Schema(
 )
 
 _PLAIN_NAME = re.compile(r"[a-z][a-z0-9-]+(?:[ /][a-z0-9-]+){0,4}")
-_STEMS = tuple(WORDS["stem"])
 _COMMON_WORDS = 60_000
 
 Name = tuple[str, str, int]
 """A name, its ingredients as its source writes them, and how far to trust it."""
+
+
+def _words(head: str) -> frozenset[str]:
+    return BUILT_IN.words("drug_words")[head]
 
 
 def lexicon_file() -> Path:
@@ -46,10 +50,10 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
     everyday, common = frozenset(english[: _COMMON_WORDS // 10]), frozenset(english[:_COMMON_WORDS])
     table = {
         phrase_key(name): (JOINER.join(sorted(head.split(JOINER))), CORE if name == head else SURE)
-        for head, names in read_list("drugs")
+        for head, names in BUILT_IN.entries("drugs")
         for name in [head, *names]
     }
-    table |= {phrase_key(name): ("", SURE) for name in WORDS["never"]}
+    table |= {phrase_key(name): ("", SURE) for name in _words("never")}
 
     def known(name: str) -> str:
         return table.get(phrase_key(name), (name,))[0]
@@ -57,7 +61,7 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
     def add(name: str, source: str, trust: int) -> None:
         key, ingredients = phrase_key(name), _ingredients(source, known)
         words = [word for word in key.split() if word.isalpha()]
-        is_generic = key == ingredients and (trust == CORE or key.endswith(_STEMS))
+        is_generic = key == ingredients and (trust == CORE or key.endswith(tuple(_words("stem"))))
         if everyday.issuperset(words) and not is_generic and len(key) < 8:
             return
         if not is_generic and (len(key) < 5 or common.issuperset(words)):
@@ -72,7 +76,7 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
     for file in dictionaries:
         for name in _dictionary_names(file):
             add(*name)
-    table |= {phrase_key(name): (known(name), DOUBTFUL) for name in WORDS["ambiguous"]}
+    table |= {phrase_key(name): (known(name), DOUBTFUL) for name in _words("ambiguous")}
     table = _settled(table, common)
     table |= {word: ("", SURE) for word in english if word not in table and word.isalpha() and len(word) > 4}
     return pd.DataFrame([(name, *row) for name, row in table.items()], columns=["name", "ingredients", "trust"])
@@ -99,8 +103,8 @@ def _ingredients(source: str, known: Callable[[str], str]) -> str:
     found = set()
     for part in re.split(r",? and |[;/+]|, ", re.sub(r"\(.*?\)|(?<=....)-[a-z]{4}$", "", source.lower())):
         words = part.strip(" ,").split()
-        while len(words) > 1 and words[-1] in WORDS["form"] | WORDS["salt"] and known(part.strip()) == part.strip():
-            if words[-1] in WORDS["salt"] and len(words) == 2 and words[0] in WORDS["mineral"]:
+        while len(words) > 1 and words[-1] in _words("form") | _words("salt") and known(part.strip()) == part.strip():
+            if words[-1] in _words("salt") and len(words) == 2 and words[0] in _words("mineral"):
                 break
             part = " ".join(words := words[:-1])
         found.update(known(" ".join(words)).split(JOINER))
@@ -120,7 +124,7 @@ def _public_names(file: Path) -> Iterator[Name]:
             yield name, source, CORE if name == source else SURE
         elif "drugbank_id" in fact or "wikipedia_url" in fact:
             described = "drugbank_id" in fact and "wikipedia_url" in fact
-            if described or (source.endswith(_STEMS) and " " not in source):
+            if described or (source.endswith(tuple(_words("stem"))) and " " not in source):
                 yield name, source, SURE
             elif name == source:
                 yield name, source, DOUBTFUL
@@ -130,7 +134,7 @@ def _dictionary_names(file: Path) -> Iterator[Name]:
     table = read_table(file, DRUGS).dropna(subset="ingredient").fillna("").drop_duplicates()
     for names, source, drugbank_id in table[list(DRUGS.columns)].to_numpy():
         # DrugBank lists allergens and metabolites beside medicines.
-        trust = DOUBTFUL if drugbank_id and not source.lower().endswith(_STEMS) else SURE
+        trust = DOUBTFUL if drugbank_id and not source.lower().endswith(tuple(_words("stem"))) else SURE
         for name in [*source.lower().split(";"), *names.lower().split("|")]:
             if 0 < len(split_words(name)) <= 6 and name.strip()[0].isalpha():
                 is_part = ";" in source and name in source.lower().split(";")

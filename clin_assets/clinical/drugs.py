@@ -10,10 +10,12 @@ import pandas as pd
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extractOne
 
+from clin_assets.clinical.drug_classes import DrugClasses
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.words import Phrases, places_in, split_words, word_sets
+from clin_assets.clinical.wordlists import BUILT_IN, Lists
+from clin_assets.clinical.words import Phrases, places_in, split_words
 
-WORDS = word_sets("drug_words")
+WORDS = BUILT_IN.words("drug_words")  # shim
 JOINER = " + "
 
 MISSPELLED, DOUBTFUL, SURE, CORE = range(4)
@@ -59,7 +61,10 @@ class Clues(NamedTuple):
 
 
 class Drugs:
-    def __init__(self, table: pd.DataFrame) -> None:
+    def __init__(self, table: pd.DataFrame, lists: Lists = BUILT_IN) -> None:
+        self.words = lists.words("drug_words")
+        hierarchy = DrugClasses(lists)
+        self.classes, self.drug_class, self.find_classes = hierarchy.of, hierarchy.usual, hierarchy.find
         columns = (table[column].tolist() for column in ("name", "ingredients", "trust"))
         rows = list(zip(*columns, strict=True))
         self._ordinary = frozenset(name for name, ingredients, _ in rows if not ingredients)
@@ -80,7 +85,7 @@ class Drugs:
             drugs = [drug for drug in self.scan(words) if drug.trust != DOUBTFUL or self._stands_alone(drug, words)]
             if drugs:
                 return tuple(sorted({ingredient for drug in drugs for ingredient in drug.ingredients}))
-        needless = WORDS["form"] | WORDS["unit"]
+        needless = self.words["form"] | self.words["unit"]
         plain = " ".join(word for word in split_words(outside) if word.isalpha() and word not in needless)
         return (plain or " ".join(name.lower().split()),) if name.strip() else ()
 
@@ -95,10 +100,10 @@ class Drugs:
             if first < done or not ingredients:
                 done = max(done, stop)
                 continue
-            is_mineral = ingredients in WORDS["mineral"]
+            is_mineral = ingredients in self.words["mineral"]
             # In "losartan potassium chloride", the potassium belongs to the chloride.
-            while stop < len(words) and words[stop] in WORDS["salt"] and found.get(stop, (0,))[0] <= stop + 1:
-                if is_mineral and words[stop] in WORDS["mineral"]:
+            while stop < len(words) and words[stop] in self.words["salt"] and found.get(stop, (0,))[0] <= stop + 1:
+                if is_mineral and words[stop] in self.words["mineral"]:
                     break
                 stop += 1
             parts = [" ".join(words[first:stop])] if is_mineral else ingredients.split(JOINER)
@@ -123,26 +128,37 @@ class Drugs:
 
 
 def clues(note: Note, first: int, stop: int) -> Clues:
+    known = note.lists.words("drug_words")
     words, (opening, closing) = note.words, note.sentence_around(first)
     after, before = words[stop : min(stop + 5, closing)], words[max(opening, first - 4) : first]
     following = next((word for word in after if word not in ("-", "(", ")", ":")), "")
     # "Digoxin-0.8" is a level, and "AMPICILLIN------ R" a row of an antibiogram.
     is_result = bool(_RESULT.match(note.text, note.ends[stop - 1]))
     return Clues(
-        dose=_is_dose(after) or (before[-1:] == ["of"] and _is_dose(before[-3:-1])),
-        form=following in WORDS["form"] or (bool(before) and before[-1] in WORDS["form"] - {"dr", "er", "pr", "cr"}),
-        giving=not WORDS["giving"].isdisjoint(before),
+        dose=_is_dose(after, known["unit"]) or (before[-1:] == ["of"] and _is_dose(before[-3:-1], known["unit"])),
+        form=following in known["form"] or (bool(before) and before[-1] in known["form"] - {"dr", "er", "pr", "cr"}),
+        giving=not known["giving"].isdisjoint(before),
         listed=note.section(note.starts[first]).endswith("medications") and not (before and before[-1].isalpha()),
-        measured=is_result or following in WORDS["measure"] or not WORDS["specimen"].isdisjoint(before[-1:]),
+        measured=is_result or following in known["measure"] or not known["specimen"].isdisjoint(before[-1:]),
     )
 
 
-def _is_dose(words: Sequence[str]) -> bool:
+def _is_dose(words: Sequence[str], units: frozenset[str]) -> bool:
     """Whether the words open with an amount, as "40 mEq" does and the concentration "4 mEq/L" does not."""
     if not words or words[0].isalpha() or words[0] == ",":
         return False
     for place in range(1, len(words)):
-        if words[place] in WORDS["unit"] and words[place - 1][0].isdigit():
+        if words[place] in units and words[place - 1][0].isdigit():
             rest = [word for word in words[place + 1 : place + 3] if word != "/"]
             return words[place] != "%" and rest[:1] not in (["l"], ["dl"], ["ml"], ["liter"], ["litre"])
     return False
+
+
+def drug_score(trust: int, clues: Clues) -> float:
+    """The rules' score for a drug's name, which is 0 where it is not given as a medicine."""
+    if clues.measured and not clues.dose:
+        return 0.0
+    ordered = clues.dose or clues.listed
+    if trust >= SURE:
+        return 0.95 if ordered else 0.85
+    return 0.7 if ordered else 0.6 * (clues.form or (clues.giving and trust == MISSPELLED))

@@ -1,0 +1,73 @@
+"""The classes of an ingredient, and the names of classes in text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import Phrases, split_words
+
+
+class DrugClasses:
+    """A hierarchy: metoprolol is a beta blocker, and a beta blocker is an antihypertensive."""
+
+    def __init__(self, lists: Lists) -> None:
+        members = dict(lists.words("drug_classes"))
+        self._subgroups = members.pop("subgroup")
+        self.names = frozenset(members)
+        self._parents = defaultdict(list)
+        self._stems = {}
+        for head, items in lists.entries("drug_classes"):
+            for item in items if head in members else ():
+                if _is_stem(item):
+                    self._stems[item] = head
+                else:
+                    self._parents[item].append(head)
+        self._by_stem_alone = {head for head, items in members.items() if all(map(_is_stem, items))}
+        self.ingredients = frozenset(self._parents) - self.names
+        """The ingredients that a class names."""
+        self.of = lru_cache(1 << 14)(self._of)
+
+        other_names = lists.words("drug_class_names")
+        written = [(name, head) for head in members for name in (head, *sorted(other_names.get(head, ())))]
+        # The capitals of "ART" tell it from a word. "NSAID" is also listed in lower case, which is entered last.
+        self._phrases = Phrases(
+            {
+                " ".join(_without_hyphens(split_words(name + plural))): (head, name.isupper())
+                for name, head in sorted(written, key=lambda pair: not pair[0].isupper())
+                for plural in ("", "s")
+            }
+        )
+
+    def _of(self, name: str) -> tuple[str, ...]:
+        """The classes of an ingredient, the narrowest first. A class is the first of its own."""
+        stems = sorted((stem for stem in self._stems if _has_stem(name, stem)), key=len, reverse=True)
+        by_stem = [self._stems[stem] for stem in stems]
+        found = [name] if name in self.names else list(self._parents.get(name, by_stem[:1]))
+        found += [head for head in by_stem if head in self._by_stem_alone]
+        for narrower in found:
+            found += [wider for wider in self._parents.get(narrower, ()) if wider not in found]
+        return tuple(dict.fromkeys(found))
+
+    def usual(self, ingredient: str) -> str | None:
+        """The class that a clinician would name: "calcium channel blocker" for amlodipine, not "dihydropyridine"."""
+        return next((name for name in self.of(ingredient) if name not in self._subgroups), None)
+
+    def find(self, written: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+        """Each class that tokens name: its first token, the token after its last, and its name in the hierarchy."""
+        places = [place for place, token in enumerate(written) if token != "-"]
+        for first, stop, (name, needs_capitals) in self._phrases.find([written[place].lower() for place in places]):
+            if not needs_capitals or written[places[first]].removesuffix("s").isupper():
+                yield places[first], places[stop - 1] + 1, name
+
+
+def _is_stem(item: str) -> bool:
+    return item.startswith("-") or item.endswith("-")
+
+
+def _has_stem(name: str, stem: str) -> bool:
+    return name.endswith(stem[1:]) if stem.startswith("-") else name.startswith(stem[:-1])
+
+
+def _without_hyphens(words: Sequence[str]) -> list[str]:
+    return [word for word in words if word != "-"]
