@@ -30,6 +30,7 @@ def review() -> None:
 @click.option("--seed", default=42, show_default=True, help="Which notes are drawn.")
 @click.option("--method", "methods", multiple=True, help="In place of the champion. Repeat it to compare methods.")
 @click.option("--new", is_flag=True, help="Leave out notes that a reviewer has already finished.")
+@click.option("--disputed", is_flag=True, help="Send the notes of disagreements.csv out to be settled.")
 @click.option("--out", "-o", type=click.Path(dir_okay=False, path_type=Path), help="The page; by default in reviews/.")
 @workspace_option
 def export(
@@ -40,17 +41,20 @@ def export(
     seed: int,
     methods: tuple[str, ...],
     new: bool,
+    disputed: bool,
     out: Path | None,
     workspace: Path,
 ) -> None:
     """Write one offline page for clinicians, blind to the method. By default, for each study that is set up."""
-    from clin_assets.reports.review.records import KINDS
-    from clin_assets.reports.review.rounds import export_review, finished_notes
+    from clin_assets.reports.review.records import KINDS, Store
+    from clin_assets.reports.review.rounds import disputed_tasks, export_review
     from clin_assets.reports.review.tasks import Draw
     from clin_assets.studies.catalog import open_study, open_workspace
 
     place = open_workspace(workspace)
-    names = [name for name in KINDS if name in (studies or place.sections)]
+    names = [name for name in KINDS if name in (studies or (KINDS if disputed else place.sections))]
+    if disputed and (notes or methods or new):
+        raise UserError("--disputed sends notes that have been reviewed, so it takes no --notes, --method or --new.")
     if not names:
         raise UserError("Name the study to review, as in: clin-assets review export jargon --notes notes.csv")
     if methods and len(names) > 1:
@@ -59,10 +63,13 @@ def export(
         raise UserError("--column needs --notes. For the study's own notes, set columns.notes in clin.toml.")
     if out and out.suffix.lower() != ".html":
         raise UserError(f"{out}: the review is a page, so its name ends in .html.")
-    tasks = []
-    for name in names:
-        draw = Draw(open_study(place, name), _load, notes, columns)
-        tasks += draw.tasks(count, seed, methods, skip=finished_notes(place, name) if new else ())
+    if disputed:
+        tasks = disputed_tasks(place, names, count)
+    else:
+        tasks = []
+        for name in names:
+            draw = Draw(open_study(place, name), _load, notes, columns)
+            tasks += draw.tasks(count, seed, methods, skip=Store(place).finished_notes(name) if new else ())
     for (name, method), notes_read in sorted(Counter((task.study, task.method) for task in tasks).items()):
         click.echo(f"{name}: {notes_read} notes, as read by {method}.")
     click.echo(f"Wrote {export_review(place, tasks, out)}")
@@ -93,5 +100,10 @@ def import_(files: tuple[Path, ...], workspace: Path) -> None:
     for study, (notes, paths) in outcome.labelled.items():
         click.echo(f"Labels for {notes} finished notes. To train on them, put this in clin.toml:\n[{study}]")
         click.echo("".join(f'{key} = "{path.relative_to(place.root).as_posix()}"\n' for key, path in paths.items()))
+    if outcome.disputes:
+        click.echo(f"{outcome.disputes} findings need settling, and are listed in {outcome.disputes_file}.")
+        if outcome.bad_codes:
+            click.echo(f"{outcome.bad_codes} of them came with a code that is not valid. That code is in no label.")
+        click.echo(f"To have a clinician settle them: clin-assets review export --disputed -w {place.root}")
     if not outcome.labelled:
         click.echo("No note is finished yet, so there are no labels.")

@@ -21,18 +21,23 @@ def browser():
 
 @pytest.fixture
 def open_page(browser, tmp_path):
-    """Opens HTML, or a file, in a tab. A request, a dialog, a script error or sideways scrolling fails the test."""
-    context, faults, numbers = browser.new_context(offline=True), [], count()
-    context.set_default_timeout(15_000)
+    """Opens HTML, or a file, in a tab. A request, a dialog, a script error or sideways scrolling fails the test.
+
+    Tabs on different `computer`s share no storage.
+    """
+    contexts, faults, numbers = {}, [], count()
 
     def check_width(tab):
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), "the page scrolls sideways"
 
-    def open_tab(source, width=1280):
+    def open_tab(source, width=1280, computer=1):
         if isinstance(source, str):
             html, source = source, tmp_path / f"page-{next(numbers)}.html"
             source.write_text(html, encoding="utf-8")
-        tab = context.new_page()
+        if computer not in contexts:
+            contexts[computer] = browser.new_context(offline=True)
+        tab = contexts[computer].new_page()
+        tab.set_default_timeout(15_000)
         tab.set_viewport_size({"width": width, "height": 800})
         tab.on("request", lambda request: request.url == source.as_uri() or faults.append(request.url))
         tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -43,7 +48,8 @@ def open_page(browser, tmp_path):
         return tab
 
     yield open_tab
-    for tab in context.pages:
-        check_width(tab)
-    context.close()
+    for context in contexts.values():
+        for tab in context.pages:
+            check_width(tab)
+        context.close()
     assert not faults

@@ -1,65 +1,97 @@
-"""The labels that reviewers settle on for a note."""
+"""The labels that reviewers settle on for a note, and what they leave to be settled."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import mean
 
-from clin_assets.clinical.codes import normalize_code
-from clin_assets.reports.review.records import Answer, Finding, Item, Task
+from clin_assets.clinical.codes import display_code
+from clin_assets.reports.pages import Row
+from clin_assets.reports.review.ballots import Ballot, Key, name_key
+from clin_assets.reports.review.records import Answer, FinishedNote, Task
 
-Key = tuple[str, str]
-
-
-def _key(finding: Finding) -> Key:
-    return finding.kind, normalize_code(finding.code) if finding.code else " ".join(finding.name.casefold().split())
+Ballots = dict[Key, Ballot]
 
 
-def _finding(task: Task, item: Item) -> Finding:
-    return task.findings[item.finding] if isinstance(item.finding, int) else item.finding
+def extraction_labels(note: FinishedNote, ballots: Ballots) -> Iterator[Row]:
+    for ballot in ballots.values():
+        if ballot.is_label:
+            yield {"note_id": note.task.note_id} | ballot.finding.model_dump(include={"kind", "system", "code", "name"})
 
 
-def _given(task: Task, answer: Answer, verdict: str) -> dict[Key, Finding]:
-    findings = (_finding(task, item) for item in answer.items if item.verdict == verdict)
-    return {_key(finding): finding for finding in findings}
+def jargon_terms(note: FinishedNote, ballots: Ballots) -> Iterator[Row]:
+    for rank, key in _ranks(note, ballots):
+        yield {"note_id": note.task.note_id, "rank": rank, "term": ballots[key].finding.name}
 
 
-def _settled(task: Task, answers: list[Answer]) -> dict[Key, Finding]:
-    """What more reviewers accepted or added than rejected."""
-    votes: Counter[Key] = Counter()
-    findings: dict[Key, Finding] = {}
-    for answer in answers:
-        accepted = _given(task, answer, "accept")
-        votes.update(accepted.keys())
-        votes.subtract(_given(task, answer, "reject").keys() - accepted.keys())
-        findings = accepted | findings
-    return {key: findings[key] for key in sorted(+votes)}
-
-
-def extraction_labels(task: Task, answers: list[Answer]) -> Iterator[dict[str, str | None]]:
-    for finding in _settled(task, answers).values():
-        code = normalize_code(finding.code) if finding.code and finding.kind in task.systems else None
-        system = code and (finding.system or task.systems[finding.kind])
-        yield {"note_id": task.note_id, "kind": finding.kind, "system": system, "code": code, "name": finding.name}
-
-
-def jargon_terms(task: Task, answers: list[Answer]) -> Iterator[dict[str, str | None]]:
+def _ranks(note: FinishedNote, ballots: Ballots) -> Iterator[tuple[str, Key]]:
     """Terms go by their mean place, each under the condition that most reviewers tied it to."""
-    settled = _settled(task, answers)
     places: dict[Key, list[int]] = defaultdict(list)
     heads: dict[Key, Counter[Key]] = defaultdict(Counter)
-    for answer in answers:
-        head = None
-        for place, item in enumerate(answer.items):
-            key = _key(_finding(task, item))
-            head = head if head and item.tied else key
-            if item.verdict == "accept":
-                places[key].append(place)
-                heads[key][head] += 1
-    order = sorted(settled, key=lambda key: mean(places[key]))
+    for answer in note.answers.values():
+        for place, (key, head) in enumerate(_accepted_terms(note.task, answer)):
+            places[key].append(place)
+            heads[key][head] += 1
+    order = sorted((key for key in ballots if ballots[key].is_label), key=lambda key: mean(places[key]))
     chosen = {key: heads[key].most_common(1)[0][0] for key in order}
-    # A term whose condition was dropped, or was itself tied to another, stands alone.
+    # A term stands alone if its condition was voted out, or was itself tied to another.
     under = {key: head for key, head in chosen.items() if head != key and chosen.get(head) == head}
     for rank, head in enumerate((key for key in order if key not in under), 1):
-        yield {"note_id": task.note_id, "rank": str(rank), "term": settled[head].name}
+        yield str(rank), head
         for place, key in enumerate((key for key in order if under.get(key) == head), 1):
-            yield {"note_id": task.note_id, "rank": f"{rank}.{place}", "term": settled[key].name}
+            yield f"{rank}.{place}", key
+
+
+def _accepted_terms(task: Task, answer: Answer) -> Iterator[tuple[Key, Key]]:
+    """Each with its head: the nearest accepted condition above a tied term, and otherwise the term itself.
+
+    `templates/review/ranks.js` shows the reviewer ranks by the same rule.
+    """
+    head = None
+    for place, item in enumerate(answer.items):
+        if item.verdict == "accept":
+            key = name_key("term", task.finding(item).name)
+            if place == 0 or not item.tied:
+                head = key
+            yield key, head or key
+
+
+def disputes(note: FinishedNote, ballots: Ballots) -> Iterator[Row]:
+    for ballot in ballots.values():
+        if ballot.is_disputed:
+            finding = ballot.finding
+            yield {
+                "study": note.task.study,
+                "round": note.round,
+                "number_on_page": note.place + 1,
+                "note_id": note.task.note_id,
+                "kind": finding.kind,
+                "code": finding.code and display_code(str(finding.system), finding.code),
+                "name": finding.name,
+                "accepted_by": "; ".join(ballot.accepted),
+                "rejected_by": "; ".join(ballot.rejected),
+                "not_added_by": "; ".join(ballot.omitted),
+                "bad_code": ballot.bad_code,
+                "is_label": ballot.is_label,
+            }
+
+
+def settling_task(note: FinishedNote, ballots: Ballots) -> Task:
+    """The note with all that any reviewer accepted, for one who settles what they differ on."""
+    ranks = {key: rank for rank, key in _ranks(note, ballots)} if note.task.study == "jargon" else {}
+    findings = [
+        ballots[key].finding.model_copy(
+            update={"dispute": _dispute(ballots[key]), "tied": "." in ranks.get(key, ""), "judge": None}
+        )
+        for key in dict.fromkeys([*ranks, *ballots])
+        if ballots[key].accepted
+    ]
+    return note.task.model_copy(update={"findings": findings, "method": "earlier reviewers", "settles": True})
+
+
+def _dispute(ballot: Ballot) -> str | None:
+    """Counts and not names, so that the one who settles it is not swayed by who said what."""
+    if not ballot.is_disputed:
+        return None
+    votes = {"accepted": ballot.accepted, "rejected": ballot.rejected, "not added": ballot.omitted}
+    counts = ", ".join(f"{vote} by {len(reviewers)}" for vote, reviewers in votes.items() if reviewers)
+    return "; ".join(filter(None, [counts.capitalize(), ballot.bad_code]))

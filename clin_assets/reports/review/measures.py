@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from clin_assets.core.statistics import Bootstrap, Draws, interval, ratio
 from clin_assets.reports.pages import Row
+from clin_assets.reports.review.ballots import count_added
+from clin_assets.reports.review.codebook import Codebook
 from clin_assets.reports.review.records import DIMENSIONS, Answers, Review
 
 TITLES = {
@@ -24,9 +26,9 @@ Marks = Mapping[str, Mapping[tuple[int, int], float]]
 """For each rater, their mark for each task and finding."""
 
 
-def measure(review: Review, received: list[Answers]) -> dict[str, list[Row]]:
+def measure(review: Review, received: list[Answers], codebook: Codebook) -> dict[str, list[Row]]:
     """One review's rows for each table of `TITLES`."""
-    tables = _ratings(review, received), _verdicts(review, received), _agreement(review, received)
+    tables = _ratings(review, received), _verdicts(review, received, codebook), _agreement(review, received)
     return {name: [{"round": review.round} | row for row in rows] for name, rows in zip(TITLES, tables, strict=True)}
 
 
@@ -63,14 +65,14 @@ def _ratings(review: Review, received: list[Answers]) -> Iterator[Row]:
         }
 
 
-def _verdicts(review: Review, received: list[Answers]) -> Iterator[Row]:
+def _verdicts(review: Review, received: list[Answers], codebook: Codebook) -> Iterator[Row]:
     counts = defaultdict(list)
     for answers in received:
         for place, answer in answers.notes.items():
             if answer.finished:
                 task = review.tasks[place]
                 given = [item.verdict for item in answer.items if isinstance(item.finding, int)]
-                row = task.patient_id, given.count("accept"), given.count("reject"), len(answer.items) - len(given)
+                row = task.patient_id, given.count("accept"), given.count("reject"), count_added(task, answer, codebook)
                 counts[task.study, task.method].append(row)
     for (study, method), rows in sorted(counts.items()):
         table = pd.DataFrame(rows, columns=["patient", "accepted", "rejected", "added"]).set_index("patient")

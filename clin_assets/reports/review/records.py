@@ -1,7 +1,8 @@
 """What is sent to reviewers and what they send back, as kept under `reviews/` in the workspace."""
 
+from collections import defaultdict
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, ValidationError, model_validator
 
@@ -29,6 +30,8 @@ class Finding(BaseModel):
     tied: bool = False
     """Whether a term belongs to the condition above it."""
     judge: float | None = None
+    dispute: str | None = None
+    """Why an earlier round left it to be settled."""
 
 
 class Task(BaseModel):
@@ -43,6 +46,11 @@ class Task(BaseModel):
     systems: dict[str, str]
     """The code system of each coded kind, for the codes that a reviewer adds."""
     findings: list[Finding]
+    settles: bool = False
+    """Whether the findings are those of earlier reviewers, and not a method's."""
+
+    def finding(self, item: "Item") -> Finding:
+        return self.findings[item.finding] if isinstance(item.finding, int) else item.finding
 
 
 class Review(BaseModel):
@@ -66,6 +74,13 @@ class Answer(BaseModel):
     ratings: dict[Dimension, Annotated[int, Field(ge=1, le=5)]] = {}
     items: list[Item]
     """In the reviewer's order."""
+    changed: AwareDatetime | None = None
+    """When the reviewer last changed it. Without this, the time that its file was saved counts."""
+
+    @property
+    def begun(self) -> bool:
+        """Whether the note was worked on, and not only looked at."""
+        return bool(self.changed or self.ratings or any(item.verdict for item in self.items))
 
     @model_validator(mode="after")
     def _finished_means_decided(self) -> Self:
@@ -87,6 +102,29 @@ class Answers(BaseModel):
     saved: AwareDatetime
     notes: dict[Annotated[int, Field(ge=0)], Answer]
     """By the task's place in the review."""
+
+
+def merged(files: list[Answers]) -> Answers:
+    """One reviewer's files as one. For each note a finished answer beats an unfinished one, and then the latest wins.
+
+    The page cannot unfinish a note, so a later unfinished answer was begun afresh on another computer.
+    `templates/review/answers.js` merges a loaded file by the same rule.
+    """
+    versions = [
+        ((answer.finished, answer.begun, answer.changed or file.saved), place, answer)
+        for file in files
+        for place, answer in file.notes.items()
+    ]
+    notes = {place: answer for _, place, answer in sorted(versions, key=lambda version: version[0])}
+    return max(files, key=lambda file: file.saved).model_copy(update={"notes": dict(sorted(notes.items()))})
+
+
+class FinishedNote(NamedTuple):
+    round: int
+    place: int
+    task: Task
+    answers: dict[str, Answer]
+    """By reviewer, for those who finished it."""
 
 
 class Store:
@@ -125,10 +163,24 @@ class Store:
             write_text(self.folder / answers.review / "answers" / f"{fingerprint(text)[:16]}.json", text)
 
     def answers(self, review: Review) -> list[Answers]:
-        """Each reviewer's latest file, whatever order the files came in."""
-        kept = map(_read_answers, sorted((self.folder / review.id).glob("answers/*.json")))
-        latest = {answers.reviewer.casefold(): answers for answers in sorted(kept, key=lambda answers: answers.saved)}
-        return [latest[name] for name in sorted(latest)]
+        """Each reviewer's answers, whatever order their files came in."""
+        files = defaultdict(list)
+        for answers in map(_read_answers, sorted((self.folder / review.id).glob("answers/*.json"))):
+            files[answers.reviewer.casefold()].append(answers)
+        return [merged(files[name]) for name in sorted(files)]
+
+    def finished_notes(self, study: str) -> dict[str, FinishedNote]:
+        """By note id, from the last round in which anyone finished the note."""
+        notes = {}
+        for review in self.reviews():
+            received = self.answers(review)
+            for place, task in enumerate(review.tasks):
+                given = {one.reviewer: one.notes[place] for one in received if place in one.notes}
+                answers = {reviewer: answer for reviewer, answer in given.items() if answer.finished}
+                if answers and task.study == study:
+                    notes[task.note_id] = FinishedNote(review.round, place, task, answers)
+        # A trial run on the sample must not end up among a site's own labels.
+        return {note_id: note for note_id, note in notes.items() if not note.task.synthetic} or notes
 
 
 def _read_answers(file: Path) -> Answers:

@@ -7,13 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from clin_assets.core.errors import UserError
 from clin_assets.core.files import write_parquet, write_text
 from clin_assets.core.workspace import Workspace
 from clin_assets.reports.pages import Row
-from clin_assets.reports.review.labels import extraction_labels, jargon_terms
+from clin_assets.reports.review.ballots import count_ballots
+from clin_assets.reports.review.codebook import Codebook
+from clin_assets.reports.review.labels import Ballots, disputes, extraction_labels, jargon_terms, settling_task
 from clin_assets.reports.review.measures import TITLES, measure
 from clin_assets.reports.review.page import page
-from clin_assets.reports.review.records import KINDS, Answer, Store, Task
+from clin_assets.reports.review.records import KINDS, FinishedNote, Store, Task
 from clin_assets.sources.export import write_table
 
 LABELS = {
@@ -22,6 +25,8 @@ LABELS = {
 }
 """For each study, the setting that names its labels, their columns, and how they are made."""
 
+Counted = list[tuple[FinishedNote, Ballots]]
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -29,37 +34,62 @@ class Outcome:
     """By title."""
     labelled: dict[str, tuple[int, dict[str, Path]]]
     """For each study, how many notes have labels, and the keys of `clin.toml` that train it on them."""
+    disputes: int
+    bad_codes: int
+    disputes_file: Path
 
 
 def export_review(workspace: Workspace, tasks: list[Task], target: Path | None = None) -> Path:
     store = Store(workspace)
     review = store.add_review(tasks)
     target = target or store.folder / f"review-{review.id}.html"
-    write_text(target, page(review, workspace))
+    write_text(target, page(review, Codebook(workspace)))
     return target
 
 
-def finished_notes(workspace: Workspace, study: str) -> dict[str, tuple[Task, list[Answer]]]:
-    """By note id, the answers of those who finished it, in the last round in which anyone did."""
-    store, notes = Store(workspace), {}
-    for review in store.reviews():
-        received = store.answers(review)
-        for place, task in enumerate(review.tasks):
-            answers = [answer for one in received if (answer := one.notes.get(place)) and answer.finished]
-            if answers and task.study == study:
-                notes[task.note_id] = task, answers
-    return notes
+def disputed_tasks(workspace: Workspace, studies: Sequence[str], count: int) -> list[Task]:
+    """The first `count` notes of each study that have something to settle."""
+    store, codebook, tasks = Store(workspace), Codebook(workspace), []
+    for study in studies:
+        counted = _counted(store, study, codebook)
+        tasks += [settling_task(note, ballots) for note, ballots in counted if any(disputes(note, ballots))][:count]
+    if not tasks:
+        raise UserError("The imported answers leave nothing to settle.")
+    return tasks
 
 
 def import_answers(workspace: Workspace, files: Sequence[Path]) -> Outcome:
     """Keep the files, then make every table again from all the answers so far."""
-    store = Store(workspace)
+    store, codebook = Store(workspace), Codebook(workspace)
     store.add_answers(list(files))
+    tables = _write_measures(workspace, store, codebook)
+    labelled, unsettled = {}, []
+    for study in KINDS:
+        counted = _counted(store, study, codebook)
+        paths = _write_labels(store, study, counted)
+        if counted:
+            labelled[study] = len(counted), paths
+        unsettled += [row for note, ballots in counted for row in disputes(note, ballots)]
+    disputes_file = store.folder / "disagreements.csv"
+    if unsettled:
+        write_table(disputes_file, pd.DataFrame(unsettled))
+    else:
+        _remove(disputes_file)
+    return Outcome(tables, labelled, len(unsettled), sum(bool(row["bad_code"]) for row in unsettled), disputes_file)
+
+
+def _counted(store: Store, study: str, codebook: Codebook) -> Counted:
+    return [(note, count_ballots(note, codebook)) for note in store.finished_notes(study).values()]
+
+
+def _write_measures(workspace: Workspace, store: Store, codebook: Codebook) -> dict[str, pd.DataFrame]:
     rows: dict[str, list[Row]] = defaultdict(list)
     for review in store.reviews():
-        for name, measured in measure(review, store.answers(review)).items():
-            rows[name] += measured
-    outcome = Outcome({}, {})
+        # A round that settles disagreements says nothing about a method.
+        if not any(task.settles for task in review.tasks):
+            for name, measured in measure(review, store.answers(review), codebook).items():
+                rows[name] += measured
+    tables = {}
     for name, title in TITLES.items():
         table, file = pd.DataFrame(rows[name]), store.folder / f"{name.removeprefix('review_')}.csv"
         if table.empty:
@@ -67,21 +97,21 @@ def import_answers(workspace: Workspace, files: Sequence[Path]) -> Outcome:
         else:
             write_table(file, table)
             write_parquet(workspace.table(name), table)
-            outcome.tables[title] = table
-    for study in KINDS:
-        setting, columns, settle = LABELS[study]
-        paths = {key: store.folder / f"{study}_{key}.csv" for key in ("notes", setting)}
-        finished = list(finished_notes(workspace, study).values())
-        # A trial run on the sample must not end up among a site's own labels.
-        finished = [(task, answers) for task, answers in finished if not task.synthetic] or finished
-        if not finished:
-            _remove(*paths.values())
-            continue
-        notes = [task.model_dump(include={"note_id", "patient_id", "text"}) for task, _ in finished]
+            tables[title] = table
+    return tables
+
+
+def _write_labels(store: Store, study: str, counted: Counted) -> dict[str, Path]:
+    setting, columns, settle = LABELS[study]
+    paths = {key: store.folder / f"{study}_{key}.csv" for key in ("notes", setting)}
+    if counted:
+        notes = [note.task.model_dump(include={"note_id", "patient_id", "text"}) for note, _ in counted]
+        labels = [row for note, ballots in counted for row in settle(note, ballots)]
         write_table(paths["notes"], pd.DataFrame(notes))
-        write_table(paths[setting], pd.DataFrame([row for pair in finished for row in settle(*pair)], columns=columns))
-        outcome.labelled[study] = len(notes), paths
-    return outcome
+        write_table(paths[setting], pd.DataFrame(labels, columns=columns))
+    else:
+        _remove(*paths.values())
+    return paths
 
 
 def _remove(*stale: Path) -> None:

@@ -17,7 +17,7 @@ from clin_assets.reports.pages import Row, by_note, records
 from clin_assets.reports.review.records import KINDS, Finding, Task
 from clin_assets.sources.mimic import mimic_input
 from clin_assets.sources.tables import Columns
-from clin_assets.studies.catalog import workspace_context
+from clin_assets.studies.catalog import open_study, workspace_context
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions, Request, among
 from clin_assets.studies.extraction.judge import row_verdicts
@@ -72,13 +72,22 @@ class Draw:
     def _grid(self) -> Grid:
         return Grid(self.study)
 
+    @cached_property
+    def _own_notes(self) -> Any:
+        """The settings that name the user's notes, if any do. A study that is not set up borrows another's."""
+        workspace = self.study.workspace
+        if self.study.name in workspace.sections:
+            studies = [self.study]
+        else:
+            studies = [open_study(workspace, name) for name in KINDS if name in workspace.sections]
+        return next((study.settings for study in studies if study.settings.notes), None)
+
     def _notes(self) -> Iterable[Data]:
-        settings = self.study.settings
         if self.notes:
             return note_batches(self.notes, self.columns)
         if self._ranked:
             return [self._grid.design().scored("test")]
-        if settings.notes:
+        if settings := self._own_notes:
             return note_batches(settings.notes, settings.columns.get("notes"))
         return note_batches(mimic_input(self.study.workspace, "discharge").paths[0], {"patient_id": "subject_id"})
 
@@ -109,8 +118,7 @@ class Draw:
                 patient_id=note["patient_id"],
                 text=note["text"],
                 method=method,
-                synthetic=self.study.workspace.settings.data.synthetic
-                and not (self.notes or self.study.settings.notes),
+                synthetic=self.study.workspace.settings.data.synthetic and not (self.notes or self._own_notes),
                 systems={kind: note.get(f"{kind}_system", systems[0]) for kind, systems in SYSTEMS.items()},
                 findings=(_terms if self.study.name == "jargon" else _findings)(found[note["note_id"]]),
             )

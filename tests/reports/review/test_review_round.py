@@ -24,7 +24,7 @@ def export(cli, root, *options):
 
 
 @pytest.fixture
-def site(tmp_path):
+def site(tmp_path, blank):
     """Notes, and no labels."""
     texts = [
         f"Assessment: {CONDITIONS[n % 5]}. She also reports brain fog.\nMedications: aspirin 81 mg daily. Visit {n}."
@@ -79,6 +79,7 @@ def test_a_review_goes_out_survives_a_closed_tab_comes_back_and_trains_a_method(
         if place == 3:
             tab.close()
             tab = open_page(page)
+            tab.get_by_role("button", name="Continue as A").click()
             expect(tab.locator("#progress")).to_have_text("3 finished")
         tab.dispatch_event("#accept-rest", "click")
         tab.dispatch_event("#finish", "click")
@@ -117,6 +118,17 @@ def test_a_review_goes_out_survives_a_closed_tab_comes_back_and_trains_a_method(
     assert "no note left" in cli("review", "export", "--new", "-w", site, status=2)
 
 
+def test_a_new_workspace_with_notes_and_no_labels_sends_a_review(cli, site, open_page):
+    (site / "clin.toml").unlink()
+    cli("init", site)
+    assert "clin-assets review export" in cli("run", "-w", site, status=2)
+    assert {task.study for task in export(cli, site, "jargon", "-n", 2)[1]} == {"jargon"}
+    tab = open_page(export(cli, site, "-n", 2)[0])
+    tab.get_by_label("Your name").fill("A")
+    tab.keyboard.press("Enter")
+    assert "aspirin" in tab.locator(".name").all_inner_texts()
+
+
 def test_the_draw_follows_its_seed_grows_with_its_count_and_takes_any_source(cli, site):
     def drawn(*options):
         page, tasks = export(cli, site, *options)
@@ -138,6 +150,8 @@ def test_the_draw_follows_its_seed_grows_with_its_count_and_takes_any_source(cli
         (["export", "extraction", "jargon", "--method", "tfidf"], "--method needs one study"),
         (["export", "--method", "rankr"], "Did you mean 'ranker'"),
         (["export", "-o", "notes.csv"], "ends in .html"),
+        (["export", "--disputed"], "leave nothing to settle"),
+        (["export", "--disputed", "--new"], "takes no --notes"),
         (["import", "notes.csv"], "is not a reviewer's answers"),
     ],
 )
