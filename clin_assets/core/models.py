@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Literal, Self
+from urllib.parse import parse_qs, urlsplit
 
 from pydantic import (
     AfterValidator,
     Field,
+    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -63,13 +64,19 @@ class ModelSettings(Section):
     """Whether restricted text may go to this server, and through its `proxy`, when they are not on this machine."""
     proxy: Address | None = None
     """A proxy to reach the server through. Restricted text never uses one that only the environment names."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """A local model's arithmetic. `auto` is bfloat16 where the hardware has it, else float16 on a GPU or float32."""
+    four_bit: bool = False
+    """Load a local model's weights in 4 bits (NF4), about a third of their size. It needs `bitsandbytes`."""
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?|all)$")
+    """`cpu`, `cuda`, `cuda:1`, `mps` (Apple's GPU), or `all` to spread over every GPU. `auto` takes a GPU."""
     max_tokens: PositiveInt = 2048
     """The most tokens in one answer, reasoning included. At most a quarter of a known window is kept for it."""
     context_window: PositiveInt | None = None
     """The most tokens in a prompt and its answer together. By default a local model's own; a server's is not known."""
     concurrency: PositiveInt = 32
     """Calls to a server at one time, or the most notes in a local batch."""
-    timeout: PositiveFloat = 900
+    timeout: PositiveFloat = Field(900, le=86_400)
     """Seconds to wait for a server's answer."""
     retries: NonNegativeInt = 5
     """Further tries after a time-out, a 429 or a 5xx."""
@@ -79,7 +86,7 @@ class ModelSettings(Section):
     """Dollars for a million answer tokens."""
     max_cost: NonNegativeFloat = 5
     """The most dollars spent on this model in any 24 hours, by all of a workspace's runs together."""
-    parameters: dict[str, Any] = {}
+    parameters: dict[str, JsonValue] = {}
     """More fields for each request to the server, as `{ reasoning_effort = "low" }`."""
 
     @model_validator(mode="after")
@@ -90,7 +97,15 @@ class ModelSettings(Section):
             raise ValueError(f"parameters cannot set {', '.join(sorted(reserved))}")
         if not self.base_url and (self.api_key_env or self.proxy or self.parameters):
             raise ValueError("api_key_env, proxy and parameters are for a server: set base_url too")
+        if self.base_url and (self.precision != "auto" or self.four_bit or self.device != "auto"):
+            raise ValueError("precision, four_bit and device are for a model in this process, not for a server")
+        if self.is_azure_deployment and "api-version" not in parse_qs(urlsplit(self.base_url or "").query):
+            raise ValueError("an Azure deployment needs a version: end base_url with ?api-version=2024-10-21 or later")
         return self
+
+    @property
+    def is_azure_deployment(self) -> bool:
+        return "/openai/deployments/" in (self.base_url or "")
 
 
 CAP_FIELDS = ("max_tokens", "max_completion_tokens")

@@ -1,6 +1,5 @@
-"""How OpenAI-compatible servers differ: in what they accept, how they say no, and what they silently leave out."""
+"""How OpenAI-compatible servers differ in what they accept."""
 
-import json
 import re
 from collections.abc import Set
 from typing import Any
@@ -10,19 +9,13 @@ from clin_assets.ml.calls import Request, without_system
 
 IGNORES_CAP = "a single cap on tokens"
 
-FILTERED = re.compile(r"content[_ ]?(filter|management|policy)|responsibleai|invalid_prompt|usage polic|safety")
-TOO_LONG = re.compile(
-    r"context[_ ](length|window|size|limit)|maximum context|too (long|large|many tokens)|reduce the length"
-    r"|max_model_len|n_ctx|token limit|exceed|max_new_tokens. must be"
-)
-NO_MODEL = re.compile(r"model_not_found|(unknown|invalid) model|model.{0,120}(not found|not exist|pinned)")
 COMPLAINTS = {
     "max_tokens": r"max_tokens",
     "max_completion_tokens": r"max_completion_tokens",
     "temperature": r"temperature",
     "seed": r"\bseed\b",
     "json_schema": r"response_format|schema|structured output|grammar|guided",
-    "json_object": r"response_format|json_object|json mode",
+    "json_object": r"response_format|json_object|json mode|grammar",
     "system": r"\bsystem\b|developer instruction|roles must alternate",
 }
 """What a server may refuse, and the words that give it away."""
@@ -63,24 +56,6 @@ def describe(body: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def complaint(error: str, request: Request) -> str:
-    """The server's own words in lower case, less any echo of the request: a note may well say "temperature"."""
-    try:
-        words = " ".join(_strings(json.loads(error)))
-    except (ValueError, RecursionError):
-        words = error
-    for message in request.messages:
-        for echo in (message.content, json.dumps(message.content)[1:-1], repr(message.content)[1:-1]):
-            words = words.replace(echo, " ") if len(echo) > 20 else words
-    return words.lower()
-
-
-def _strings(value: Any) -> list[str]:
-    if isinstance(value, dict):
-        value = [item for key, item in value.items() if key not in ("input", "body", "request", "messages")]
-    return [text for item in value for text in _strings(item)] if isinstance(value, list) else [str(value)]
-
-
 def refused_part(words: str, body: dict[str, Any]) -> str | None:
     """The part of `body` that a complaint is about: of those that it names, the first."""
     sent = describe(body)
@@ -89,13 +64,3 @@ def refused_part(words: str, body: dict[str, Any]) -> str | None:
         part: match.start() for part in present & COMPLAINTS.keys() if (match := re.search(COMPLAINTS[part], words))
     }
     return min(named, key=named.__getitem__, default=None)
-
-
-def was_truncated(request: Request, tokens_read: int) -> bool:
-    """Whether a server that reports reading so many tokens cannot have read the whole prompt."""
-    words = [word for message in request.messages for word in message.content.split()]
-    letters = sum(min(len(word), 12) + 1 for word in words)
-    # No tokenizer packs words this tightly. A count that stops at a power of two is suspect far sooner.
-    at_a_limit = any(abs(tokens_read - 2**power) <= 8 for power in range(10, 21))
-    fewest = letters / 4 if at_a_limit else max(0.9 * len(words), letters / 7)
-    return 256 <= tokens_read < fewest

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from pydantic_core import from_json
@@ -13,6 +13,14 @@ from clin_assets.ml.calls import Answer, Reply, Status
 
 THINKING_ENDS = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 THINKING_STARTS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
+THINKING_ALOUD = re.compile(
+    r"(?:ok(?:ay)?|al+ ?right|hmm|so|well|first|let me|let's|we|i|the user)\b|[^\W\d][^\n{]{40,}[.?](?:\s|$)",
+    re.IGNORECASE,
+)
+"""How a thought opens, and no list or JSON does: in the first person, or with a whole sentence."""
+LIST_NUMBER = re.compile(
+    r"(?<!\S)(\d{1,2})(?:\.(\d{1,2})\.?|\s?[.)])\s+(?!(?:mg|mcg|g|ml|mmol|cm|mm|units?)\b)(?=\w)", re.I
+)
 OBJECT_STARTS = re.compile(r'\{\s*"')
 MOST_OBJECTS = 200
 SCALARS: dict[str, tuple[type, ...]] = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
@@ -32,14 +40,33 @@ def _outcome(reply: Reply, schema: dict[str, Any] | None) -> Outcome:
         return "refused" if reply.finish == "filtered" else "failed", reply.reason, None
     cut = reply.finish == "length"
     text = THINKING_STARTS.split(THINKING_ENDS.split(_storable(reply.text))[-1])[0].strip()
+    # DeepSeek-R1's template opens the thought in the prompt, so one that is cut off has neither tag.
+    if cut and (not text or (THINKING_ALOUD.match(text) and not THINKING_ENDS.search(reply.text))):
+        return "failed", ALL_REASONING, None
     if not text:
-        return "failed", ALL_REASONING if cut else "the answer was empty", None
+        return "failed", "the answer was empty", None
     if schema is not None:
         return _structured(text, schema, cut)
     if not cut:
         return "done", "", text
-    whole_lines = (reply.text.endswith("\n") and text) or text.rpartition("\n")[0].strip()
+    whole_lines = text if reply.text.endswith("\n") else with_line_breaks(text).rpartition("\n")[0].strip()
     return ("partial", CUT_OFF, whole_lines) if whole_lines else ("failed", CUT_OFF, None)
+
+
+def with_line_breaks(text: str) -> str:
+    """A numbered list on one line, with a line for each item. BioGPT's tokenizer has no line break.
+
+    Only the number that comes next starts an item, so "type 2 diabetes" and "stage 3." stay whole.
+    """
+    if "\n" in text.strip():
+        return text
+    starts, group, item = [0], 0, 0
+    for found in LIST_NUMBER.finditer(text):
+        number = int(found[1]), int(found[2] or 0)
+        if number in ((group + 1, 0), (group, item + 1)):
+            starts.append(found.start())
+            group, item = number
+    return "\n".join(text[start:end].strip() for start, end in pairwise([*starts, len(text)])).strip()
 
 
 def _storable(text: str) -> str:

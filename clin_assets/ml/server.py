@@ -1,19 +1,16 @@
 """A model behind an OpenAI-compatible server."""
 
 import json
-import logging
 import math
 import os
 import random
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import replace
-from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import httpx2
 import openai
@@ -23,13 +20,16 @@ from clin_assets.core.files import fingerprint
 from clin_assets.core.models import CAP_FIELDS, ModelSettings
 from clin_assets.core.privacy import is_loopback
 from clin_assets.core.progress import say
-from clin_assets.ml import dialect
-from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, Deliver, Reply, Request, Usage
+from clin_assets.ml import dialect, faults, wire
+from clin_assets.ml.calls import Deliver, Reply, Request, Usage
+from clin_assets.ml.crowd import Crowd
+from clin_assets.ml.faults import Fault
 from clin_assets.ml.spending import Budget
 from clin_assets.ml.store import Store
+from clin_assets.ml.truncation import TruncationCheck
+from clin_assets.ml.wire import Completion
 
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.5, 30.0, 600.0
-CONNECT_TIMEOUT = 10.0
 MOST_FAILURES_IN_A_ROW = 64
 
 FILTERED = "the server's content filter refused it"
@@ -39,8 +39,9 @@ TOO_LONG = "the prompt does not fit the model's window: use fewer examples, or a
 class _Passing(Exception):
     """A fault that another try may not meet."""
 
-    def __init__(self, reason: str, retry_after: float = 0.0) -> None:
+    def __init__(self, reason: str, status: int = 0, retry_after: float = 0.0) -> None:
         self.reason = reason
+        self.status = status
         self.retry_after = retry_after
 
 
@@ -52,34 +53,20 @@ class Server:
         self.store = store
         self.url = urlsplit(settings.base_url or "")
         self.loopback = is_loopback(settings.base_url or "")
-        self.client = self._client(restricted)
+        key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else "none"
+        if not (key and key.isascii() and key.isprintable()):
+            raise self._fatal("the environment variable that api_key_env names is not set, or does not hold a key.")
+        self.client = wire.client(settings, key, restricted)
         self._quirks_key = fingerprint("quirks", settings.base_url, settings.name)
         self._known = set(json.loads(store.get([self._quirks_key]).get(self._quirks_key, b"[]")))
         self._quirks = set(self._known)
+        self._takes_formats: bool | None = None
+        self._crowd = Crowd(settings.concurrency)
+        self._truncation = TruncationCheck(self._count, commercial=bool(settings.input_price))
         self._stopped = threading.Event()
-        self._calls = threading.Condition()
-        self._in_flight = self._answered = self._failures_in_a_row = 0
+        self._answered = self._failures_in_a_row = 0
         self._last_sent = math.inf
         self._quiet_until = 0.0
-
-    def _client(self, restricted: bool) -> openai.OpenAI:
-        variable = self.settings.api_key_env
-        key = os.environ.get(variable, "").strip() if variable else "none"
-        if not (key and key.isascii() and key.isprintable()):
-            raise self._fatal("the environment variable that api_key_env names is not set, or does not hold a key.")
-        logging.getLogger("openai").setLevel(logging.WARNING)
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=self.settings.concurrency)
-        # A client that is given its transport takes no proxy from the environment.
-        direct = restricted or self.loopback or self.settings.proxy
-        transport = httpx2.HTTPTransport(proxy=self.settings.proxy, limits=limits) if direct else None
-        return openai.OpenAI(
-            base_url=self.url._replace(query="").geturl(),
-            default_query=dict(parse_qsl(self.url.query)),
-            api_key=key,
-            max_retries=0,
-            timeout=httpx2.Timeout(self.settings.timeout, connect=CONNECT_TIMEOUT),
-            http_client=httpx2.Client(transport=transport, limits=limits, follow_redirects=False),
-        )
 
     def run(self, requests: Sequence[Request], deliver: Deliver) -> None:
         if self.budget.paid and (fitting := [request for request in requests if self._fits(request)]):
@@ -114,49 +101,71 @@ class Server:
         return request.estimated_tokens + (request.max_tokens or 0) <= (self.settings.context_window or math.inf)
 
     def _ask(self, request: Request) -> Reply:
-        tries, reason = 0, "the run was stopped"
+        tries, fault = 0, _Passing("the run was stopped")
         while not self._stopped.wait(self._quiet_until - time.monotonic()):
             answered = self._answered
+            # Some servers answer a bare 500 to a JSON schema. Until one has been taken, the last try goes without.
+            doubts_format = fault.status == 500 and tries == self.settings.retries and self._takes_formats is None
             try:
-                return self._negotiate(request)
-            except _Passing as fault:
-                reason = fault.reason
+                return self._negotiate(request, with_format=not doubts_format and self._takes_formats is not False)
+            except _Passing as met:
+                fault = met
                 self._quiet_until = max(self._quiet_until, time.monotonic() + fault.retry_after)
             if tries >= self.settings.retries:
                 self._failures_in_a_row += 1
                 if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
-                    raise self._fatal(f"{self._failures_in_a_row} calls in a row failed: {reason}. Try again later.")
+                    raise self._fatal(f"{self._failures_in_a_row} calls in a row failed: {fault.reason}. Try later.")
                 break
             self._stopped.wait(min(FIRST_WAIT * 2**tries, LONGEST_WAIT) * random.uniform(0.5, 1))
             # A rate limit under which other calls get through is a queue, and costs no try.
-            tries += "429" not in reason or self._answered == answered
-        return Reply("unavailable", reason=reason)
+            if fault.status != 429 or self._answered == answered:
+                tries += 1
+        return Reply("unavailable", reason=fault.reason)
 
-    def _negotiate(self, request: Request) -> Reply:
+    def _negotiate(self, request: Request, with_format: bool) -> Reply:
         """Send the request, leaving out one more thing each time that the server refuses it."""
         guesses: set[str] = set()
+        asked = request if with_format else replace(request, schema=None)
         while True:
             quirks = set(self._quirks)
-            body = dialect.request_body(request, self.settings, quirks)
+            body = dialect.request_body(asked, self.settings, quirks)
             if not body.keys() & set(CAP_FIELDS):
                 raise self._fatal("the server takes no cap on an answer's length, so a call could cost anything.")
-            outcome = self._send(request, body)
-            if isinstance(outcome, Reply):
+            outcome, usage = self._send(asked, body)
+            if isinstance(outcome, Completion):
+                if request.schema and self._takes_formats is None:
+                    self._takes_formats = with_format
+                reply = self._reply(asked, outcome, usage)
                 self._remember(quirks | self._quirks & {dialect.IGNORES_CAP})
-                return replace(outcome, sent=dialect.describe(body))
-            status, words = outcome
-            if dialect.FILTERED.search(words):
-                return Reply("filtered", reason=FILTERED, sent=dialect.describe(body))
-            if status == 413 or dialect.TOO_LONG.search(words):
-                return Reply("too_long", reason=TOO_LONG, sent=dialect.describe(body))
-            if (part := dialect.refused_part(words, body)) and part not in quirks:
+                return replace(reply, sent=dialect.describe(body))
+            if explained := _explained(outcome, usage):
+                return replace(explained, sent=dialect.describe(body))
+            if (part := dialect.refused_part(outcome.words, body)) and part not in quirks:
                 guesses.add(part)
                 self._quirks.add(part)
                 continue
             self._quirks -= guesses - self._known
-            if not self._answered and dialect.NO_MODEL.search(words):
-                raise self._fatal(f"the server does not serve '{self.settings.name}'. Check name.")
-            return Reply("rejected", reason=f"the server answered HTTP {status}", sent=dialect.describe(body))
+            self._check_set_up(asked, outcome)
+            sent = dialect.describe(body) | {"set_up_checked": True}
+            return Reply("rejected", reason=f"the server answered HTTP {outcome.status}", sent=sent)
+
+    def _check_set_up(self, request: Request, fault: Fault) -> None:
+        """Stop the run, unless an error that we do not know is this note's own: another request must get through."""
+        if not self._answered and fault.says(faults.NO_MODEL):
+            raise self._fatal(f"the server does not serve '{self.settings.name}'. Check name.")
+        if fault.status == 500:
+            raise _Passing("the server answered HTTP 500", fault.status)
+        plain = Request.chat("Say OK, in JSON.", "Be brief.", schema=request.schema, max_tokens=request.max_tokens)
+        outcome, usage = self._send(plain, dialect.request_body(plain, self.settings, self._quirks))
+        if isinstance(outcome, Fault) and not _explained(outcome, usage):
+            raise self._fatal(
+                f"the server answers HTTP {outcome.status} even to a request with no note in it. Check name, "
+                "parameters and the account, and read the server's log. Nothing was cached as failed."
+            )
+
+    def _count(self, request: Request) -> int | None:
+        outcome, _ = self._send(request, dialect.request_body(request, self.settings, self._quirks))
+        return outcome.tokens_read if isinstance(outcome, Completion) else None
 
     def _remember(self, quirks: set[str]) -> None:
         if new := quirks - self._known:
@@ -164,110 +173,83 @@ class Server:
             self._known |= quirks
             self.store.put({self._quirks_key: json.dumps(sorted(self._known)).encode()})
 
-    def _send(self, request: Request, body: dict[str, Any]) -> Reply | tuple[int, str]:
-        """One paid-for HTTP call: its reply, or the status and words of a complaint about the request."""
-        charge = self._reserve(request)
-        billed: Usage | None = Usage()
-        started = self._last_sent = time.monotonic()
+    def _send(self, request: Request, body: dict[str, Any]) -> tuple[Completion | Fault, Usage]:
+        """A completion or a lasting fault, and what was billed. A call that was crowded out is made again."""
+        while True:
+            with self._crowd.place() as limit:
+                outcome, usage = self._call(request, body)
+            if isinstance(outcome, Completion):
+                return outcome, usage
+            if outcome.advice:
+                raise self._fatal(f"{outcome.advice} (HTTP {outcome.status})")
+            if outcome.retry_after > LONGEST_RETRY_AFTER:
+                raise self._fatal(f"the server asks for a pause of {outcome.retry_after / 60:.0f} minutes. Run then.")
+            if outcome.passing:
+                raise _Passing(f"the server answered HTTP {outcome.status}", outcome.status, outcome.retry_after)
+            if limit == 1 or not outcome.says(faults.WINDOW_FULL):
+                return outcome, usage
+            self._crowd.thin(limit)
+
+    def _call(self, request: Request, body: dict[str, Any]) -> tuple[Completion | Fault, Usage]:
+        """One HTTP call. Where its bill cannot be known, as after a time-out, the highest charge stands."""
+        with self.budget.charge(request) as settle:
+            started = self._last_sent = time.monotonic()
+            outcome = self._post(request, body)
+            if isinstance(outcome, Completion):
+                read, written = outcome.tokens_read or request.estimated_tokens, outcome.tokens_written
+                self._answered, self._failures_in_a_row = self._answered + 1, 0
+            elif outcome and outcome.says(faults.ALL_REASONING):
+                read, written = request.estimated_tokens, request.max_tokens or 0
+            else:
+                read = written = 0
+            settle(read, written)
+        if outcome is None and self._answered:
+            raise _Passing("the server could not be reached")
+        if outcome is None:
+            raise self._fatal("cannot connect. Check base_url and proxy, and that the server is running.")
+        return outcome, Usage(read, written, self.budget.cost(read, written), time.monotonic() - started)
+
+    def _post(self, request: Request, body: dict[str, Any]) -> Completion | Fault | None:
+        """None if no connection was made."""
         try:
             response = self.client.post("/chat/completions", body=body, cast_to=httpx2.Response)
-            billed = None
-            reply = self._reply(request, response, time.monotonic() - started)
-            billed = reply.usage
-            self._answered, self._failures_in_a_row = self._answered + 1, 0
-            return reply
         except openai.APIStatusError as error:
-            failure = error.response
+            return Fault.of(error.response, request)
         except openai.APIConnectionError as error:
-            if not isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-                billed = None
-                timed_out = isinstance(error, openai.APITimeoutError)
-                raise _Passing("the call timed out" if timed_out else "the connection broke") from None
-            if self._answered:
-                raise _Passing("the server could not be reached") from None
-            raise self._fatal("cannot connect. Check base_url and proxy, and that the server is running.") from None
-        finally:
-            self._release(charge, billed)
-        return self._complaint(request, failure)
-
-    def _complaint(self, request: Request, response: httpx2.Response) -> tuple[int, str]:
-        status, words = response.status_code, dialect.complaint(response.text[:1_000_000], request)
-        if status < 400:
-            raise self._fatal(f"the server redirects (HTTP {status}), and notes never follow. Give its final address.")
-        if status in (401, 407) or (status == 403 and not dialect.FILTERED.search(words)):
-            raise self._fatal(f"the server refused the key (HTTP {status}). Check api_key_env and what it holds.")
-        if status in (404, 405):
-            raise self._fatal(f"HTTP {status}. Check that base_url ends as /v1 does, and the model's name.")
-        if status == 402 or "insufficient_quota" in words:
-            raise self._fatal(f"the account has no credit left (HTTP {status}).")
-        if status in (408, 409, 429) or status >= 500:
-            if (retry_after := _retry_after(response.headers)) > LONGEST_RETRY_AFTER:
-                raise self._fatal(f"the server asks for a pause of {retry_after / 60:.0f} minutes. Run again then.")
-            raise _Passing(f"the server answered HTTP {status}", retry_after)
-        return status, words
-
-    def _reply(self, request: Request, response: httpx2.Response, seconds: float) -> Reply:
+            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+                return None
+            timed_out = isinstance(error, openai.APITimeoutError)
+            raise _Passing("the call timed out" if timed_out else "the connection broke") from None
         try:
-            payload = response.json()
-            choice, counts = payload["choices"][0], payload.get("usage") or {}
-            message, finish = choice.get("message") or {}, choice.get("finish_reason")
-            content = message.get("content") or ""
-            text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-            read = int(counts.get("prompt_tokens") or 0)
-            written = int(counts.get("completion_tokens") or len(text) // (2 * CHARACTERS_PER_TOKEN))
-            reasoning = int((counts.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
+            return Completion.of(response.json())
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise _Passing("the server's reply was not a chat completion") from None
-        tokens = read or request.estimated_tokens
-        usage = Usage(tokens, written, self.budget.cost(tokens, written), seconds)
-        if finish == "content_filter" or message.get("refusal"):
+
+    def _reply(self, request: Request, completion: Completion, usage: Usage) -> Reply:
+        text, cap = completion.text, request.max_tokens or completion.tokens_written
+        if completion.refused:
             return Reply("filtered", reason=FILTERED, usage=usage)
-        if dialect.was_truncated(request, read):
-            reason = f"the server read only {read:,} tokens of the prompt: enlarge its window, and set context_window"
-            return Reply("too_long", reason=reason, usage=usage)
-        cap = request.max_tokens or written
-        if written - reasoning > cap + 1:
-            self._quirks.add(dialect.IGNORES_CAP)
-            return Reply("length", text[: len(text) * cap // (written - reasoning)], usage=usage)
-        if finish in ("error", "abort"):
+        if completion.finish in ("error", "abort"):
             raise _Passing("the server gave up on the answer")
-        return Reply("length" if finish == "length" or (not text and written >= cap) else "stop", text, usage=usage)
-
-    def _reserve(self, request: Request) -> str | None:
-        with self._calls:
-            while self.budget.paid:
-                try:
-                    charge = self.budget.reserve(request)
-                except UserError:
-                    # Calls under way are charged at their worst, and may yet leave room.
-                    if not self._in_flight:
-                        raise
-                    self._calls.wait()
-                else:
-                    self._in_flight += 1
-                    return charge
-        return None
-
-    def _release(self, charge: str | None, billed: Usage | None) -> None:
-        """With `billed` unknown, as after a time-out, the highest charge stands."""
-        if charge:
-            with self._calls:
-                self._in_flight -= 1
-                self._calls.notify_all()
-                if billed:
-                    self.budget.settle(charge, billed.input_tokens, billed.output_tokens)
+        if self._truncation.was_cut(request, completion.tokens_read):
+            reason = f"the server read only {completion.tokens_read:,} tokens of the prompt: enlarge its window"
+            return Reply("too_long", reason=reason, usage=usage)
+        if completion.tokens_shown > cap + 1:
+            self._quirks.add(dialect.IGNORES_CAP)
+            return Reply("length", text[: len(text) * cap // completion.tokens_shown], usage=usage)
+        cut = completion.finish == "length" or (not text and completion.tokens_written >= cap)
+        return Reply("length" if cut else "stop", text, usage=usage)
 
     def _fatal(self, problem: str) -> UserError:
         return UserError(f"[models.{self.name}] at {self.url.scheme}://{self.url.netloc}: {problem}")
 
 
-def _retry_after(headers: Mapping[str, str]) -> float:
-    """Seconds to wait, from a count of milliseconds or seconds, or from a date."""
-    for read in (
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
-    ):
-        with suppress(KeyError, ValueError):
-            return max(0.0, read())
-    return 0.0
+def _explained(fault: Fault, usage: Usage) -> Reply | None:
+    """The reply that an error stands for, if it is one that a single request can cause."""
+    if fault.says(faults.ALL_REASONING):
+        return Reply("length", usage=usage)
+    if fault.says(faults.FILTERED):
+        return Reply("filtered", reason=FILTERED)
+    if fault.status == 413 or fault.says(f"{faults.TOO_LONG}|{faults.WINDOW_FULL}"):
+        return Reply("too_long", reason=TOO_LONG)
+    return None

@@ -1,9 +1,12 @@
 """What a server's calls cost, and the cap on it."""
 
 import math
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from uuid import uuid4
@@ -35,21 +38,23 @@ class Estimate:
 class Budget:
     """A ledger on disk, so that the cap holds across runs and processes, with nobody there to ask."""
 
-    def __init__(self, name: str, settings: ModelSettings, cache: Path) -> None:
+    def __init__(self, name: str, settings: ModelSettings, folder: Path) -> None:
         self.name = name
         self.cap = settings.max_cost
-        self.file = cache / "spending" / f"{fingerprint(settings.base_url, str(settings.name))}.sqlite"
+        self.file = folder / "spending" / f"{fingerprint(settings.base_url, str(settings.name))}.sqlite"
         remote = bool(settings.base_url) and not is_loopback(settings.base_url or "")
         self.assumed = remote and settings.input_price is None
         self.prices = ASSUMED_PRICES if self.assumed else (settings.input_price or 0.0, settings.output_price or 0.0)
         self.paid = bool(settings.base_url) and any(self.prices)
+        self._calls = threading.Condition()
+        self._in_flight = self._most_written = 0
 
     def price(self, input_tokens: int, output_tokens: int) -> float:
         return (input_tokens * self.prices[0] + output_tokens * self.prices[1]) / 1e6
 
     def cost(self, input_tokens: int, output_tokens: int) -> float:
         """The cost to report. An assumed price guards the cap, and is never shown as a fact."""
-        return math.nan if self.assumed else self.price(input_tokens, output_tokens)
+        return math.nan if self.assumed and input_tokens else self.price(input_tokens, output_tokens)
 
     def estimate(self, requests: Sequence[Request]) -> Estimate:
         tokens = sum(request.estimated_tokens for request in requests)
@@ -69,16 +74,48 @@ class Budget:
                 raise self._refusal(summary, ledger)
         say(f"{self.name}: {summary}{self._assumption}")
 
-    def reserve(self, request: Request) -> str:
-        """Charge the most that a call can cost, before it is made. A killed run leaves that charge standing."""
-        dollars = self.estimate([request]).highest_cost
+    @contextmanager
+    def charge(self, request: Request) -> Iterator[Callable[[int, int], None]]:
+        """Charge the most that a call can cost before it is made, and yield a way to settle for the tokens billed.
+
+        A call that is never settled, as in a killed run, leaves the highest charge standing.
+        """
+        if not self.paid:
+            yield lambda input_tokens, output_tokens: None
+            return
+        charge = self._admit(request)
+        try:
+            yield partial(self._settle, charge)
+        finally:
+            with self._calls:
+                self._in_flight -= 1
+                self._calls.notify_all()
+
+    def _admit(self, request: Request) -> str:
+        with self._calls:
+            while True:
+                try:
+                    charge = self._reserve(request)
+                except UserError:
+                    # Calls under way are charged at their worst, and may yet leave room.
+                    if not self._in_flight:
+                        raise
+                    self._calls.wait()
+                else:
+                    self._in_flight += 1
+                    return charge
+
+    def _reserve(self, request: Request) -> str:
+        # Some services bill for thinking beyond the cap on the answer.
+        dollars = self.price(request.estimated_tokens, max(request.max_tokens or 0, self._most_written))
         with transaction(self.file, TABLE) as ledger:
             if self._spent(ledger) + dollars > self.cap:
                 raise self._refusal(f"The next call could cost ${dollars:,.4f}.", ledger)
             ledger.execute("insert into charges values (?, ?, ?)", (charge := uuid4().hex, time.time(), dollars))
         return charge
 
-    def settle(self, charge: str, input_tokens: int, output_tokens: int) -> None:
+    def _settle(self, charge: str, input_tokens: int, output_tokens: int) -> None:
+        self._most_written = max(self._most_written, output_tokens)
         with transaction(self.file, TABLE) as ledger:
             ledger.execute("delete from charges where id = ?", (charge,))
             # The settled charges of a minute share a row, so the ledger stays short however many calls there are.

@@ -65,6 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.calls.append(body)
         self.server.keys.append(self.headers["authorization"])
+        self.server.last = self.path, self.headers
         status, payload, *headers = self.server.script(body)
         content = json.dumps(payload).encode()
         self.send_response(status)

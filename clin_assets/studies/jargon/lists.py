@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from clin_assets.ml.parsing import with_line_breaks
 from clin_assets.studies.jargon.terms import Term, words
 
 _ITEM = re.compile(
@@ -62,7 +63,7 @@ def read_list(answer: str) -> list[Term]:
 
 
 def _lines(answer: str) -> Iterator[_Line]:
-    for written in _RUN_ON.sub("\n", answer).expandtabs(4).splitlines():
+    for written in with_line_breaks(_RUN_ON.sub("\n", answer)).expandtabs(4).splitlines():
         parts = _ITEM.match(re.sub(r"\*\*|__|`", "", written))
         if parts and not written.lstrip().startswith("```"):
             group = int(parts["group"]) if parts["group"] else None
