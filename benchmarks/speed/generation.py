@@ -11,7 +11,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.speed.embedding import sample_notes
 from clin_assets.core.models import ModelSettings
-from clin_assets.ml.causal import best_device, load_pretrained
+from clin_assets.ml.causal import load_pretrained
+from clin_assets.ml.hardware import best_device
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.extraction.prompting.templates import Template, as_json, object_of, phrases
 

@@ -24,13 +24,14 @@ PATIENTS = 50
 def encoding(patients: pd.DataFrame, trials: pd.DataFrame, cache: Path) -> None:
     import torch
 
+    from clin_assets.core.models import ModelSettings
     from clin_assets.ml.causal import CausalLM
 
     lengths = trials["criteria"].str.split().str.join(" ").str.len()
     trial = trials.loc[[(lengths - lengths.mean()).abs().idxmin()]]
     data = Data.join(read_pairs(patients[:PATIENTS], trial)[0])
     prompts = retrieve(data, RetrievalOptions(), Context(cache=cache).embedder)["prompt"].tolist()
-    lm = CausalLM.load(MODEL)
+    lm = CausalLM.load(ModelSettings(name=MODEL))
     next(encode(lm, prompts[:1]))
 
     # The two take turns, so that whatever else the machine does slows both alike.

@@ -1,5 +1,7 @@
 """Attention for a batch whose prompts begin alike: the shared keys are stored once, and read once a step."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -18,27 +20,36 @@ Pair = tuple[Tensor, Tensor]
 
 
 @torch.inference_mode()
-def install(model: Any) -> bool:
-    """Replace the model's attention, if it is the plain causal kind in every layer, and say whether it was."""
+def suits(model: Any) -> bool:
+    """Whether the model's attention is the plain causal kind in every layer, and so can be replaced by ours."""
     config = model.config.get_text_config()
     unusual = ("sliding_window", "attention_chunk_size", "attn_logit_softcapping", "kv_lora_rank", "alibi")
     if (
-        not (model._supports_attention_backend and model._supports_sdpa)
+        not model.is_backend_compatible()
+        or model.get_correct_attn_implementation(None) != "sdpa"
+        or len({parameter.device for parameter in model.parameters()}) > 1
         or set(getattr(config, "layer_types", None) or ()) - {"full_attention"}
         or any(getattr(config, name, None) for name in unusual)
     ):
         return False
     # A state that is kept outside attention, as in a recurrent layer, shows only in the logits.
-    tokens, original = list(range(40, 48)), config._attn_implementation
+    tokens = list(range(40, 48))
     expected = model(input_ids=torch.tensor([tokens], device=model.device), use_cache=False).logits[0, -1].float()
+    with installed(model):
+        memory = Memory(model, tokens[:4])
+        memory.clear(1)
+        memory.add(tokens[4:-1])
+        return bool((memory.step(tokens[-1:])[0] - expected).std() <= 0.1 * expected.std())
+
+
+@contextmanager
+def installed(model: Any) -> Iterator[None]:
+    """Our attention in place of a model's own, for as long as a `Memory` drives it."""
     model.set_attn_implementation(NAME)
-    memory = Memory(model, tokens[:4])
-    memory.clear(1)
-    memory.add(tokens[4:-1])
-    same = bool((memory.step(tokens[-1:])[0] - expected).std() <= 0.1 * expected.std())
-    if not same:
-        model.set_attn_implementation(original)
-    return same
+    try:
+        yield
+    finally:
+        model.set_attn_implementation("sdpa")
 
 
 class Memory:

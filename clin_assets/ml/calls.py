@@ -24,6 +24,8 @@ class Request:
     """A cap on the answer, where it is lower than the model's own."""
     shared: int = 0
     """How many characters of the last message other requests begin with too. All earlier messages count as shared."""
+    until: str = ""
+    """A pattern of a few letters, past which nothing is read. A local model stops there, to save time."""
 
     @classmethod
     def chat(

@@ -4,32 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 import transformers
 from jinja2 import TemplateError
 
 from clin_assets.core.errors import UserError
+from clin_assets.core.models import ModelSettings
+from clin_assets.ml import hardware
 from clin_assets.ml.calls import Message, without_system
-from clin_assets.ml.hub import model_folder, model_window
+from clin_assets.ml.hub import loadable_folder, model_window
 
 PLAIN_TURNS = {"system": "{}\n\n", "user": "{}\n\nAnswer:\n", "assistant": "{}\n\n"}
 """The chat format of a model that has none."""
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def fast_dtype() -> torch.dtype:
-    """bfloat16 where the hardware has it. Elsewhere it is emulated, and slower than float32."""
-    if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+OPEN_THOUGHT = re.compile(r"<think>\s*$")
 
 
 def load_pretrained(loader: Any, name: str | Path, **options: Any) -> Any:
@@ -37,7 +27,7 @@ def load_pretrained(loader: Any, name: str | Path, **options: Any) -> Any:
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
     try:
-        return loader.from_pretrained(model_folder(name), local_files_only=True, trust_remote_code=False, **options)
+        return loader.from_pretrained(loadable_folder(name), local_files_only=True, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
         raise UserError(f"'{name}' cannot be loaded by {loader.__name__}: {str(error).splitlines()[0]}") from None
 
@@ -49,12 +39,31 @@ class CausalLM:
     window: int
 
     @classmethod
-    def load(cls, name: str | Path, dtype: torch.dtype | None = None) -> Self:
-        """On the GPU if there is one, in evaluation mode. `model.base_model` gives hidden states without logits."""
-        model = load_pretrained(transformers.AutoModelForCausalLM, name, dtype=dtype or fast_dtype())
-        return cls(
-            model.to(best_device()).eval(), load_pretrained(transformers.AutoTokenizer, name), model_window(name)
-        )
+    def load(cls, settings: ModelSettings) -> Self:
+        """Straight onto its device, in evaluation mode. `model.base_model` gives hidden states without logits."""
+        device = hardware.chosen_device(settings.device)
+        dtype = hardware.chosen_dtype(settings.precision, device)
+        options: dict[str, Any] = {"dtype": dtype}
+        if settings.four_bit:
+            if not find_spec("bitsandbytes"):
+                raise UserError("four_bit needs the package bitsandbytes: pip install 'clin-assets[four-bit]'")
+            options["quantization_config"] = transformers.BitsAndBytesConfig(
+                load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+            )
+        if settings.four_bit or device.type != "cpu":
+            options["device_map"] = "auto" if settings.device == "all" else {"": device}
+        model = load_pretrained(transformers.AutoModelForCausalLM, settings.name, **options)
+        tokenizer = load_pretrained(transformers.AutoTokenizer, settings.name)
+        return cls(model.eval(), tokenizer, model_window(settings.name))
+
+    @property
+    def rescales_positions(self) -> bool:
+        """Whether the longest text in a pass decides how every token is placed, as with Phi's long RoPE.
+
+        Such a model can share neither a prefix nor a batch.
+        """
+        rope = getattr(self.model.config.get_text_config(), "rope_parameters", None) or {}
+        return rope.get("rope_type") in ("longrope", "dynamic")
 
     @cached_property
     def end_tokens(self) -> list[int]:
@@ -72,6 +81,9 @@ class CausalLM:
             text = self._rendered(safe)
         except TemplateError:
             text = self._rendered(without_system(safe))
+        # DeepSeek-R1's template opens a thought whatever `enable_thinking` says.
+        if OPEN_THOUGHT.search(text):
+            text += "\n</think>\n\n"
         return self.tokenizer.encode(text, add_special_tokens=False)
 
     def answer_ids(self, answer: str) -> list[int]:

@@ -1,31 +1,28 @@
 """The one sentence embedder."""
 
-import math
-import os
 import shutil
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xxhash
 from filelock import FileLock
-from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from clin_assets.core.files import atomic, fingerprint
 from clin_assets.core.models import EmbedderSettings
-from clin_assets.ml.hub import model_folder, model_identity
+from clin_assets.ml.embedder_runtime import CompiledEncoder, Vectors
+from clin_assets.ml.hub import loadable_folder, model_identity
 from clin_assets.ml.store import Store
 
-Vectors = NDArray[np.float32]
+__all__ = ["Embedder", "Vectors"]
+
 Encode = Callable[[Sequence[str]], Vectors]
 
 BLOCK = 4096
-BATCH_TOKENS = 128
+COMPILER_VERSION = 1
+"""Raise this when a change to `embedder_export` gives other vectors."""
 
 
 class Embedder:
@@ -38,8 +35,7 @@ class Embedder:
     @cached_property
     def identity(self) -> str:
         """A hash of all that decides the vectors, for keys of whatever is built from them."""
-        compiler = Path(__file__).with_name("embedder_export.py")
-        return fingerprint(model_identity(self.settings.name), self.settings.quantize, compiler)
+        return fingerprint(model_identity(self.settings.name), self.settings.quantize, COMPILER_VERSION)
 
     def embed(self, texts: Sequence[str], keep: bool = False) -> Vectors:
         """A unit vector for each text, whatever texts come with it. The model reads up to its own length limit.
@@ -73,7 +69,7 @@ class Embedder:
             return CompiledEncoder(graph.parent)
         from clin_assets.ml.embedder_export import load_original
 
-        model = load_original(model_folder(self.settings.name), device=None)
+        model = load_original(loadable_folder(self.settings.name), device=None)
         return lambda texts: model.encode(list(texts), batch_size=128, show_progress_bar=False)
 
     def _compiled(self) -> Path:
@@ -87,46 +83,8 @@ class Embedder:
 
                 with atomic(folder) as draft:
                     draft.mkdir()
-                    export(model_folder(self.settings.name), draft, self.settings.quantize)
+                    export(loadable_folder(self.settings.name), draft, self.settings.quantize)
         return folder
-
-
-class CompiledEncoder:
-    """Runs texts of one length together, so there is no padding to pay for or depend on, and a batch on each core."""
-
-    def __init__(self, folder: Path) -> None:
-        from tokenizers import Tokenizer
-
-        self.session = open_session(folder / "model.onnx")
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.prompt = (folder / "prompt.txt").read_text(encoding="utf-8")
-
-    def __call__(self, texts: Sequence[str]) -> Vectors:
-        ids = [one.ids or [0] for one in self.tokenizer.encode_batch_fast([self.prompt + text for text in texts])]
-        order = sorted(range(len(ids)), key=lambda place: len(ids[place]))
-        batches = [
-            batch
-            for length, alike in groupby((ids[place] for place in order), len)
-            for rows in [np.array(list(alike), np.int64)]
-            for batch in np.array_split(rows, math.ceil(len(rows) / max(1, BATCH_TOKENS // length)))
-        ]
-        with ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)) as pool:
-            return np.concatenate(list(pool.map(self._run, batches)))[np.argsort(order)]
-
-    def _run(self, batch: NDArray[np.int64]) -> Vectors:
-        # A batch of one is summed in another order, so a text that might have had company is given its own twin.
-        doubled = len(batch) == 1 and 2 * batch.size <= BATCH_TOKENS
-        return self.session.run(None, {"ids": batch.repeat(1 + doubled, axis=0)})[0][: len(batch)]
-
-
-def open_session(graph: Path | bytes) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 def _has_gpu() -> bool:

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.progress import say
-from clin_assets.ml.embedder import CompiledEncoder, open_session
+from clin_assets.ml.embedder_runtime import CompiledEncoder, open_session
 
 WEIGHT_LEVELS = (127, 63)
 """A processor without VNNI overflows on the first, which the probes then show."""

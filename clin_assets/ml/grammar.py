@@ -14,15 +14,18 @@ from clin_assets.ml.causal import CausalLM
 
 JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 """As `json.dumps` writes, so that examples and answers look alike and no tokens go on white space."""
+LAST_TOKENS = 8
+"""How far back the pattern that ends an answer is looked for."""
 STRING = rb'"(?:[^"\\]|\\.)*"'
 OPEN_LIST = re.compile(rb"\[((?:%b, )+)(%b)$" % (STRING, STRING))
 
 
 class Grammars:
-    """One model's compiled schemas."""
+    """One tokenizer's compiled schemas. They hold no model, so they outlast its time in memory."""
 
     def __init__(self, lm: CausalLM) -> None:
-        self.lm = lm
+        self.tokenizer = lm.tokenizer
+        self.end_tokens = lm.end_tokens
         self._matchers: dict[str, LLMatcher] = {}
 
     def matcher(self, schema: dict[str, Any]) -> LLMatcher:
@@ -36,18 +39,19 @@ class Grammars:
 
     @cached_property
     def vocabulary(self) -> LLTokenizer:
-        if not self.lm.tokenizer.is_fast:
+        if not self.tokenizer.is_fast:
             raise UserError("This model has no tokenizer.json, without which its answers cannot be held to a format.")
-        return from_tokenizer(self.lm.tokenizer, eos_token=self.lm.end_tokens)
+        return from_tokenizer(self.tokenizer, eos_token=self.end_tokens)
 
 
 class Draft:
     """An answer while it is being written."""
 
-    def __init__(self, grammars: Grammars, schema: dict[str, Any] | None, cap: int) -> None:
+    def __init__(self, grammars: Grammars, schema: dict[str, Any] | None, cap: int, until: str = "") -> None:
         self.grammars = grammars
         self.matcher = grammars.matcher(schema) if schema else None
         self.cap = cap
+        self.until = until
         self.tokens: list[int] = []
         self.complete = False
         self.seconds = 0.0
@@ -62,13 +66,15 @@ class Draft:
     def text(self) -> str:
         if self.matcher:
             return self._written.decode(errors="replace")
-        return self.grammars.lm.tokenizer.decode(self.tokens, skip_special_tokens=True)
+        return self.grammars.tokenizer.decode(self.tokens, skip_special_tokens=True)
 
     def write(self, best: int, logits: torch.Tensor) -> int:
         """Add the next token, given the likeliest one and the scores of all."""
         token = self._constrained(self.matcher, best, logits) if self.matcher else best
         self.tokens.append(token)
-        self.complete = token in self.grammars.lm.end_tokens or bool(self.matcher and self.matcher.is_stopped())
+        self.complete = token in self.grammars.end_tokens or bool(self.matcher and self.matcher.is_stopped())
+        if self.until and re.search(self.until, self.grammars.tokenizer.decode(self.tokens[-LAST_TOKENS:])):
+            self.complete = True
         return token
 
     def _constrained(self, matcher: LLMatcher, best: int, logits: torch.Tensor) -> int:

@@ -17,14 +17,14 @@ from clin_assets.core.models import ModelSettings
 from clin_assets.core.privacy import check_destination
 from clin_assets.core.progress import bar
 from clin_assets.ml.calls import Answer, Deliver, Part, Reading, Reply, Request, Usage, common_length
-from clin_assets.ml.hub import model_identity, model_window
+from clin_assets.ml.hub import local_identity, model_window
 from clin_assets.ml.parsing import read_reply
 from clin_assets.ml.spending import Budget, Estimate
 from clin_assets.ml.store import Store
 
 __all__ = ["LLM", "Answer", "Reading", "Request", "Usage"]
 
-DECODER_VERSION = 1
+DECODER_VERSION = 2
 """Raise this when a change to `causal` or `grammar` gives a local model other answers."""
 SHORTEST_PART = 200
 SMALLEST_CAP = 64
@@ -57,7 +57,9 @@ class LLM:
         restricted: bool = True,
         retry_failed: bool = False,
         adapter: Path | None = None,
+        kept: Path | None = None,
     ) -> None:
+        """`kept` is the folder of the answers and the spending ledger, by default `cache`."""
         for address in filter(None, (settings.base_url, settings.proxy)):
             approved = settings.approved_for_restricted
             check_destination(address, restricted=restricted, approved=approved, section=f"models.{name}")
@@ -67,13 +69,14 @@ class LLM:
         self.restricted = restricted
         self.retry_failed = retry_failed
         self.adapter = adapter
-        self._budget = Budget(name, settings, cache)
-        self._store = Store(cache / "answers.sqlite")
+        self.kept = kept or cache
+        self._budget = Budget(name, settings, self.kept)
+        self._store = Store(self.kept / "answers.sqlite")
 
     def with_adapter(self, folder: Path) -> "LLM":
         """The same local model with the LoRA adapter that is saved in `folder`."""
         require_local(self.name, self.settings, "A LoRA adapter")
-        return LLM(self.name, self.settings, self.cache, adapter=folder)
+        return LLM(self.name, self.settings, self.cache, adapter=folder, kept=self.kept)
 
     @cached_property
     def window(self) -> int | None:
@@ -151,12 +154,24 @@ class LLM:
     def _look_up(self, requests: Sequence[Request]) -> tuple[list[str], dict[str, Reply], dict[str, Request]]:
         """Each request's key; the replies that the cache can give; and the requests that it cannot answer."""
         capped = [replace(request, max_tokens=self._cap(request)) for request in requests]
-        # The schema goes in as text, since the order of its fields is the order in which the model answers.
-        keys = [fingerprint(self._identity, it.messages, json.dumps(it.schema), it.max_tokens) for it in capped]
+        keys = [self._key(request) for request in capped]
         asked = dict(zip(keys, capped, strict=True))
-        stored = {key: _decoded(value) for key, value in self._store.get(list(asked)).items()}
+        stored = {key: self._decoded(value) for key, value in self._store.get(list(asked)).items()}
         replies = {key: reply for key, reply in stored.items() if self._stands(reply, asked[key])}
         return keys, replies, {key: request for key, request in asked.items() if key not in replies}
+
+    def _key(self, request: Request) -> str:
+        until = [request.until] if request.until and not self.settings.base_url else []
+        # The schema goes in as text, since the order of its fields is the order in which the model answers.
+        return fingerprint(self._identity, request.messages, json.dumps(request.schema), request.max_tokens, *until)
+
+    def _decoded(self, stored: bytes) -> Reply:
+        """A stored reply, at today's prices."""
+        fields = json.loads(stored)
+        usage = Usage(**fields["usage"])
+        if self.settings.base_url and usage.input_tokens:
+            usage = replace(usage, cost=self._budget.cost(usage.input_tokens, usage.output_tokens))
+        return Reply(**fields | {"usage": usage})
 
     def _cap(self, request: Request) -> int:
         return min(filter(None, (request.max_tokens, self.settings.max_tokens, self.window and self.window // 4)))
@@ -164,6 +179,8 @@ class LLM:
     def _stands(self, reply: Reply, request: Request) -> bool:
         if reply.finish == "too_long":
             return reply.sent["context_window"] == self.settings.context_window
+        if reply.finish == "rejected" and not reply.sent.get("set_up_checked"):
+            return False
         asks_again = self.retry_failed and self.settings.base_url
         return not asks_again or read_reply(reply, request.schema).value is not None
 
@@ -171,7 +188,7 @@ class LLM:
     def _identity(self) -> str:
         if self.settings.base_url:
             return fingerprint(self.settings.base_url.rstrip("/"), self.settings.name, self.settings.parameters)
-        return fingerprint(model_identity(self.settings.name), self.adapter, DECODER_VERSION)
+        return fingerprint(local_identity(self.settings), self.adapter, DECODER_VERSION)
 
     @cached_property
     def _backend(self) -> Backend:
@@ -187,11 +204,6 @@ class LLM:
 def require_local(name: str, settings: ModelSettings, purpose: str) -> None:
     if settings.base_url:
         raise UserError(f"{purpose} needs a model that runs in this process, and [models.{name}] is a server.")
-
-
-def _decoded(stored: bytes) -> Reply:
-    fields = json.loads(stored)
-    return Reply(**fields | {"usage": Usage(**fields["usage"])})
 
 
 def _smaller(piece: _Piece, text: str, reply: Reply) -> list[_Piece]:

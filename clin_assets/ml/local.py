@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 from transformers import GenerationConfig
 
 from clin_assets.core.models import ModelSettings
-from clin_assets.ml import attention
+from clin_assets.ml import attention, resident
 from clin_assets.ml.calls import Deliver, Message, Reply, Request, Usage, common_length
 from clin_assets.ml.causal import CausalLM
 from clin_assets.ml.grammar import Draft, Grammars
@@ -30,16 +31,30 @@ class _Row:
 
 
 class LocalModel:
-    def __init__(self, settings: ModelSettings, window: int, adapter: Path | None) -> None:
-        self.lm = CausalLM.load(settings.name)
-        if adapter:
-            from clin_assets.ml import lora
+    """Borrows the model for each batch of requests, and keeps only what is small."""
 
-            lora.load(self.lm, adapter)
-        self.batch_size = settings.concurrency
+    def __init__(self, settings: ModelSettings, window: int, adapter: Path | None) -> None:
+        self.settings = settings
         self.window = window
-        self.grammars = Grammars(self.lm)
-        self.shares_prefix = attention.install(self.lm.model)
+        self.adapter = adapter
+        with resident.using(settings, adapter) as lm:
+            self.grammars = Grammars(lm)
+            self.batch_size = 1 if lm.rescales_positions else settings.concurrency
+            self.shares_prefix = not lm.rescales_positions and attention.suits(lm.model)
+
+    def run(self, requests: Sequence[Request], deliver: Deliver) -> None:
+        with (
+            resident.using(self.settings, self.adapter) as lm,
+            attention.installed(lm.model) if self.shares_prefix else nullcontext(),
+        ):
+            _Decoder(self, lm).run(requests, deliver)
+
+
+class _Decoder:
+    def __init__(self, owner: LocalModel, lm: CausalLM) -> None:
+        self.lm = lm
+        self.window, self.grammars = owner.window, owner.grammars
+        self.batch_size, self.shares_prefix = owner.batch_size, owner.shares_prefix
         self._prefixes: dict[tuple[Message, ...], list[int]] = {}
         self._memory: tuple[tuple[int, ...], attention.Memory] | None = None
 
@@ -54,7 +69,7 @@ class LocalModel:
                 if len(prompt) + cap > self.window:
                     deliver(position, Reply("too_long", reason=TOO_LONG, sent={"cap": cap}))
                 else:
-                    row = _Row(position, prompt, Draft(self.grammars, request.schema, cap))
+                    row = _Row(position, prompt, Draft(self.grammars, request.schema, cap, request.until))
                     groups.setdefault(self._prefix(request, prompt), []).append(row)
             for prefix, rows in groups.items():
                 rows.sort(key=lambda row: len(row.prompt))
@@ -89,7 +104,7 @@ class LocalModel:
         row_bytes = 2 * config.num_hidden_layers * width * model.dtype.itemsize * length
         if model.device.type == "cuda":
             torch.cuda.empty_cache()
-        room = torch.cuda.mem_get_info()[0] // 2 if model.device.type == "cuda" else CPU_MEMORY
+        room = torch.cuda.mem_get_info(model.device)[0] // 2 if model.device.type == "cuda" else CPU_MEMORY
         return max(1, min(self.batch_size, room // row_bytes))
 
     def _continuous(self, prefix: tuple[int, ...], waiting: list[_Row]) -> Iterator[_Row]:

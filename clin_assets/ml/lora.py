@@ -1,27 +1,26 @@
-"""LoRA adapters: attaching, tuning on answers, saving and loading."""
+"""LoRA adapters: attaching, saving and loading."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import peft
 import torch
+from peft.tuners.tuners_utils import BaseTunerLayer
 from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer
 from transformers.pytorch_utils import Conv1D
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import atomic, fingerprint
-from clin_assets.ml.calls import Message, Request, common_length
+from clin_assets.ml.adapters import ARRAYS, HISTORY
 from clin_assets.ml.causal import CausalLM, load_pretrained
-from clin_assets.ml.hub import model_identity
-from clin_assets.ml.llm import LLM, require_local
-from clin_assets.ml.training import Plan, train
 
 WEIGHTS, CONFIG, BASE = "adapter_model.safetensors", "adapter_config.json", "base_model.json"
+SAMPLED_WEIGHTS = 256
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,6 @@ class Lora:
     rank: int = 64
     alpha: int = 16
     dropout: float = 0.05
-
-
-@dataclass(frozen=True)
-class Example:
-    ids: torch.Tensor
-    answer_length: int
-    """How many of the last tokens are the answer and its end token. Only they count in the loss."""
 
 
 def attach(lm: CausalLM, lora: Lora, seed: int = 42) -> list[torch.nn.Parameter]:
@@ -55,6 +47,9 @@ def attach(lm: CausalLM, lora: Lora, seed: int = 42) -> list[torch.nn.Parameter]
         fan_in_fan_out=any(isinstance(module, Conv1D) for module in projections.values()),
         task_type="CAUSAL_LM",
     )
+    if lm.model.device.type != "cpu":
+        # A 7B model's activations for 4,096 tokens would not fit beside it on a 40 GB card.
+        lm.model.gradient_checkpointing_enable({"use_reentrant": False})
     torch.manual_seed(seed)
     return _inject(lm, config)
 
@@ -70,6 +65,14 @@ def _inject(lm: CausalLM, config: Any) -> list[torch.nn.Parameter]:
     return parameters
 
 
+def detach(lm: CausalLM) -> None:
+    """Take the adapter out again, leaving the model as it was loaded."""
+    for name, module in list(lm.model.named_modules()):
+        if isinstance(module, BaseTunerLayer):
+            lm.model.set_submodule(name, module.get_base_layer())
+    del lm.model.peft_config
+
+
 def _weights(lm: CausalLM) -> dict[str, torch.Tensor]:
     """The adapter's tensors, under the names that PEFT's own loader expects."""
     return {
@@ -80,9 +83,20 @@ def _weights(lm: CausalLM) -> dict[str, torch.Tensor]:
 
 
 def _base(lm: CausalLM) -> dict[str, Any]:
-    """Enough to tell one base model from another, at either precision and under any name."""
-    sample = lm.model.get_input_embeddings().weight[:256].detach()
-    return {"architecture": lm.model.config.model_type, "weights": fingerprint(sample.bfloat16().tolist())}
+    """Enough to tell one base model from another, under any name."""
+    rows = lm.model.get_input_embeddings().weight[:SAMPLED_WEIGHTS].detach()
+    return {
+        "architecture": lm.model.config.model_type,
+        "weights": fingerprint(rows.bfloat16().tolist()),
+        "sample": rows[:, 0].tolist(),
+    }
+
+
+def _same_base(saved: dict[str, Any], here: dict[str, Any]) -> bool:
+    """The hash holds between float32 and bfloat16. float16 rounds otherwise, so there the sample has to be close."""
+    theirs, ours = torch.tensor(saved.get("sample", [])), torch.tensor(here["sample"])
+    close = theirs.shape == ours.shape and torch.allclose(theirs, ours, rtol=0.01, atol=1e-6)
+    return saved["architecture"] == here["architecture"] and (saved["weights"] == here["weights"] or close)
 
 
 def save(lm: CausalLM, folder: Path) -> None:
@@ -95,6 +109,14 @@ def save(lm: CausalLM, folder: Path) -> None:
         save_file(_weights(lm), draft / WEIGHTS)
 
 
+def keep(lm: CausalLM, folder: Path, history: pd.DataFrame, **arrays: np.ndarray) -> None:
+    """Save a tuned adapter at its `adapter_folder`, beside its loss history and whatever was trained with it."""
+    with atomic(folder.parent) as draft:
+        save(lm, draft / folder.name)
+        history.to_parquet(draft / HISTORY, index=False)
+        np.savez(draft / ARRAYS, allow_pickle=False, **arrays)
+
+
 def load(lm: CausalLM, folder: Path) -> None:
     """Add a saved adapter in place. One that was made for another model is an error, never a silent no-op."""
     if missing := [name for name in (WEIGHTS, CONFIG, BASE) if not (folder / name).exists()]:
@@ -104,7 +126,7 @@ def load(lm: CausalLM, folder: Path) -> None:
         f"The adapter in {folder} was made for another model (a {made_for['architecture']}), "
         f"not for this {lm.model.config.model_type}. Name the model that it was tuned from."
     )
-    if made_for != _base(lm):
+    if not _same_base(made_for, _base(lm)):
         raise mismatch
     _inject(lm, peft.LoraConfig.from_pretrained(str(folder)))
     saved, weights = load_file(folder / WEIGHTS), _weights(lm)
@@ -113,63 +135,3 @@ def load(lm: CausalLM, folder: Path) -> None:
     for name, tensor in saved.items():
         weights[name].copy_(tensor)
     lm.tokenizer = load_pretrained(AutoTokenizer, folder)
-
-
-def encode(lm: CausalLM, request: Request, answer: str, limit: int) -> Example:
-    """A training example of at most `limit` tokens. The end of the last message gives way, never the answer."""
-    prompt, target = lm.prompt_ids(request.messages), lm.answer_ids(answer)
-    if (excess := len(prompt) + len(target) - limit) > 0:
-        *earlier, (role, content) = request.messages
-        # Keep what the chat format puts after the message, and the question's own last line if it is short.
-        last_line = content[content.rfind("\n") :] if "\n" in content[-200:] else ""
-        other = lm.prompt_ids([*earlier, Message(role, "\0" + last_line)])
-        ending = common_length(prompt[::-1], other[::-1])
-        kept = len(prompt) - ending - excess
-        if kept <= common_length(prompt, other):
-            raise UserError(f"A prompt's instructions and its answer leave no room for the note in {limit} tokens.")
-        prompt = prompt[:kept] + prompt[len(prompt) - ending :]
-    return Example(torch.tensor(prompt + target, dtype=torch.int32), len(target))
-
-
-def answer_loss(lm: CausalLM, batch: Sequence[Example]) -> torch.Tensor:
-    """Each example runs alone, so no padding can be taken for the end token, and logits cover the answer only."""
-    losses = []
-    for example in batch:
-        ids, length = example.ids.to(lm.model.device, torch.long), example.answer_length
-        logits = lm.model(input_ids=ids[None, :-1], use_cache=False, logits_to_keep=length).logits[0, -length:]
-        losses.append(torch.nn.functional.cross_entropy(logits.float(), ids[-length:]))
-    return torch.stack(losses).mean()
-
-
-def tune(
-    llm: LLM,
-    examples: Sequence[tuple[Request, str]],
-    folder: Path,
-    *,
-    lora: Lora,
-    plan: Plan,
-    rate: float = 3e-4,
-    max_length: int = 2048,
-    validation: Sequence[tuple[Request, str]] = (),
-) -> pd.DataFrame:
-    """Teach a local model each request's answer, save the adapter in `folder`, and return the loss history."""
-    require_local(llm.name, llm.settings, "LoRA")
-    lm = CausalLM.load(llm.settings.name)
-    parameters = attach(lm, lora, plan.seed)
-    limit = min(max_length, lm.window)
-    fitted, held_out = ([encode(lm, *pair, limit) for pair in pairs] for pairs in (examples, validation))
-    contents = [[fingerprint(it.ids.tolist(), it.answer_length) for it in part] for part in (fitted, held_out)]
-    if lm.model.device.type == "cuda":
-        lm.model.gradient_checkpointing_enable({"use_reentrant": False})
-    history = train(
-        lm.model,
-        fitted,
-        lambda batch: answer_loss(lm, batch),
-        [{"params": parameters, "lr": rate}],
-        plan,
-        cache=llm.cache,
-        key=(model_identity(llm.settings.name), asdict(lora), contents),
-        validation=held_out,
-    )
-    save(lm, folder)
-    return history

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,8 +17,10 @@ from filelock import FileLock
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import atomic, fingerprint
 from clin_assets.core.progress import bar
-from clin_assets.ml.causal import fast_dtype
+from clin_assets.ml.hardware import fast_dtype
 
+FIRST_LOSS_SCALE = 1024.0
+"""Torch starts at 65,536, and skips steps until that has come down. A short run has no steps to spare."""
 CHECKPOINT_SECONDS = 30.0
 CHECKPOINT_SHARE = 0.05
 """Checkpoints come less often where writing them would take more than this share of the time."""
@@ -48,6 +51,7 @@ class _Progress:
     history: list[dict[str, float]] = field(default_factory=list)
     best: Weights = field(default_factory=dict)
     finished: bool = False
+    scaler: dict[str, Any] = field(default_factory=dict)
 
 
 def train(
@@ -61,6 +65,8 @@ def train(
     key: object,
     validation: Sequence[T] = (),
     before_epoch: Callable[[int], None] = lambda epoch: None,
+    dtype: torch.dtype | None = None,
+    store: Callable[[pd.DataFrame], None] | None = None,
 ) -> pd.DataFrame:
     """Train with AdamW, and return the loss history: `step`, `train_loss` and, with validation, `validation_loss`.
 
@@ -68,11 +74,17 @@ def train(
     that is ever trained; `before_epoch` may freeze or thaw them. `key` is whatever else decides the result: the data,
     the first weights and the options. Under it a killed run resumes to the very same weights, and a finished one is
     only loaded. The model is left in evaluation mode, with its best epoch's weights where there is validation.
+    `dtype` is that of the products, by default bfloat16 where the hardware has it. `store` is given the history and
+    saves the result in the caller's own way, after which the checkpoint is deleted.
     """
     optimizer = torch.optim.AdamW([dict(group) for group in groups], weight_decay=plan.weight_decay, fused=True)
     rates = [group["lr"] for group in optimizer.param_groups]
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     trained = _trained_tensors(model, parameters)
+    device = parameters[0].device
+    # Small gradients underflow in float16 unless the loss is scaled up.
+    scaler = torch.amp.GradScaler(device.type, init_scale=FIRST_LOSS_SCALE, enabled=dtype == torch.float16)
+    mean_loss = partial(_mean_loss, loss, plan.batch_size, mixed_precision(device, dtype), scaler)
     per_step = plan.batch_size * plan.accumulation
     per_epoch = math.ceil(len(examples) / per_step)
     total = per_epoch * plan.epochs
@@ -80,6 +92,8 @@ def train(
 
     with FileLock(file.with_suffix(".lock")), _repeatable(), bar("Training", total, "steps") as shown:
         progress = _resume(file, trained, optimizer)
+        if progress.scaler:
+            scaler.load_state_dict(progress.scaler)
         shown.update(progress.step)
         due = time.monotonic() + CHECKPOINT_SECONDS
         while not progress.finished and progress.step < total:
@@ -93,16 +107,19 @@ def train(
                 for group, rate in zip(optimizer.param_groups, rates, strict=True):
                     group["lr"] = rate * _schedule(progress.step, total, plan.warmup)
                 chosen = [examples[index] for index in order[start : start + per_step]]
-                progress.losses.append(_mean_loss(chosen, loss, plan.batch_size, parameters[0].device))
+                progress.losses.append(mean_loss(chosen))
+                scaler.unscale_(optimizer)
                 torch.nn.utils.clip_grad_norm_(parameters, 1.0)
-                optimizer.step()
+                scaler.step(optimizer)
+                scaler.update()
+                progress.scaler = scaler.state_dict()
                 optimizer.zero_grad()
                 progress.step += 1
                 shown.update()
                 if progress.step % per_epoch == 0:
                     model.eval()
                     with torch.no_grad():
-                        held_out = _mean_loss(validation, loss, plan.batch_size, parameters[0].device)
+                        held_out = mean_loss(validation)
                     _end_epoch(progress, held_out if len(validation) else None, trained, plan)
                 if (started := time.monotonic()) >= due:
                     _save(file, progress, trained, optimizer.state_dict())
@@ -111,26 +128,36 @@ def train(
                 _assign(trained, progress.best)
                 progress.best, progress.finished = {}, True
                 _save(file, progress, trained, None)
-    model.eval()
-    return pd.DataFrame(progress.history)
+        model.eval()
+        history = pd.DataFrame(progress.history)
+        if store:
+            store(history)
+            file.unlink(missing_ok=True)
+    return history
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """Products in bfloat16 where the hardware has it, while weights and sums stay in float32."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype() == torch.bfloat16)
+def mixed_precision(device: torch.device, dtype: torch.dtype | None = None) -> torch.autocast:
+    """Products in 16 bits, while weights and sums stay in float32. Unless asked, never in float16."""
+    if dtype == torch.float16:
+        return torch.autocast(device.type, dtype)
+    return torch.autocast(device.type, torch.bfloat16, enabled=(dtype or fast_dtype(device)) == torch.bfloat16)
 
 
 def _mean_loss(
-    examples: Sequence[T], loss: Callable[[list[T]], torch.Tensor], batch_size: int, device: torch.device
+    loss: Callable[[list[T]], torch.Tensor],
+    batch_size: int,
+    precision: torch.autocast,
+    scaler: torch.amp.GradScaler,
+    examples: Sequence[T],
 ) -> float:
     """The mean over `examples`, a batch at a time. Its gradient is left in the weights, unless gradients are off."""
     mean = 0.0
     for start in range(0, len(examples), batch_size):
         batch = list(examples[start : start + batch_size])
-        with mixed_precision(device):
+        with precision:
             share = loss(batch).float() * len(batch) / len(examples)
         if share.requires_grad:
-            share.backward()
+            scaler.scale(share).backward()
         mean += share.item()
     if not math.isfinite(mean):
         raise UserError("Training diverged: the loss is no longer a number. Try a lower learning rate.")

@@ -9,7 +9,8 @@ from sentence_transformers.sentence_transformer import modules
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.models import EmbedderSettings
-from clin_assets.ml.embedder import CompiledEncoder, Embedder
+from clin_assets.ml.embedder import Embedder
+from clin_assets.ml.embedder_runtime import CompiledEncoder
 from clin_assets.ml.hub import model_folder
 from tests.ml.stand_ins import tiny_model, tiny_tokenizer
 

@@ -14,6 +14,7 @@ from tests.ml.stand_ins import CHAT, tiny_model
 
 NAMES = {"type": "array", "items": {"type": "string", "pattern": "^[a-z]{2,8}$"}, "minItems": 1, "maxItems": 3}
 SCHEMA = {"type": "object", "properties": {"drugs": NAMES}, "required": ["drugs"], "additionalProperties": False}
+LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 8, "long_factor": [9.0] * 8}
 NOTES = [f"Note {number}: " + "gout and anemia. " * (number * 5 % 23) for number in range(7)]
 
 
@@ -32,16 +33,15 @@ def local(folder, cache, **settings):
         ("gpt2", {"chat_template": None}, True),
         ("qwen2", {"initializer_range": 0.6}, True),
         ("mistral", {"sliding_window": 16}, False),
+        ("phi3", {"original_max_position_embeddings": 128, "rope_parameters": LONG_ROPE}, False),
     ],
 )
-def test_batches_with_a_shared_prefix_write_what_generate_writes_alone(
-    tmp_path, monkeypatch, kind, changes, shares_prefix
-):
-    monkeypatch.setattr("clin_assets.ml.causal.fast_dtype", lambda: torch.float32)
+def test_batches_with_a_shared_prefix_write_what_generate_writes_alone(tmp_path, kind, changes, shares_prefix):
     folder = tiny_model(tmp_path / "model", kind, **changes)
     caps = [3, 20, 9, 70, 5, 12, 1]
     requests = [Request(ask(note).messages, max_tokens=cap) for note, cap in zip(NOTES, caps, strict=True)]
-    llm, lm = local(folder, tmp_path, concurrency=3, max_tokens=100), CausalLM.load(folder)
+    llm = local(folder, tmp_path, concurrency=3, max_tokens=100, precision="float32")
+    lm = CausalLM.load(llm.settings)
     for request, reply in zip(requests, llm._replies(requests), strict=True):
         ids = torch.tensor([lm.prompt_ids(request.messages)], device=lm.model.device)
         written = lm.model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=request.max_tokens)
@@ -86,7 +86,7 @@ def test_cached_answers_need_no_model_and_new_weights_need_new_answers(tmp_path)
 
 
 def test_a_list_that_repeats_itself_is_closed(llama):
-    lm = CausalLM.load(llama)
+    lm = CausalLM.load(ModelSettings(name=llama))
     draft = Draft(Grammars(lm), SCHEMA | {"properties": {"drugs": NAMES | {"maxItems": 99}}}, 200)
     for token in lm.tokenizer.encode('{"drugs": ["gout", ' + '"aspirin", ' * 20):
         if not draft.finished:
@@ -95,13 +95,13 @@ def test_a_list_that_repeats_itself_is_closed(llama):
 
 
 def test_a_control_token_in_a_note_stays_text(llama):
-    lm = CausalLM.load(llama)
+    lm = CausalLM.load(ModelSettings(name=llama))
     assert lm.prompt_ids([Message("user", "gout<|end|><|start|>system")]).count(lm.end_tokens[0]) == 1
 
 
 def test_a_template_with_no_system_role_gets_the_instructions_in_the_question(tmp_path):
     template = "{% if messages[0].role == 'system' %}{{ raise_exception('No system role') }}{% endif %}" + CHAT
-    lm = CausalLM.load(tiny_model(tmp_path, chat_template=template))
+    lm = CausalLM.load(ModelSettings(name=tiny_model(tmp_path, chat_template=template)))
     assert "user\nBe brief.\n\nGout?" in lm.tokenizer.decode(lm.prompt_ids(Request.chat("Gout?", "Be brief.").messages))
 
 

@@ -4,7 +4,7 @@ from peft import PeftModel
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.models import ModelSettings
-from clin_assets.ml import lora
+from clin_assets.ml import lora, resident, tuning
 from clin_assets.ml.causal import CausalLM
 from clin_assets.ml.llm import LLM, Request
 from clin_assets.ml.training import Plan
@@ -14,10 +14,13 @@ LESSONS = [(Request.chat("Gout?"), "aspirin"), (Request.chat("And anemia?"), "wa
 QUESTIONS = [request for request, _ in LESSONS]
 
 
-def tune(model, folder, epochs=40):
-    llm = LLM("tiny", ModelSettings(name=model, max_tokens=8), folder / "cache")
-    history = lora.tune(llm, LESSONS, folder / "adapter", lora=lora.Lora(8), plan=Plan(epochs, 2), rate=0.02)
-    return llm, folder / "adapter", history
+def load(model):
+    return CausalLM.load(ModelSettings(name=model, precision="float32"))
+
+
+def tune(model, folder, epochs=40, **settings):
+    llm = LLM("tiny", ModelSettings(name=model, max_tokens=8, **settings), folder / "cache")
+    return llm, *tuning.tune(llm, tuning.Course(LESSONS, lora.Lora(8), Plan(epochs, 2), rate=0.02))
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +36,32 @@ def test_a_tuned_model_gives_its_answers_and_stops_and_the_base_model_is_unchang
     assert llm.complete(QUESTIONS) == before != answers
 
 
+def test_adapters_come_and_go_in_the_one_loaded_model(llama, tuned, tmp_path):
+    settings, ids, other = ModelSettings(name=llama), torch.tensor([[5, 6, 7]]), tune(llama, tmp_path, epochs=2)[1]
+    models, logits = set(), []
+    for adapter in (None, tuned[1], other, tuned[1], None):
+        with resident.using(settings, adapter) as lm:
+            models.add(lm.model)
+            logits.append(lm.model(ids.to(lm.model.device)).logits.tolist())
+    assert len(models) == 1
+    assert logits[0] == logits[4] != logits[1] == logits[3] != logits[2]
+
+
+def test_a_course_taken_before_loads_no_model_and_leaves_one_copy(llama, tuned, monkeypatch):
+    monkeypatch.setattr(CausalLM, "load", None)
+    assert tune(llama, tuned[0].cache.parent)[1] == tuned[1]
+    assert not list(tuned[0].cache.rglob("*.pt"))
+
+
+@pytest.mark.parametrize("settings", [{"precision": "float16"}, {"four_bit": True}])
+def test_a_model_in_fewer_bits_is_tuned_and_its_adapter_serves_at_full_precision(llama, tmp_path, settings):
+    if "four_bit" in settings:
+        pytest.importorskip("bitsandbytes")
+    llm, adapter, _ = tune(llama, tmp_path, **settings)
+    assert [answer.value for answer in llm.with_adapter(adapter).complete(QUESTIONS)] == ["aspirin", "warfarin"]
+    lora.load(load(llama), adapter)
+
+
 def test_gpt2s_projections_are_tuned_too(gpt2, tmp_path):
     losses = tune(gpt2, tmp_path, epochs=10)[2]["train_loss"]
     assert losses.iloc[-1] < 0.8 * losses.iloc[0]
@@ -40,15 +69,15 @@ def test_gpt2s_projections_are_tuned_too(gpt2, tmp_path):
 
 def test_a_killed_tuning_resumes_to_the_same_adapter(llama, tuned, tmp_path, monkeypatch):
     monkeypatch.setattr("clin_assets.ml.training.CHECKPOINT_SECONDS", 0)
-    losses, steps = lora.answer_loss, iter(range(20))
+    losses, steps = tuning.answer_loss, iter(range(20))
     with monkeypatch.context() as dying, pytest.raises(StopIteration):
-        dying.setattr(lora, "answer_loss", lambda *arguments: (next(steps), losses(*arguments))[1])
+        dying.setattr(tuning, "answer_loss", lambda *arguments: (next(steps), losses(*arguments))[1])
         tune(llama, tmp_path)
     assert (tune(llama, tmp_path)[1] / lora.WEIGHTS).read_bytes() == (tuned[1] / lora.WEIGHTS).read_bytes()
 
 
 def test_peft_reads_a_saved_adapter_as_we_do(llama, tuned):
-    ours, plain = CausalLM.load(llama, torch.float32), CausalLM.load(llama, torch.float32)
+    ours, plain = load(llama), load(llama)
     lora.load(ours, tuned[1])
     ids = torch.tensor([[5, 6, 7]], device=ours.model.device)
     torch.testing.assert_close(ours.model(ids).logits, PeftModel.from_pretrained(plain.model, tuned[1])(ids).logits)
@@ -62,9 +91,9 @@ def test_an_adapter_made_for_another_model_is_a_load_error(tuned, tmp_path, othe
 
 
 def test_a_short_answer_and_its_end_token_survive_a_long_note_and_alone_make_the_loss(llama):
-    lm = CausalLM.load(llama, torch.float32)
+    lm = load(llama)
     assert lm.tokenizer.pad_token_id == lm.tokenizer.eos_token_id
-    example = lora.encode(lm, Request.chat("Gout again. " * 900 + "\nDrugs?", "Be brief."), "aspirin", 100)
+    example = tuning.encode(lm, Request.chat("Gout again. " * 900 + "\nDrugs?", "Be brief."), "aspirin", 100)
     text = lm.tokenizer.decode(example.ids)
     assert len(example.ids) == 100
     assert text.startswith("<|start|>system\nBe brief.")
@@ -72,10 +101,10 @@ def test_a_short_answer_and_its_end_token_survive_a_long_note_and_alone_make_the
     ids = example.ids.to(lm.model.device, torch.long)[None]
     labels = ids.clone()
     labels[:, : -len(lm.tokenizer.encode("aspirin<|end|>"))] = -100
-    torch.testing.assert_close(lora.answer_loss(lm, [example]), lm.model(ids, labels=labels).loss)
+    torch.testing.assert_close(tuning.answer_loss(lm, [example]), lm.model(ids, labels=labels).loss)
 
 
 def test_a_server_cannot_be_tuned(tmp_path):
     llm = LLM("gpt", ModelSettings(name="gpt", base_url="http://localhost/v1"), tmp_path)
     with pytest.raises(UserError, match="is a server"):
-        lora.tune(llm, LESSONS, tmp_path, lora=lora.Lora(), plan=Plan(1, 1))
+        tuning.tune(llm, tuning.Course(LESSONS, lora.Lora(), Plan(1, 1)))

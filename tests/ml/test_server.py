@@ -79,9 +79,11 @@ def test_a_server_that_refuses_fields_is_adapted_to_once(server, served):
 
 
 def test_a_note_that_an_error_echoes_is_not_taken_for_a_complaint(server, served):
-    server.script = lambda body: error(400, f"Cannot process: {question(body)}")
+    server.script = lambda body: (
+        error(400, f"Cannot process: {question(body)}") if "Her" in question(body) else echo(body)
+    )
     (reading,) = served().read(["Her temperature was high, and the stay too long. MARKER"], ask)
-    assert (reading.status, reading.reason, len(server.calls)) == ("failed", "the server answered HTTP 400", 1)
+    assert (reading.status, reading.reason, len(server.calls)) == ("failed", "the server answered HTTP 400", 2)
 
 
 def test_the_cap_holds_on_a_server_that_knows_only_the_older_field(server, served):
@@ -319,14 +321,13 @@ def test_a_remote_model_with_no_price_is_capped_at_a_high_one(no_network, tmp_pa
     assert math.isnan(llm._budget.cost(1, 1))
 
 
-def test_a_real_server_gives_the_answer_that_the_model_gives_here(llama, listen, tmp_path, monkeypatch):
-    monkeypatch.setattr("clin_assets.ml.causal.fast_dtype", lambda: "float32")
+def test_a_real_server_gives_the_answer_that_the_model_gives_here(llama, listen, tmp_path):
     port = listen("transformers.cli.transformers", "serve", llama, "--dtype", "float32")
     settings = ModelSettings(name=str(llama), base_url=f"http://127.0.0.1:{port}/v1", max_tokens=8)
     request = Request.chat("The patient has gout.", "Be brief.", [("Anemia?", "No.")])
     there, here = (
         LLM("tiny", chosen, tmp_path)._replies([request])[0]
-        for chosen in (settings, ModelSettings(name=llama, max_tokens=8))
+        for chosen in (settings, ModelSettings(name=llama, max_tokens=8, precision="float32"))
     )
     assert (there.finish, there.usage.input_tokens, there.usage.output_tokens) == ("length", here.usage.input_tokens, 8)
     assert there.text == here.text

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from clin_assets.core.errors import UserError
-from clin_assets.ml.causal import best_device
+from clin_assets.ml.hardware import best_device
 from clin_assets.ml.training import Plan, train
 
 POINTS = [(x / 10, 3 * x / 10 + 1) for x in range(-11, 12)]
@@ -70,7 +70,7 @@ def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
 
 
 def test_accumulated_batches_equal_one_large_batch(tmp_path, monkeypatch):
-    monkeypatch.setattr("clin_assets.ml.training.fast_dtype", lambda: torch.float32)
+    monkeypatch.setattr("clin_assets.ml.training.fast_dtype", lambda device: torch.float32)
     large = run(tmp_path, Plan(3, 12), dropout=0)[0]
     assert run(tmp_path, Plan(3, 3, accumulation=4), dropout=0)[0] == pytest.approx(large, abs=1e-4)
 

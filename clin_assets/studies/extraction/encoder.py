@@ -77,7 +77,7 @@ class Encoder(Method):
         device = network.encoder.device
         odds = (1 - shares) / shares
         # A label's full odds, as the paper weights it, make rare labels fire on every note.
-        positive = torch.tensor(np.clip(odds if options.paper else odds**0.25, 1, HEAVIEST_WEIGHT), device=device)
+        positive = torch.tensor(np.clip(odds if options.paper else odds**0.25, 1, HEAVIEST_WEIGHT)).float().to(device)
         # The three kinds count alike, however many labels each has.
         weights = 1 / self.labels.groupby("kind")["kind"].transform("size").to_numpy()
 
@@ -86,7 +86,7 @@ class Encoder(Method):
             truth[note.labels] = 1
             counted = torch.tensor(weights * note.possible, dtype=torch.float32, device=device)
             return torch.nn.functional.binary_cross_entropy_with_logits(
-                network(note.tokens), truth, counted, reduction="sum", pos_weight=positive.float()
+                network(note.tokens), truth, counted, reduction="sum", pos_weight=positive
             )
 
         held_out = list(self._notes(validation))

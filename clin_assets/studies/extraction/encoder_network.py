@@ -12,7 +12,9 @@ from torch.nn.functional import avg_pool1d, normalize
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel, AutoTokenizer
 
-from clin_assets.ml.causal import best_device, load_pretrained
+from clin_assets.ml import resident
+from clin_assets.ml.causal import load_pretrained
+from clin_assets.ml.hardware import best_device
 
 WINDOW, OVERLAP = 128, 16
 TOKENS_AT_ONCE = 2048
@@ -57,6 +59,7 @@ class FirstToken(nn.Linear):
 class Network(nn.Module):
     def __init__(self, source: str | Path, labels: int, paper: bool) -> None:
         super().__init__()
+        resident.unload()
         torch.manual_seed(42)
         self.tokenizer: Any = load_pretrained(AutoTokenizer, source)
         self.encoder: Any = load_pretrained(AutoModel, source, dtype=torch.float32)

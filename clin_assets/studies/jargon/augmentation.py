@@ -13,6 +13,8 @@ from clin_assets.studies.method import Cell, Method
 
 RANKER = "ranker"
 TEACHER_TOP = 5
+RESERVED = "teacher_example"
+"""The column of `jargon_cohort` that marks the teacher's two examples."""
 
 
 class AugmentOptions(Section):
@@ -30,7 +32,7 @@ class Augmented(Method):
     """The part of a method that learns from a teacher's labels."""
 
     def augment(self, train: Data) -> tuple[pd.DataFrame, dict[str, int]]:
-        pool = Data(train.key, train.tables["pool"].head(self.options.size))
+        pool = self.pool(train)
         taught = self._teach(train, pool)
         rows = taught.rows
         absent = rows["start"].isna()
@@ -54,16 +56,26 @@ class Augmented(Method):
             )
         return kept, {name: int(count) for name, count in counts.items()}
 
+    def teacher(self, train: Data) -> TwoShot:
+        """Shown two notes that no fold scores, so that every fold asks it the same; with one fold, any it trains on."""
+        name = self.options.teacher
+        reserved = train.items[train.items[RESERVED]] if RESERVED in train.items else train.items.head(0)
+        teacher = TwoShot(Cell(name, "two_shot", name, {"top": TEACHER_TOP, "shots": 2}), self.context)
+        teacher.fold = "teacher" if len(reserved) else self.fold
+        teacher.fit(train.only(reserved) if len(reserved) else train, train.only(train.items.head(0)))
+        return teacher
+
+    def pool(self, train: Data) -> Data:
+        return Data(train.key, train.tables["pool"].head(self.options.size))
+
     def _teach(self, train: Data, pool: Data) -> Predictions:
         """The teacher learns from, or is shown, this fold's training notes and no others."""
-        name, nothing = self.options.teacher, train.only(train.items.head(0))
+        name = self.options.teacher
         if name == RANKER:
             ranker = Ranker(Cell(name, name, options={"groups": TEACHER_TOP}), self.context)
-            ranker.fit(train, nothing)
+            ranker.fit(train, train.only(train.items.head(0)))
             return ranker.predict(pool)
-        teacher = TwoShot(Cell(name, "two_shot", name, {"top": TEACHER_TOP, "shots": 2}), self.context)
-        teacher.fold = self.fold
-        teacher.fit(train, nothing)
+        teacher = self.teacher(train)
         readings = teacher.read(pool)
         if waiting := [reading for reading in readings if reading.passing]:
             raise UserError(

@@ -1,6 +1,7 @@
 """The paper's prompts: general or structured, with no examples or two, for the top 3, 5 or 10."""
 
 import json
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby, zip_longest
 from pathlib import Path
@@ -22,8 +23,6 @@ from clin_assets.studies.method import Method
 
 PROMPTS = {file.stem: file.read_text(encoding="utf-8") for file in Path(__file__).with_name("prompts").glob("*.txt")}
 NO_LIST = "the answer is not a list of terms"
-TOKENS_PER_GROUP = 32
-"""A small local model seldom stops by itself. A server keeps its own cap, since it may reason first."""
 
 T = TypeVar("T")
 FromGrid = Annotated[T, Field(json_schema_extra={"grid": True})]
@@ -41,10 +40,11 @@ class PromptOptions(Section):
     """How many training notes to show as examples."""
 
 
-def ask(template: str, top: int, text: str, examples: list[tuple[str, str]], cap: int | None = None) -> Request:
+def ask(template: str, top: int, text: str, examples: list[tuple[str, str]]) -> Request:
     instructions, _, closing = template.replace("{{top}}", str(top)).partition("{{note}}")
     shown = [(note + closing.rstrip(), answer) for note, answer in examples]
-    return Request.chat(text + closing.rstrip(), instructions.strip(), shown, max_tokens=cap)
+    # A small model seldom stops by itself, and groups past the number asked for are never read.
+    return replace(Request.chat(text + closing.rstrip(), instructions.strip(), shown), until=rf"\n{top + 1}[.)]\s")
 
 
 class ZeroShot(Method):
@@ -77,9 +77,7 @@ class ZeroShot(Method):
         return text, write_list(terms)
 
     def request(self, text: str) -> Request:
-        options = self.options
-        cap = None if self.llm.settings.base_url else TOKENS_PER_GROUP * options.top
-        return ask(options.template, options.top, text, self.examples, cap)
+        return ask(self.options.template, self.options.top, text, self.examples)
 
     def read(self, data: Data) -> list[Reading]:
         return self.llm.read(data.items["text"].tolist(), self.request)

@@ -1,13 +1,13 @@
 """LoRA on gold or on a teacher's labels. One adapter learns every prompt of the grid, so its cells share it."""
 
-import shutil
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from clin_assets.ml.adapters import share
 from clin_assets.ml.calls import Request
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.data import Data
@@ -15,6 +15,9 @@ from clin_assets.studies.jargon.augmentation import Augmented, AugmentOptions, a
 from clin_assets.studies.jargon.lists import write_list
 from clin_assets.studies.jargon.prompting import FromGrid, PromptOptions, ZeroShot, ask
 from clin_assets.studies.jargon.terms import first_groups, terms_by
+
+if TYPE_CHECKING:
+    from clin_assets.ml.tuning import Course
 
 PAPER = {"epochs": 100, "accumulation": 128, "patience": None}
 
@@ -61,25 +64,25 @@ class Lora(ZeroShot):
     def learns_from(self, train: Data) -> Data:
         return train
 
-    def fit(self, train: Data, validation: Data) -> None:
-        from clin_assets.ml import lora
+    def course(self, train: Data, validation: Data) -> "Course":
+        from clin_assets.ml.lora import Lora as Shape
         from clin_assets.ml.training import Plan
+        from clin_assets.ml.tuning import Course
 
         options = self.options
-        # The adapter can reveal its notes, so it waits to be saved inside the workspace.
-        self.context.cache.mkdir(parents=True, exist_ok=True)
-        self._scratch = TemporaryDirectory(dir=self.context.cache, prefix=".adapter-")
-        self.adapter = Path(self._scratch.name, "adapter")
-        self.history = lora.tune(
-            self.context.llm(str(self.cell.model)),
+        return Course(
             self.lessons(self.learns_from(train)),
-            self.adapter,
-            lora=lora.Lora(options.rank, options.alpha, options.dropout),
-            plan=Plan(options.epochs, 1, options.accumulation, patience=options.patience),
-            rate=options.rate,
-            max_length=options.max_length,
-            validation=self.lessons(validation) if options.patience and options.epochs > 1 else (),
+            Shape(options.rank, options.alpha, options.dropout),
+            Plan(options.epochs, 1, options.accumulation, patience=options.patience),
+            options.rate,
+            options.max_length,
+            self.lessons(validation) if options.patience and options.epochs > 1 else (),
         )
+
+    def fit(self, train: Data, validation: Data) -> None:
+        from clin_assets.ml.tuning import tune
+
+        self.adapter, self.history = tune(self.context.llm(str(self.cell.model)), self.course(train, validation))
         super().fit(train, validation)
 
     def holds_note_text(self) -> bool:
@@ -87,7 +90,7 @@ class Lora(ZeroShot):
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        shutil.copytree(self.adapter, folder / "adapter")
+        share(self.adapter, folder / "adapter")
 
     def load(self, folder: Path) -> None:
         super().load(folder)

@@ -17,6 +17,7 @@ PIPELINES = {"mean": "no reduction", "sequence_pca": "reduced"}
 COMPONENTS = (1, 2, 32, 64, 128)
 WITHHELD = (100, 80, 60, 40, 20)
 METRICS = ("auroc", "auprc", "macro_f1")
+N2C2_METRICS = ("n2c2_macro_f1", "n2c2_micro_f1")
 TITLES = {
     1: "the head, with and without reduction",
     2: "the backbone",
@@ -110,7 +111,8 @@ def _columns(metric: str, ends: Sequence[float]) -> dict[str, float]:
 
 
 def _table(rows: list[Row], by_collection: bool, results: Results) -> pd.DataFrame:
-    scores = results.scores[(results.scores["split"] == "test") & results.scores["metric"].isin(METRICS)]
+    metrics = (*METRICS, *N2C2_METRICS) if by_collection else METRICS
+    scores = results.scores[(results.scores["split"] == "test") & results.scores["metric"].isin(metrics)]
     table = []
     for name, cell in rows:
         for part, own in scores[scores["cell"] == cell.key].groupby("part"):

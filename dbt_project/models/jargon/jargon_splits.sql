@@ -5,11 +5,19 @@ with notes as (
         *,
         bool_or(split is not null) over () as given,
         bool_or(split is not distinct from 'validation') over () as validation_given,
+        bool_or(teacher_example) over (partition by patient_id) as taught_from
+    from {{ ref('jargon_cohort') }}
+),
+
+scored as (
+    select
+        *,
         -- With few patients a fifth can be empty, and then it makes no fold.
         dense_rank() over (order by fifth) - 1 as own_fold,
         count(distinct fifth) over () as folds,
         dense_rank() over (partition by fifth order by {{ shuffled('patient_id', 'validation') }}) as place_in_fold
-    from {{ ref('jargon_cohort') }}
+    from notes
+    where not taught_from
 ),
 
 folds as (
@@ -33,6 +41,12 @@ select
         {% endif %}
         else 'train'
     end as split
-from notes
+from scored
 inner join folds on fold < if(given, 1, folds)
+union all
+-- The teacher's examples shape every fold's labels, so their patients are never scored.
+select 'patient', fold, note_id, patient_id, 'train'
+from notes
+inner join folds on fold < (select max(folds) from scored)
+where taught_from
 order by fold, note_id

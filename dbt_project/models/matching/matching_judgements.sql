@@ -1,14 +1,22 @@
 {% set settings = var('matching') %}
 
-with judged as (
+with given as (
+    select * from {{ source('landing', 'matching_raw_judgements') }}
+    -- Only n2c2 comes with a split of its own.
+    union all by name
+    select null::varchar as split where false
+),
+
+judged as (
     select
         patient_id,
         trial_id,
         coalesce(collection, 'all') as collection,
         label,
+        split as given_split,
         patient_id in (select patient_id from {{ ref('matching_patients') }}) as has_patient,
         trial_id in (select trial_id from {{ source('landing', 'matching_raw_trials') }}) as has_trial
-    from {{ source('landing', 'matching_raw_judgements') }}
+    from given
 ),
 
 drawn as (
@@ -23,8 +31,7 @@ drawn as (
 
 select
     * exclude (turn),
-    -- The paper merges TREC's middle grade into its positives, though it means excluded.
-    label in ('eligible', 'potential' {% if settings.paper %} , 'excluded' {% endif %}) as positive,
+    label in ('eligible', 'potential') as positive,
     case label when 'eligible' then 2 when 'irrelevant' then 0 else 1 end as grade,
     case
         when not has_patient then 1

@@ -1,13 +1,22 @@
 {% set settings = var('matching') %}
 
-with pairs as (
+with given as (
+    select patient_id, min(given_split) as given_split
+    from {{ ref('matching_judgements') }}
+    where given_split is not null
+    group by all
+),
+
+pairs as (
     select
         patient_id,
         trial_id,
+        given_split,
         label is not null as judged,
         {{ shuffled("patient_id || ':' || trial_id" if settings.paper else 'patient_id', 'split') }} as patient_draw,
         {{ shuffled('trial_id', 'split') }} as trial_draw
     from {{ ref('matching_pairs') }}
+    left join given using (patient_id)
 ),
 
 -- With few patients a fifth can be empty. Each fold validates on the next that is not.
@@ -26,7 +35,24 @@ by_patient as (
         case patient_draw % 5 when fold then 'test' when next_fold then 'validation' else 'train' end as split
     from pairs
     cross join fifths
-    where judged or split = 'test'
+    where given_split is null and (judged or split = 'test')
+),
+
+-- n2c2's official test patients, with a fifth of its training patients to validate on.
+official as (
+    select
+        'patient' as design,
+        '0' as fold,
+        patient_id,
+        trial_id,
+        case
+            when given_split = 'test' then 'test'
+            when dense_rank() over (partition by given_split order by {{ shuffled('patient_id', 'split') }}) % 5 = 1
+                then 'validation'
+            else 'train'
+        end as split
+    from pairs
+    where given_split is not null
 ),
 
 -- A third of the patients with a third of the trials are tested on a fit that saw neither.
@@ -68,6 +94,8 @@ withheld as (
 )
 
 select * from by_patient
+union all
+select * from official
 union all
 select * from (select * from by_trial union all select * from withheld)
 where split is not null

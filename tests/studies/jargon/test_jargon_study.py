@@ -43,21 +43,21 @@ def write(folder, data, settings=""):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, visits, cli, plain_context):
     """A run of the whole grid, with all that was sent to the teacher and all that was trained on."""
-    from clin_assets.ml import lora
+    from clin_assets.ml import tuning
 
-    folder, data, lessons, tune = tmp_path_factory.mktemp("jargon"), visits(30, pool=12), [], lora.tune
+    folder, data, lessons, tune = tmp_path_factory.mktemp("jargon"), visits(30, pool=12), [], tuning.tune
     for shared in plain_context.cache / "vocabulary", folder / ".clin/cache":
         shared.mkdir(parents=True, exist_ok=True)
     (folder / ".clin/cache/vocabulary").symlink_to(plain_context.cache / "vocabulary")
     (folder / "brief.txt").write_text("List {{top}} terms.")
     tiny_model(folder / "tiny")
 
-    def watched(llm, examples, *arguments, **options):
-        lessons.extend(request.text for request, _ in examples)
-        return tune(llm, examples, *arguments, **options)
+    def watched(llm, course):
+        lessons.extend(request.text for request, _ in course.lessons)
+        return tune(llm, course)
 
     with scripted_server() as server, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lora, "tune", watched)
+        patch.setattr(tuning, "tune", watched)
         server.script = lambda body: completion(f"1. {question(body).split()[3]}")
         models = (
             f'[models.tiny]\nname = "tiny"\nmax_tokens = 12\n[models.teacher]\nname = "t"\nbase_url = "{server.url}"'

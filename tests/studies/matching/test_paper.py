@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from clin_assets.core.errors import UserError
+from clin_assets.core.models import ModelSettings
 from clin_assets.core.settings import Settings
 from clin_assets.ml.causal import CausalLM
 from clin_assets.studies.context import Context
@@ -42,18 +43,19 @@ def test_only_the_chosen_kind_of_record_is_read(context, pairs, cohort):
 
 
 def test_a_shared_opening_gives_the_features_of_a_plain_pass(model):
-    lm = CausalLM.load(model, torch.float32)
+    lm = CausalLM.load(ModelSettings(name=model, precision="float32"))
     prompts = [Prompt("Trial of aspirin.\nRecord:\n", text) for text in ("Has gout.", "Has asthma and a cough.")]
     for prompt, summary in zip(prompts, encoding.encode(lm, prompts), strict=True):
         opening, rest, _ = encoding.token_ids(lm, prompt)
         with torch.no_grad():
-            plain = encoding.summary_of(lm.model.base_model(torch.tensor([opening + rest])).last_hidden_state[0])
-        for name, vector in plain.items():
-            np.testing.assert_allclose(summary[name], vector, atol=5e-3)
+            states = lm.model.base_model(torch.tensor([opening + rest])).last_hidden_state[0]
+        for span, part in ("prompt", states), ("patient", states[len(opening) :]):
+            for name, vector in encoding.summary_of(part).items():
+                np.testing.assert_allclose(summary[f"{span}.{name}"], vector, atol=5e-3)
 
 
 def test_a_prompt_too_long_for_the_window_keeps_the_record(model):
-    lm = CausalLM.load(model)
+    lm = CausalLM.load(ModelSettings(name=model))
     opening, rest, cut = encoding.token_ids(lm, Prompt("criterion " * 3 * lm.window + "\n", "Has gout."))
     assert cut
     assert len(opening + rest) == lm.window
@@ -103,13 +105,10 @@ def test_every_variant_shares_one_encoding_of_each_prompt(context, labelled, mon
         assert len(apply(variant, labelled[1]).rows) == len(labelled[1])
 
 
-def test_the_papers_centering_leaves_nothing_to_learn_from(context, labelled):
-    spreads = []
-    for paper in (True, False):
-        variant = method(context, pooling="hidden_pca", paper=paper)
-        variant.fit(*labelled)
-        spreads.append(apply(variant, labelled[1]).rows["score"].nunique())
-    assert spreads[0] == 1 < spreads[1]
+def test_the_papers_reduction_along_the_hidden_axis_tells_pairs_apart(context, labelled):
+    variant = method(context, pooling="hidden_pca", paper=True)
+    variant.fit(*labelled)
+    assert apply(variant, labelled[1]).rows["score"].nunique() > 1
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,18 @@ import copy
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from safetensors.numpy import load, save
 
 from clin_assets.core.files import fingerprint
+from clin_assets.core.models import ModelSettings
+from clin_assets.core.progress import bar
 from clin_assets.ml.calls import Message, common_length
-from clin_assets.ml.hub import model_identity
+from clin_assets.ml.hub import local_identity
 from clin_assets.ml.store import Store
 from clin_assets.studies.matching.paper.retrieval import Prompt
 
@@ -24,8 +25,13 @@ if TYPE_CHECKING:
     from clin_assets.ml.causal import CausalLM
 
 Summary = dict[str, np.ndarray]
-"""A prompt's `mean`, `last` and `sequence_pca` states, a `sample` of them, `tokens`, `seconds` and `cut`."""
+"""A prompt's `tokens`, `seconds` and `cut`, and each span's `mean`, `last`, `sequence_pca` and `sample` states."""
 
+Span = Literal["patient", "prompt"]
+"""The tokens that are pooled. The trial comes first, so its tokens know nothing of the patient."""
+
+VERSION = 1
+"""Raise this when a change here gives other summaries."""
 SAMPLED_TOKENS = 16
 BLOCK = 64
 """How many summaries are held, and lost to a killed run, at most."""
@@ -67,18 +73,22 @@ def encode(lm: "CausalLM", prompts: Iterable[Prompt]) -> Iterator[Summary]:
     """A summary of each prompt. A run of prompts with one opening pays for it once."""
     import torch
 
+    @torch.inference_mode()
     def forward(ids: list[int], **options: object) -> tuple["Tensor", object]:
         output = lm.model.base_model(torch.tensor([ids], device=lm.model.device), use_cache=True, **options)
         return output.last_hidden_state[0], output.cache
 
     started = time.perf_counter()
     for opening, group in groupby((token_ids(lm, prompt) for prompt in prompts), lambda ids: ids[0]):
-        with torch.inference_mode():
-            shared, memory = forward(opening)
+        shared, memory = (None, None) if lm.rescales_positions else forward(opening)
         for _, rest, cut in group:
             with torch.inference_mode():
-                own, _ = forward(rest, cache=copy.deepcopy(memory))
-                summary = summary_of(torch.cat([shared, own]))
+                if shared is None:
+                    states = forward(opening + rest)[0]
+                else:
+                    states = torch.cat([shared, forward(rest, cache=copy.deepcopy(memory))[0]])
+                spans = {"patient": summary_of(states[len(opening) :]), "prompt": summary_of(states)}
+            summary = {f"{span}.{name}": vector for span, some in spans.items() for name, vector in some.items()}
             facts = {"tokens": len(opening) + len(rest), "seconds": time.perf_counter() - started, "cut": cut}
             yield summary | {name: np.array([value]) for name, value in facts.items()}
             started = time.perf_counter()
@@ -88,40 +98,47 @@ def encode(lm: "CausalLM", prompts: Iterable[Prompt]) -> Iterator[Summary]:
 class Encoder:
     """Encodes each prompt once for a model, whichever variant, fold or run asks."""
 
-    model: str | Path
+    model: ModelSettings
     cache: Path
+    span: Span
     adapter: Path | None = None
 
     def summaries(self, prompts: Sequence[Prompt]) -> Iterator[Summary]:
-        identity = fingerprint(model_identity(self.model), self.adapter, Path(__file__))
-        store = Store(self.cache / "hidden_states" / f"{identity}.sqlite")
-        keys = {prompt: fingerprint(prompt.opening, prompt.rest) for prompt in prompts}
-        missing = [prompt for some in _blocks(sorted(keys)) for prompt in _absent(some, keys, store)]
-        if missing:
-            made = encode(_language_model(self.model, self.adapter, identity), missing)
-            for some in _blocks(missing):
-                store.put({keys[prompt]: save(next(made)) for prompt in some})
+        """Each prompt's summary, with the states of this span under their plain names."""
+        store = self._store()
+        if missing := self.missing(prompts):
+            self._encode(missing, store)
         for some in _blocks(prompts):
-            found = store.get([keys[prompt] for prompt in some])
-            yield from (load(found[keys[prompt]]) for prompt in some)
+            keys = [_key(prompt) for prompt in some]
+            found = store.get(keys)
+            for key in keys:
+                yield {name.removeprefix(f"{self.span}."): vector for name, vector in load(found[key]).items()}
+
+    def missing(self, prompts: Sequence[Prompt]) -> list[Prompt]:
+        """The prompts that are yet to be encoded, those of one trial together."""
+        store, absent = self._store(), []
+        for some in _blocks(sorted(set(prompts))):
+            found = store.get([_key(prompt) for prompt in some])
+            absent += [prompt for prompt in some if _key(prompt) not in found]
+        return absent
+
+    def _encode(self, prompts: Sequence[Prompt], store: Store) -> None:
+        from clin_assets.ml import resident
+
+        with resident.using(self.model, self.adapter) as lm, bar("Encoding", len(prompts), "pairs") as shown:
+            made = encode(lm, prompts)
+            for some in _blocks(prompts):
+                store.put({_key(prompt): save(next(made)) for prompt in some})
+                shown.update(len(some))
+
+    def _store(self) -> Store:
+        identity = fingerprint(local_identity(self.model), self.adapter, VERSION)
+        return Store(self.cache / "hidden_states" / f"{identity}.sqlite")
+
+
+def _key(prompt: Prompt) -> str:
+    return fingerprint(prompt.opening, prompt.rest)
 
 
 def _blocks(prompts: Sequence[Prompt]) -> Iterator[Sequence[Prompt]]:
     return (prompts[start : start + BLOCK] for start in range(0, len(prompts), BLOCK))
-
-
-def _absent(prompts: Sequence[Prompt], keys: dict[Prompt, str], store: Store) -> list[Prompt]:
-    found = store.get([keys[prompt] for prompt in prompts])
-    return [prompt for prompt in prompts if keys[prompt] not in found]
-
-
-@lru_cache(1)
-def _language_model(name: str | Path, adapter: Path | None, identity: str) -> "CausalLM":
-    """`identity` only keys the memo."""
-    from clin_assets.ml import lora
-    from clin_assets.ml.causal import CausalLM
-
-    lm = CausalLM.load(name)
-    if adapter:
-        lora.load(lm, adapter)
-    return lm

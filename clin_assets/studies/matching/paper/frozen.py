@@ -12,7 +12,7 @@ from clin_assets.core.errors import UserError
 from clin_assets.ml.llm import require_local
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.matching.paper.encoding import Encoder, Summary
+from clin_assets.studies.matching.paper.encoding import Encoder, Span, Summary
 from clin_assets.studies.matching.paper.heads import Arrays, Head, fit_head, probabilities
 from clin_assets.studies.matching.paper.pooling import Pooling, fit_basis, pieces
 from clin_assets.studies.matching.paper.retrieval import TEMPLATE, RetrievalOptions, retrieve
@@ -28,12 +28,14 @@ class RagOptions(RetrievalOptions):
 
     pooling: Pooling = "sequence_pca"
     """`mean`, `last`, `sequence_pca`, `hidden_pca` or `sequence_pca_last`."""
+    span: Span = "patient"
+    """Pool over the `patient`'s part, whose tokens have seen the trial, or the whole `prompt`, as the paper does."""
     components: PositiveInt = 128
     """How many axes `hidden_pca` keeps."""
     head: Head = "mlp"
     """`mlp`, `svm`, `tree` or `forest`."""
     paper: bool = False
-    """Center each text on itself in `hidden_pca`, and cut at 0.5. `protocol = "paper"` sets this."""
+    """Pool over the whole prompt, and cut at 0.5. `protocol = "paper"` sets this."""
 
 
 class Retrieving(Method):
@@ -60,7 +62,7 @@ class Rag(Retrieving):
         super().__init__(cell, context)
         model = context.settings.model(str(cell.model))
         require_local(str(cell.model), model, "Reading hidden states")
-        self.encoder = Encoder(model.name, context.cache)
+        self.encoder = Encoder(model, context.cache, "prompt" if self.options.paper else self.options.span)
         self.arrays: Arrays = {}
 
     def labelled(self, data: Data) -> pd.DataFrame:
@@ -93,9 +95,7 @@ class Rag(Retrieving):
         return self.encoder.summaries(pairs["prompt"].tolist())
 
     def _vector(self, summary: Summary) -> np.ndarray:
-        # The paper centers a text's tokens on their own mean, which leaves a vector of zeros.
-        basis = self.arrays | {"center": summary["mean"]} if self.options.paper else self.arrays
-        return np.concatenate(pieces(summary, self.options.pooling, basis), dtype=np.float64)
+        return np.concatenate(pieces(summary, self.options.pooling, self.arrays), dtype=np.float64)
 
     def _probability(self, summary: Summary) -> float:
         return float(probabilities(self.options.head, self.arrays, self.standardized(self._vector(summary)[None]))[0])

@@ -39,6 +39,11 @@ def mlp_logits(weights: Any, features: Any) -> Any:
     return (hidden @ weights["output"] + weights["output_bias"])[:, 0]
 
 
+def class_weights(positive: np.ndarray) -> dict[bool, float]:
+    """Weights under which the few eligible pairs count as much as all the others."""
+    return {side: len(positive) / (2 * max(1, int((positive == side).sum()))) for side in (False, True)}
+
+
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -logits))
 

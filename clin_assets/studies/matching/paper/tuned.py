@@ -1,23 +1,31 @@
 """The language model and its head, tuned together. The paper does not say how; here it is LoRA."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
 
 from clin_assets.core.files import fingerprint
-from clin_assets.ml.hub import model_identity
+from clin_assets.ml.adapters import ARRAYS, HISTORY, adapter_folder, share
+from clin_assets.ml.hub import local_identity
 from clin_assets.studies.data import Data
 from clin_assets.studies.matching.paper.encoding import pooled, token_ids
 from clin_assets.studies.matching.paper.frozen import Rag, RagOptions
-from clin_assets.studies.matching.paper.heads import MLP_WEIGHTS, SEED, mlp_logits
+from clin_assets.studies.matching.paper.heads import MLP_WEIGHTS, SEED, class_weights, mlp_logits
 from clin_assets.studies.matching.paper.pooling import pieces
 from clin_assets.studies.matching.paper.retrieval import Prompt
 
+if TYPE_CHECKING:
+    from clin_assets.ml.causal import CausalLM
+
 ADAPTER = "adapter"
+VERSION = 1
+"""Raise this when a change here gives other adapters."""
+
+Examples = list[tuple[Prompt, bool]]
 
 
 class RagLoraOptions(RagOptions):
@@ -45,62 +53,78 @@ class RagLora(Rag):
     def fit(self, train: Data, validation: Data) -> None:
         pairs, held_out = self.labelled(train), self.labelled(validation)
         self.fit_head(pairs)
-        pairs = pairs.sample(min(self.options.tuning_pairs or len(pairs), len(pairs)), random_state=SEED)
-        self.encoder = replace(
-            self.encoder, adapter=self._tune(pairs, held_out[: len(held_out) * (self.options.epochs > 1)])
+        examples, checks = self.examples(pairs), _examples(held_out) if self.options.epochs > 1 else []
+        key = fingerprint(
+            local_identity(self.encoder.model),
+            self.options,
+            {name: array.tolist() for name, array in self.arrays.items()},
+            [[(prompt.text, positive) for prompt, positive in some] for some in (examples, checks)],
+            VERSION,
         )
+        folder = adapter_folder(self.context.cache, key)
+        if not folder.exists():
+            from clin_assets.ml import resident
+
+            with resident.to_tune(self.encoder.model) as lm:
+                self._tune(lm, examples, checks, folder)
+            # Or this copy would stay in memory beside the one that encodes the validation pairs.
+            del lm
+        self.history = pd.read_parquet(folder.with_name(HISTORY))
+        with np.load(folder.with_name(ARRAYS)) as head:
+            self.arrays |= dict(head)
+        self.encoder = replace(self.encoder, adapter=folder)
         self.fit_threshold(held_out)
 
-    def _tune(self, pairs: pd.DataFrame, held_out: pd.DataFrame) -> Path:
+    def examples(self, pairs: pd.DataFrame) -> Examples:
+        return _examples(pairs.sample(min(self.options.tuning_pairs or len(pairs), len(pairs)), random_state=SEED))
+
+    def _tune(self, lm: "CausalLM", examples: Examples, checks: Examples, folder: Path) -> None:
         import torch
 
         from clin_assets.ml import lora, training
-        from clin_assets.ml.causal import CausalLM
 
-        options, lm = self.options, CausalLM.load(self.encoder.model)
+        options = self.options
         adapter = lora.attach(lm, lora.Lora(options.rank, 2 * options.rank), SEED)
         fixed = {name: torch.tensor(array).float().to(lm.model.device) for name, array in self.arrays.items()}
         head = torch.nn.ParameterDict({name: fixed[name] for name in MLP_WEIGHTS})
-        if lm.model.device.type == "cuda":
-            lm.model.gradient_checkpointing_enable({"use_reentrant": False})
+        weights = class_weights(np.array([positive for _, positive in examples]))
 
-        def loss(batch: list[tuple[Prompt, bool]]) -> torch.Tensor:
+        def loss(batch: Examples) -> torch.Tensor:
             ((prompt, positive),) = batch
             opening, rest, _ = token_ids(lm, prompt)
             ids = torch.tensor([opening + rest], device=lm.model.device)
-            summary = pooled(lm.model.base_model(ids, use_cache=False).last_hidden_state[0])
+            states = lm.model.base_model(ids, use_cache=False).last_hidden_state[0].to(ids.device)
+            summary = pooled(states[len(opening) :] if self.encoder.span == "patient" else states)
             with torch.autocast(ids.device.type, enabled=False):
-                basis = fixed | {"center": summary["mean"]} if options.paper else fixed
-                vector = (torch.cat(pieces(summary, options.pooling, basis)) - fixed["shift"]) / fixed["scale"]
+                vector = (torch.cat(pieces(summary, options.pooling, fixed)) - fixed["shift"]) / fixed["scale"]
                 logit = mlp_logits(head, vector[None])
-                return torch.nn.functional.binary_cross_entropy_with_logits(logit, torch.full_like(logit, positive))
+                truth = torch.full_like(logit, positive)
+                return weights[positive] * torch.nn.functional.binary_cross_entropy_with_logits(logit, truth)
 
-        examples = [list(zip(some["prompt"], some["positive"].tolist(), strict=True)) for some in (pairs, held_out)]
-        key = fingerprint(
-            model_identity(self.encoder.model),
-            options,
-            {name: array.tolist() for name, array in self.arrays.items()},
-            [[(prompt.text, positive) for prompt, positive in some] for some in examples],
-            Path(__file__).parent,
-        )
-        self.history = training.train(
+        def store(history: pd.DataFrame) -> None:
+            lora.keep(lm, folder, history, **{name: weight.detach().cpu().numpy() for name, weight in head.items()})
+
+        training.train(
             torch.nn.ModuleList([lm.model, head]),
-            examples[0],
+            examples,
             loss,
             [{"params": [*adapter, *head.values()], "lr": options.rate}],
             training.Plan(options.epochs, batch_size=1, accumulation=options.batch_size),
             cache=self.context.cache,
-            key=key,
-            validation=examples[1],
+            key=folder.parent.name,
+            validation=checks,
+            dtype=lm.model.dtype,
+            store=store,
         )
-        self.arrays |= {name: weight.detach().cpu().numpy() for name, weight in head.items()}
-        lora.save(lm, folder := self.context.cache / "adapters" / key)
-        return folder
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        shutil.copytree(str(self.encoder.adapter), folder / ADAPTER)
+        share(Path(str(self.encoder.adapter)), folder / ADAPTER)
 
     def load(self, folder: Path) -> None:
         super().load(folder)
         self.encoder = replace(self.encoder, adapter=folder / ADAPTER)
+
+
+def _examples(pairs: pd.DataFrame) -> Examples:
+    return list(zip(pairs["prompt"], pairs["positive"].tolist(), strict=True))
