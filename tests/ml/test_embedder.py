@@ -34,7 +34,7 @@ def own_model(tmp_path, monkeypatch):
 def test_the_default_model_gives_the_vectors_of_sentence_transformers(tmp_path):
     settings = EmbedderSettings()
     cosines = (Embedder(settings, tmp_path).embed(TEXTS) * original(model_folder(settings.name))).sum(axis=1)
-    assert cosines.mean() > 0.995
+    assert cosines.mean() > 0.994  # A processor without VNNI keeps seven bits of each weight.
     assert cosines.min() > 0.99
 
 
