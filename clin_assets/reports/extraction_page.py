@@ -1,27 +1,28 @@
-"""The page that `extract` writes: each note beside its findings, with their evidence marked."""
+"""The page that `extract` writes: notes to search and to filter by code or drug, each beside its findings."""
+
+import pandas as pd
 
 from clin_assets.clinical.codes import display_code
-from clin_assets.reports.pages import Span, by_note, marked, records, render
+from clin_assets.reports.pages import packed, render
 from clin_assets.studies.data import Data, Predictions
 
-KINDS = {"diagnosis": "Diagnoses", "procedure": "Procedures", "medication": "Medications"}
-OPEN_NOTES = 20
-"""Later notes start folded, so that a long page opens quickly."""
+NOTE_COLUMNS = ("note_id", "patient_id", "date", "text", "status", "reason")
+EVIDENCE_COLUMNS = ("note_id", "name", "mention", "start", "end")
+FINDING_COLUMNS = (*EVIDENCE_COLUMNS, "kind", "system", "code", "section", "assertion", "score", "principal")
+MEDICATION_COLUMNS = (*EVIDENCE_COLUMNS, "status", "dose", "unit", "route", "frequency", "as_needed", "drug_class")
 
 
 def page(data: Data, predictions: Predictions, method: str) -> str:
-    found = by_note(predictions.rows)
-    status = {row["note_id"]: row for row in records(predictions.status)}
-    notes = []
-    for number, note in enumerate(records(data.items)):
-        text, findings = note["text"] or "", found[note["note_id"]]
-        for place, finding in enumerate(findings):
-            finding["anchor"] = f"n{number}-{place}" if finding["start"] is not None else None
-            finding["shown_code"] = finding["code"] and display_code(finding["system"], finding["code"])
-        spans = [
-            Span(int(row["start"]), int(row["end"]), row["kind"], row["name"] or "", row["anchor"])
-            for row in findings
-            if row["anchor"]
-        ]
-        notes.append(status[note["note_id"]] | {"text": marked(text, spans), "findings": findings})
-    return render("extraction.html", notes=notes, method=method, kinds=KINDS, open_notes=OPEN_NOTES)
+    items = data.items.reindex(columns=["note_id", "patient_id", "date", "text"]).astype("str")
+    notes = predictions.status[["note_id", "status", "reason"]].merge(items, how="left")
+    rows = predictions.rows
+    written = [
+        display_code(system, code) if isinstance(code, str) else None
+        for system, code in zip(rows["system"], rows["code"], strict=True)
+    ]
+    content = {
+        "notes": packed(notes, NOTE_COLUMNS),
+        "findings": packed(rows.assign(code=written, score=rows["score"].round(2)), FINDING_COLUMNS),
+        "medications": packed(predictions.extras.get("medications", pd.DataFrame()), MEDICATION_COLUMNS),
+    }
+    return render("extraction.html", content=content, notes=len(notes), method=method)

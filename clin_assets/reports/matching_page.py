@@ -1,52 +1,53 @@
-"""The worklist that `match` writes: each patient's trials, or each trial's patients, with every criterion's verdict."""
+"""The worklist that `match` writes: each trial's patients or each patient's trials, and what is left to check."""
 
-from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
 
-from clin_assets.reports.pages import records, render
+import pandas as pd
+
+from clin_assets.reports.pages import Row, packed, records, render
 from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.matching.tables import KEY, by_patient, trials_of
 
-VERDICTS = ("likely", "possible", "excluded", "unrelated")
-OPEN_PAIRS = 1
-"""How many of the page's first candidates start unfolded."""
-
-Row = dict[str, Any]
+TRIAL_COLUMNS = ("trial_id", "title", "status", "conditions", "summary")
+PATIENT_COLUMNS = ("patient_id", "as_of", "opening", "record")
+PAIR_COLUMNS = (*KEY, "verdict", "score", "reason")
+CRITERION_COLUMNS = (*KEY, "side", "criterion", "verdict", "quote", "role", "cohort")
+OPENING = 160
+"""How many characters of the latest note describe a patient in the list."""
 
 
 def page(data: Data, predictions: Predictions, method: str) -> str:
-    titles = {trial["trial_id"]: trial["title"] for trial in records(data.tables["trials"][["trial_id", "title"]])}
-    status = records(predictions.status)
-    notes = {(row["patient_id"], row["trial_id"]): row["reason"] for row in status}
-    criteria: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for row in records(predictions.details):
-        criteria[row["patient_id"], row["trial_id"]].append(row | {"effect": _effect(row)})
-
-    by_trial = data.items["trial_id"].nunique() < data.items["patient_id"].nunique()
-    groups: dict[str, list[Row]] = defaultdict(list)
-    for row in records(predictions.rows):
-        key = row["patient_id"], row["trial_id"]
-        groups[key[by_trial]].append(row | {"title": titles[key[1]], "criteria": criteria[key], "note": notes[key]})
-    for pairs in groups.values():
-        pairs.sort(key=lambda pair: (VERDICTS.index(pair["verdict"]), -pair["score"]))
-    candidates = [pair for pairs in groups.values() for pair in pairs if pair["verdict"] in VERDICTS[:2]]
-    for pair in candidates[:OPEN_PAIRS]:
-        pair["open"] = True
-
-    patients = data.tables["patients"]
-    dates = patients["as_of"].fillna(patients["date"]).dropna().sort_values().groupby(patients["patient_id"]).last()
-    return render(
-        "matching.html",
-        groups=groups,
-        by_trial=by_trial,
-        verdicts=VERDICTS,
-        dates=dates.dropna().to_dict(),
-        unscored=[row for row in status if row["status"] in ("failed", "refused")],
-        method=method,
-    )
+    status = predictions.status
+    pairs = predictions.rows.merge(status[[*KEY, "reason"]], how="left")
+    content = {
+        "trials": packed(trials_of(data), TRIAL_COLUMNS),
+        "patients": packed(pd.DataFrame(_patients(data)), PATIENT_COLUMNS),
+        "pairs": packed(pairs.assign(score=pairs["score"].round(3)), PAIR_COLUMNS),
+        "criteria": packed(predictions.details, CRITERION_COLUMNS),
+    }
+    unscored = records(status[status["status"].isin(["failed", "refused"])])
+    return render("matching.html", content=content, unscored=unscored, method=method)
 
 
-def _effect(criterion: Row) -> str:
-    """Whether a verdict speaks for the patient or against, which depends on the criterion's side."""
-    if criterion["verdict"] == "unknown":
-        return "unknown"
-    return "for" if (criterion["verdict"] == "met") == (criterion["side"] == "inclusion") else "against"
+def _patients(data: Data) -> Iterator[Row]:
+    """Each record as it was screened, so without what is later than the as-of date."""
+    for table, _ in by_patient(data):
+        rows = records(table)
+        yield {
+            "patient_id": rows[0]["patient_id"],
+            "as_of": max(filter(None, (row["as_of"] or row["date"] for row in rows)), default=None),
+            "opening": (rows[-1]["text"] or "")[:OPENING],
+            "record": "\n\n".join(map(_entry, rows)),
+        }
+
+
+def _entry(row: Row) -> str:
+    """One row of a record. The age and sex columns are worded as the screener quotes them."""
+    dated = f" on {row['date']}" if row["date"] else ""
+    lines = [
+        row["date"] and f"— {row['date']} —",
+        row["age"] and f"Age: {row['age']}{dated}",
+        row["sex"] and f"Sex: {row['sex']}",
+        row["text"],
+    ]
+    return "\n".join(filter(None, lines))

@@ -56,6 +56,15 @@ def records(table: pd.DataFrame) -> list[Row]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
+def packed(table: pd.DataFrame, columns: Iterable[str]) -> dict[str, Any]:
+    """Columns for `rowsOf` in a page's script, each as its distinct values and every row's place among them.
+
+    Titles, criteria and quotes repeat from row to row, and are so written once. A column that the table lacks is empty.
+    """
+    factorized = {name: pd.factorize(column) for name, column in table.reindex(columns=list(columns)).items()}
+    return {str(name): [values.tolist(), places.tolist()] for name, (places, values) in factorized.items()}
+
+
 def by_note(table: pd.DataFrame) -> defaultdict[str, list[Row]]:
     """Each note's rows, in their order; none for a note that the table lacks."""
     notes = defaultdict(list)
@@ -66,10 +75,12 @@ def by_note(table: pd.DataFrame) -> defaultdict[str, list[Row]]:
 
 @cache
 def _environment() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("clin_assets.reports"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment

@@ -16,4 +16,5 @@ function fill(node, ...children) {
 const badge = (tone, text) => element("span", { className: `badge ${tone ?? ""}` }, text);
 const muted = (...children) => element("div", { className: "muted" }, children);
 const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
+const spaced = (name) => name?.replaceAll("_", " ");
 const KIND_HEADINGS = { diagnosis: "Diagnoses", procedure: "Procedures", medication: "Medications" };

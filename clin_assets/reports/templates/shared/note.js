@@ -8,9 +8,9 @@ function spanMaker(text) {
     start == null || end == null ? null : { start: offsets[start], end: offsets[end], kind, title: name };
 }
 
-/** Fills `box` with the text. Where spans overlap, the shortest gives the colour. */
+/** Fills `box` with the text. Where spans overlap, the shortest gives the colour, and of equals the first. */
 function showNote(box, text, spans) {
-  const waiting = spans.filter(Boolean).sort((a, b) => b.start - a.start);
+  const waiting = spans.filter(Boolean).sort((a, b) => a.start - b.start).reverse();
   const cuts = [...new Set([0, text.length, ...waiting.flatMap(({ start, end }) => [start, end])])].sort((a, b) => a - b);
   const pieces = new DocumentFragment();
   let covering = [];

@@ -1,0 +1,104 @@
+// One note: its line in the list, and its text beside its findings and its table of medications.
+
+const STATUS_TONES = { taking: "good", given: "medication", stopped: "warn", allergy: "bad", not_taken: "" };
+const STATUS_ORDER = Object.keys(STATUS_TONES);
+const SNIPPET_REACH = 60;
+
+/** The line shows the first words that were searched for, or else the evidence for a chosen concept. */
+function noteRow(note, patterns, chosen, isOpen) {
+  const principal = note.findings.find((finding) => finding.principal);
+  const count = (kind) => note.findings.filter((finding) => finding.kind === kind).length;
+  const tally = [
+    count("diagnosis") && counted(count("diagnosis"), "diagnosis", "diagnoses"),
+    count("procedure") && counted(count("procedure"), "procedure"),
+    count("medication") && counted(count("medication"), "drug"),
+  ];
+  const sought = note.findings.find((finding) => chosen.has(conceptOf(finding)));
+  const evidence = sought && spanMaker(note.text)(sought);
+  const hits = hitsIn(note.text, patterns);
+  const about = [note.patient_id !== note.note_id && note.patient_id && `patient ${note.patient_id}`, note.date];
+  const summary = [
+    element("div", { className: "about" },
+      element("strong", {}, note.note_id),
+      note.status !== "done" && badge("bad", note.status),
+      principal && element("span", { title: "Principal diagnosis" }, nameOf(principal), " ", element("code", {}, principal.code)),
+      about.some(Boolean) && muted(about.filter(Boolean).join(" · ")),
+      snippet(note.text, hits[0] ?? evidence),
+    ),
+    element("div", { className: "tally muted" }, tally.filter(Boolean).join(" · ")),
+  ];
+  return foldingRow("", summary, () => noteBody(note, hits, evidence), isOpen);
+}
+
+function snippet(text, span) {
+  if (!span) return null;
+  const before = text.slice(Math.max(span.start - SNIPPET_REACH, 0), span.start);
+  const after = text.slice(span.end, span.end + SNIPPET_REACH);
+  return muted("…", before, element("mark", { className: span.kind }, text.slice(span.start, span.end)), after, "…");
+}
+
+function noteBody(note, hits, evidence) {
+  const toSpan = spanMaker(note.text);
+  const box = element("div", { className: "note", tabIndex: 0 });
+  const link = (row) => toSpan(row) && evidenceLink(box, toSpan(row), `“${row.mention}”`);
+  const drugs = note.medications.map((row) => ({ ...row, kind: "medication" }));
+  showNote(box, note.text, [...[...note.findings, ...drugs].map(toSpan), ...hits]);
+  if (evidence) choose(box, evidence);
+
+  // A method may find a drug that the table lacks, and that one is listed as the other findings are.
+  const tabled = new Set(drugs.map(({ name }) => name));
+  const listed = note.findings.filter(({ kind, name }) => kind !== "medication" || !tabled.has(name));
+  const section = ([kind, heading]) => {
+    const rows = listed.filter((finding) => finding.kind === kind).sort((a, b) => !a.principal - !b.principal);
+    const table = kind === "medication" && drugs.length && medicationTable(drugs, link);
+    return (rows.length || table) && [
+      element("h3", {}, element("mark", { className: kind }, heading)),
+      table,
+      element("ul", { className: "plain" }, rows.map((finding) => findingItem(finding, link(finding)))),
+    ];
+  };
+  const isEmpty = !listed.length && !drugs.length;
+  return element("div", {},
+    note.status !== "done" &&
+      element("p", { className: "notice" }, `This note was not fully read, so findings may be missing: ${note.reason}`),
+    element("div", { className: "columns" },
+      note.text && box,
+      element("div", { className: "findings" },
+        Object.entries(KIND_HEADINGS).map(section),
+        isEmpty && note.status === "done" && muted("Nothing was found in this note."),
+      ),
+    ),
+  );
+}
+
+function findingItem(finding, link) {
+  const { principal, assertion, section, system, code, score } = finding;
+  return element("li", { className: principal ? "principal" : "" },
+    element("div", {},
+      nameOf(finding),
+      principal && [" ", badge("diagnosis", "principal")],
+      assertion && assertion !== "present" && [" ", badge("warn", spaced(assertion))],
+      link ? muted(link, section && section !== "none" && ` in ${spaced(section)}`) : muted("No evidence found in the note"),
+    ),
+    element("div", {}, code && element("code", { title: system }, code), score != null && muted(`score ${score.toFixed(2)}`)),
+  );
+}
+
+function medicationTable(drugs, link) {
+  const cells = (tag, values) => element("tr", {}, values.map((value) => element(tag, {}, value)));
+  const row = (drug) =>
+    cells("td", [
+      [drug.name, muted(drug.drug_class), muted(link(drug))],
+      drug.status && badge(STATUS_TONES[drug.status], spaced(drug.status)),
+      drug.dose != null && `${drug.dose} ${drug.unit ?? ""}`,
+      drug.route,
+      [drug.frequency, drug.as_needed && "as needed"].filter(Boolean).join(", "),
+    ]);
+  const inOrder = [...drugs].sort((a, b) => STATUS_ORDER.indexOf(a.status) - STATUS_ORDER.indexOf(b.status));
+  return element("div", { className: "scroll" },
+    element("table", { className: "medications" },
+      element("thead", {}, cells("th", ["Drug", "Status", "Dose", "Route", "How often"])),
+      element("tbody", {}, inOrder.map(row)),
+    ),
+  );
+}

@@ -1,0 +1,105 @@
+// One pair: its line in the list, and its criteria beside the patient's record.
+
+const EFFECT_TONES = { for: "good", against: "bad", unknown: "" };
+const ROLE_ORDER = ["deciding", "routine", "formality"];
+
+/** Whether a verdict speaks for the patient or against, which depends on the criterion's side. */
+function effectOf({ verdict, side }) {
+  if (verdict === "unknown") return "unknown";
+  return (verdict === "met") === (side === "inclusion") ? "for" : "against";
+}
+
+/** The pair's criteria in the parts that a coordinator works through, with the deciding ones first in each. */
+function partsOf(pair) {
+  const place = ({ role }) => ROLE_ORDER.indexOf(role ?? "routine");
+  const criteria = [...pair.criteria].sort((a, b) => place(a) - place(b));
+  // A trial is met through any one cohort, so a cohort that is ruled out says nothing of a pair that is still open.
+  const failed = criteria.filter((row) => row.cohort && effectOf(row) === "against" && pair.verdict !== "excluded");
+  const ruledOut = new Set(failed.map((row) => row.cohort));
+  const partOf = (row) => {
+    if (ruledOut.has(row.cohort)) return "ruledOut";
+    if (effectOf(row) === "unknown") return row.role === "formality" ? "formalities" : "open";
+    return effectOf(row);
+  };
+  const none = { against: [], open: [], for: [], formalities: [], ruledOut: [] };
+  return { ...none, ...Object.fromEntries(groupBy(criteria, partOf)) };
+}
+
+function statusBadge({ status }) {
+  return status && [" ", badge(status === "recruiting" ? "good" : "", status)];
+}
+
+/** `other` is the pair's trial or its patient, whichever the list is not grouped by. */
+function pairRow(pair, other, patterns, turnButton, isOpen) {
+  const parts = partsOf(pair);
+  const deciding = parts.open.filter(({ role }) => role === "deciding");
+  const tally = [
+    !pair.criteria.length && "no criteria",
+    parts.against.length && `${parts.against.length} against`,
+    parts.for.length && `${parts.for.length} in favour`,
+    parts.open.length && `${parts.open.length} to check`,
+  ];
+  const next = parts.against[0] ?? deciding[0];
+  const summary = [
+    badge(VERDICTS[pair.verdict], pair.verdict),
+    element("div", { className: "about" },
+      element("strong", {}, other.id),
+      other.title && ` ${other.title}`,
+      statusBadge(other),
+      other.opening && element("div", { className: "clipped one-line" }, other.opening),
+      next && element("div", { className: "muted clipped next" }, parts.against.length ? "Against: " : "Check first: ", next.criterion),
+    ),
+    element("div", { className: "tally" }, muted(tally.filter(Boolean).join(" · ")), muted(`score ${pair.score.toFixed(2)}`)),
+  ];
+  return foldingRow(`pair ${pair.verdict}`, summary, () => pairBody(pair, parts, patterns, turnButton), isOpen);
+}
+
+function quoteSpan(record, row) {
+  if (!row.quote?.trim()) return null;
+  // Where a sentence was copied from note to note, the latest is the one that counts.
+  const span = hitsIn(record, [new RegExp(literal(row.quote), "g")]).at(-1);
+  return span && { ...span, kind: EFFECT_TONES[effectOf(row)], title: row.criterion };
+}
+
+function pairBody({ patient, criteria, reason }, parts, patterns, turnButton) {
+  const spans = new Map(criteria.map((row) => [row, quoteSpan(patient.record, row)]));
+  const box = element("div", { className: "note", tabIndex: 0 });
+  const marks = [parts.against, parts.for, parts.open, parts.formalities, parts.ruledOut].flat().map((row) => spans.get(row));
+  showNote(box, patient.record, [...marks, ...hitsIn(patient.record, patterns)]);
+  if (parts.against.length && marks[0]) choose(box, marks[0]);
+
+  const list = (rows) => element("ul", { className: "plain" }, rows.map((row) => criterionItem(row, box, spans.get(row))));
+  const shown = (name, heading) =>
+    parts[name].length && [element("h3", {}, `${heading} (${parts[name].length})`), list(parts[name])];
+  const folded = (name, heading) =>
+    parts[name].length &&
+    element("details", {}, element("summary", {}, `${heading} (${parts[name].length})`), list(parts[name]));
+  return element("div", {},
+    reason && element("p", { className: "notice" }, `Note: ${reason}.`),
+    element("div", { className: "columns" },
+      element("div", { className: "criteria" },
+        shown("against", "Against"),
+        shown("open", "Left to check"),
+        shown("for", "In favour"),
+        folded("formalities", "Consent and the like, to settle with the patient"),
+        folded("ruledOut", "Criteria of cohorts that are ruled out"),
+        turnButton,
+      ),
+      element("div", {},
+        element("h3", {}, `Record of ${patient.id} `, patient.as_of && element("span", { className: "muted" }, `as of ${patient.as_of}`)),
+        box,
+      ),
+    ),
+  );
+}
+
+function criterionItem(row, box, span) {
+  const quote = `“${row.quote}”`;
+  return element("li", { className: effectOf(row) },
+    row.role === "deciding" && [badge("warn", "deciding"), " "],
+    row.cohort && [badge("", row.cohort), " "],
+    element("span", { className: "side-name" }, `${row.side === "inclusion" ? "Requires" : "Excludes"}: `),
+    element("span", { className: "criterion" }, row.criterion),
+    row.quote && element("div", { className: "quote muted" }, span ? evidenceLink(box, span, quote) : quote),
+  );
+}
