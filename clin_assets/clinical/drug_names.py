@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from clin_assets.clinical.dictionaries import package_file
+from clin_assets.clinical.drug_classes import DrugClasses
 from clin_assets.clinical.drugs import CORE, DOUBTFUL, JOINER, SURE
 from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.clinical.words import phrase_key, split_words
@@ -48,8 +49,9 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
 
     english = top_n_list("en", 2 * _COMMON_WORDS)
     everyday, common = frozenset(english[: _COMMON_WORDS // 10]), frozenset(english[:_COMMON_WORDS])
-    table = {
-        phrase_key(name): (JOINER.join(sorted(head.split(JOINER))), CORE if name == head else SURE)
+    table = {phrase_key(name): (name, CORE) for name in sorted(DrugClasses(BUILT_IN).ingredients)}
+    table |= {
+        phrase_key(name): (JOINER.join(sorted(head.split(JOINER))), CORE)
         for head, names in BUILT_IN.entries("drugs")
         for name in [head, *names]
     }
@@ -76,7 +78,8 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
     for file in dictionaries:
         for name in _dictionary_names(file):
             add(*name)
-    table |= {phrase_key(name): (known(name), DOUBTFUL) for name in _words("ambiguous")}
+    doubtful = _words("analyte") | _words("substance") | _words("shorthand")
+    table |= {phrase_key(name): (known(name), DOUBTFUL) for name in sorted(doubtful)}
     table = _settled(table, common)
     table |= {word: ("", SURE) for word in english if word not in table and word.isalpha() and len(word) > 4}
     return pd.DataFrame([(name, *row) for name, row in table.items()], columns=["name", "ingredients", "trust"])
@@ -121,7 +124,7 @@ def _public_names(file: Path) -> Iterator[Name]:
         if not _PLAIN_NAME.fullmatch(name) or len(name) < 4:
             continue
         if "medline_plus_id" in fact or "nhs_url" in fact:
-            yield name, source, CORE if name == source else SURE
+            yield name, source, CORE
         elif "drugbank_id" in fact or "wikipedia_url" in fact:
             described = "drugbank_id" in fact and "wikipedia_url" in fact
             if described or (source.endswith(tuple(_words("stem"))) and " " not in source):

@@ -19,7 +19,7 @@ WORDS = BUILT_IN.words("drug_words")  # shim
 JOINER = " + "
 
 MISSPELLED, DOUBTFUL, SURE, CORE = range(4)
-"""How far a name alone shows a medication. `CORE` names are ingredients, to which misspellings are corrected."""
+"""How far a name alone shows a medication. `CORE` names are well known, and to them misspellings are corrected."""
 
 _SHORTEST_CORRECTED = 7
 _RESULT = re.compile(r"-[<>]?\d|-(?:NEG|POS)|[A-Z/ ]{0,20}---|[A-Z/ ]{0,20}-+ +[<=>]")

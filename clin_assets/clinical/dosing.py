@@ -1,0 +1,275 @@
+"""The dose, route and frequency that stand around a drug's name.
+
+The text on each side is cut into parts by `lists/dosing.txt`. The parts that belong to the drug are those that run
+unbroken up to its name, as in "20 mg of IV", and those that follow it until the sentence turns to something else.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import Phrases, split_words
+
+_AMOUNTS = ("unit", "count", "actuation")
+_DOSING = frozenset({"number", "route", "frequency", "as", "strength", "per", *_AMOUNTS})
+_MOST_STRANGERS = 3
+"""How many unknown words may stand within a dose, as in "Zofran for nausea as needed"."""
+_MOST_TABLETS = 4
+"""More than this is the number dispensed."""
+_MOST_PUFFS = 40
+_LONGEST_ITEM_NUMBER = 9
+_YEARS = range(1900, 2100)
+_TIMES = {"1": "once", "2": "twice", "3": "three times", "4": "four times", "5": "five times", "6": "six times"}
+_SAME = {
+    "every 24 hours": "once daily",
+    "once weekly": "weekly",
+    "every 7 days": "weekly",
+    "every 1 hours": "every hour",
+}
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(?<=[a-z])\.|(?<=\d)\.(?=[a-z])", ""),  # "p.o. b.i.d."
+        (r"[a-z-]+ \((\d[\d.]*)\)(?= [a-z])(?<!mg \(\d\))", r"\1"),  # "Two (2) Tablet"
+        (r"(?<=\d),(?=\d{3}\b)|(?<=[1-9])\.(?=000\b)|(?<=\d) (?=000\b)", ""),  # "10,000"
+        (r"(?<=\d),(?=\d\d? ?[mgµμ])", "."),  # "2,5 mg"
+        (r"(?<![\d\w])\.(?=\d)", "0."),
+        (r"\b(\d) 1/2\b", r"\1.5"),
+        (r"(?<![\d/.])1/2(?![\d/.])", "0.5"),
+        (r"(?<=\d)k\b", "000"),
+        (r"(\d[\d.]*) ?(?:million|mu\b|miu\b)(?: units| iu)?", lambda found: f"{_float(found[1]) * 1e6:.0f} units"),
+    )
+]
+
+
+class Dosing(NamedTuple):
+    amounts: tuple[float, ...] = ()
+    """One number, or several where the note gives "5/325" or "1-2"."""
+    unit: str | None = None
+    route: str | None = None
+    frequency: str | None = None
+    as_needed: bool = False
+    course: str | None = None
+    """`short` or `long`, where the note says."""
+    is_count: bool = False
+    """Whether the amount is of the whole product, as "2 tablets" is."""
+
+
+class _Part(NamedTuple):
+    text: str
+    roles: dict[str, str]
+    """The value in each kind that the words may be: "puffs" is an amount and a route."""
+
+
+class _Amount(NamedTuple):
+    first: int
+    numbers: tuple[float, ...]
+    kind: str
+    unit: str | None
+
+
+def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, precedes_drug: bool) -> Dosing:
+    """`before` and `after` end at the sentence's bounds, or at another drug where `follows_drug` or `precedes_drug`."""
+    leading, trailing = _parts(before, lists), _parts(after, lists)
+    leading = leading[_lead_in(leading, follows_drug) :]
+    if precedes_drug:
+        trailing = trailing[: _lead_in(trailing, True)]
+    own = list(_own(trailing))
+    changes = [place for place, part in enumerate(own) if _replaces(own, place)]
+    cut = changes[-1] + 1 if changes else 0
+    amounts = _amounts(own[cut:], bare=True), _amounts(own[:cut], bare=True), _amounts(leading, bare=False)
+    amount = _dose([amount for found in amounts for amount in found])
+    parts = [*own[cut:], *own[:cut], *reversed(leading)]
+    return Dosing(
+        amounts=amount.numbers if amount else (),
+        unit=amount.unit if amount else None,
+        route=next((part.roles["route"] for part in parts if "route" in part.roles), None),
+        frequency=_frequency(own[cut:]) or _frequency(own[:cut]) or _frequency(leading),
+        as_needed=any("as" in part.roles for part in parts),
+        course=_course([*_parts(before, lists)[-_MOST_STRANGERS * 2 :], *trailing]),
+        is_count=amount is not None and amount.kind in ("count", "actuation"),
+    )
+
+
+@cache
+def _phrases(lists: Lists) -> Phrases[dict[str, str]]:
+    roles: dict[str, dict[str, str]] = {}
+    for head, items in lists.entries("dosing"):
+        kind, _, value = head.partition(" ")
+        for item in items:
+            roles.setdefault(" ".join(split_words(item)), {}).setdefault(kind, value)
+    return Phrases(roles)
+
+
+@cache
+def _number_words(lists: Lists) -> dict[str, str]:
+    phrases = _phrases(lists).values
+    return {word: roles["number"] for word, roles in phrases.items() if "number" in roles and word.isalpha()}
+
+
+def _float(text: str) -> float:
+    return float(text) if re.fullmatch(r"\d+(\.\d+)?", text) else 0.0
+
+
+def _parts(text: str, lists: Lists) -> list[_Part]:
+    text = text.lower()
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    words = [_number_words(lists).get(word, word) for word in split_words(text)]
+    shapes = ["0" if word[0].isdecimal() else word for word in words]
+    known = {first: (stop, roles) for first, stop, roles in _phrases(lists).find(shapes)}
+    parts, place = [], 0
+    while place < len(words):
+        stop, roles = known.get(place, (place + 1, {"number": words[place]} if shapes[place] == "0" else {}))
+        if "frequency" in roles:
+            numbers = [words[at] for at in range(place, stop) if shapes[at] == "0"]
+            roles = {**roles, "frequency": _filled(roles["frequency"], numbers)}
+        parts.append(_Part(" ".join(words[place:stop]), roles))
+        place = stop
+    return parts
+
+
+def _filled(frequency: str, numbers: Sequence[str]) -> str:
+    if frequency.startswith("0 times"):
+        frequency = frequency.replace("0 times", _TIMES.get(numbers[0], f"{numbers[0]} times"))
+    else:
+        frequency = frequency.replace("0", "{}").format(*numbers)
+    return _SAME.get(frequency, frequency)
+
+
+def _lead_in(parts: Sequence[_Part], follows_drug: bool) -> int:
+    """Where the parts begin that lead up to a drug's name, and so are not the last drug's."""
+    for place in range(len(parts) - 1, -1, -1):
+        roles = parts[place].roles
+        if _DOSING.isdisjoint(roles) and "filler" not in roles and parts[place].text != "to":
+            return place + 1
+        if parts[place].text in (")", "]") and follows_drug:
+            return place + 1
+    if not follows_drug:
+        return 0
+    # With nothing between two drugs but a dose, it is the first one's, unless it ends in "of".
+    amounts = _amounts(parts, bare=False)
+    return amounts[-1].first if amounts and parts[-1].text == "of" else len(parts)
+
+
+def _own(parts: Sequence[_Part]) -> Iterator[_Part]:
+    """The parts after a name that still speak of its drug."""
+    strangers = 0
+    seen: set[str] = set()
+    for place, part in enumerate(parts):
+        roles = part.roles
+        following = next((one for one in parts[place + 1 :] if one.roles.keys() != {"filler"}), _Part("", {}))
+        if "end" in roles or part.text in (";", "."):
+            return
+        if "separator" in roles:
+            # A second route or frequency, as in "Coreg twice a day, nebulizers as needed", is another drug's.
+            goes_on = {
+                "change",
+                "as",
+                "instead",
+                *(_DOSING - (seen & {"route", "frequency"}) if part.text == "," else ()),
+            }
+            if (
+                "frequency" in seen
+                and "route" in following.roles
+                and following.text not in ("po", "orally", "by mouth")
+            ):
+                return
+            if goes_on.isdisjoint(following.roles) and not (part.text == "," and following.text == ","):
+                return
+        elif not roles:
+            strangers += 1
+            if strangers > _MOST_STRANGERS:
+                return
+        elif roles.get("frequency") == "once" and not following.roles and following.text.isalpha():
+            return  # "once she is eating"
+        elif strangers and parts[place - 1].roles.keys() <= {"filler"} and "route" in roles:
+            part = _Part(part.text, {})  # "nystatin for oral thrush"
+        seen.update(roles)
+        yield part
+
+
+def _replaces(parts: Sequence[_Part], place: int) -> bool:
+    """Whether a new dose begins after this part, as in "from 10 mg to 20 mg" but not in "1 to 2 tablets"."""
+    if "instead" not in parts[place].roles:
+        return False
+    in_range = place > 0 and "number" in parts[place - 1].roles and (place < 2 or "from" not in parts[place - 2].roles)
+    following = next((part for part in parts[place + 1 :] if "filler" not in part.roles), _Part("", {}))
+    return not (in_range and parts[place].text == "to") and not _DOSING.isdisjoint(following.roles)
+
+
+def _amounts(parts: Sequence[_Part], bare: bool) -> list[_Amount]:
+    """Each run of numbers with its unit. With `bare`, a number that opens the parts needs none, as in "Lasix 80 IV"."""
+    found, place = [], 0
+    padded = [*parts, *3 * [_Part("", {})]]
+    while place < len(parts):
+        if "number" not in parts[place].roles:
+            place += 1
+            continue
+        first, numbers = place, [float(parts[place].roles["number"])]
+        while padded[place + 1].text in ("/", "-", "to", "or") and "number" in padded[place + 2].roles:
+            place += 2
+            numbers.append(float(parts[place].roles["number"]))
+        place += 1 + (padded[place + 1].text == "-" and "unit" in padded[place + 2].roles)
+        roles = padded[place].roles
+        if kind := next((kind for kind in _AMOUNTS if kind in roles), None):
+            unit = roles[kind]
+            while "per" in padded[place + 1].roles:
+                place += 1
+                unit += parts[place].roles["per"]
+            # "5 mg/325 mg" gives one strength for each ingredient.
+            while padded[place + 1].text in ("/", "-") and "number" in padded[place + 2].roles:
+                if padded[place + 3].roles.get(kind) != unit:
+                    break
+                numbers.append(float(parts[place + 2].roles["number"]))
+                place += 3
+            is_of_another = bare and padded[place + 1].text == "of" and padded[place + 2].text != ""
+            is_aside = kind == "count" and first > 0 and (parts[first - 1].text == "(" or not parts[first - 1].roles)
+            if kind == "actuation" and numbers[0] > _MOST_PUFFS:
+                found.append(_Amount(first, tuple(numbers), "bare", None))
+            elif "strength" not in padded[place + 1].roles and not is_of_another and not is_aside:
+                found.append(_Amount(first, tuple(numbers), kind, unit))
+        elif bare and _is_bare_dose(parts[:first], numbers, padded[place]):
+            found.append(_Amount(first, tuple(numbers), "bare", None))
+    return found
+
+
+def _is_bare_dose(before: Sequence[_Part], numbers: Sequence[float], following: _Part) -> bool:
+    if not all("filler" in part.roles or "from" in part.roles for part in before) or len(numbers) > 2:
+        return False
+    if before and before[-1].text in ("in", "by", "/", "the", "a", "an", "was", "is", "were"):
+        return False
+    if not {"route", "frequency", "as"}.isdisjoint(following.roles) or "number" in following.roles:
+        return True
+    is_closed = following.text in ("", "x", "for") or "separator" in following.roles
+    return is_closed and numbers[0] not in _YEARS and (bool(following.text) or numbers[0] > _LONGEST_ITEM_NUMBER)
+
+
+def _dose(amounts: Sequence[_Amount]) -> _Amount | None:
+    """The amount taken at one time: puffs before a strength, and a strength times its tablets."""
+    first_of = {amount.kind: amount for amount in reversed(amounts)}
+    weight, count = first_of.get("unit") or first_of.get("bare"), first_of.get("count")
+    if "actuation" in first_of and not (weight and first_of["actuation"].unit == "nebules"):
+        return first_of["actuation"]
+    if weight and count and count.unit in ("tablets", "capsules") and count.numbers[0] <= _MOST_TABLETS:
+        return weight._replace(numbers=tuple(round(number * count.numbers[0], 6) for number in weight.numbers))
+    return weight or count
+
+
+def _frequency(parts: Sequence[_Part]) -> str | None:
+    """The first, unless it only says that the dose is a day's, as in "3 g/day every 8 hours" and "daily at bedtime"."""
+    found = [part.roles["frequency"] for part in parts if "frequency" in part.roles]
+    return found[1] if found[1:] and found[0] in ("once daily", "once") else next(iter(found), None)
+
+
+def _course(parts: Sequence[_Part]) -> str | None:
+    for place, part in enumerate(parts):
+        if "long" in part.roles:
+            return "long"
+        before = [one.text for one in parts[max(place - 4, 0) : place]]
+        is_duration = "duration" in part.roles and ("for" in before or "x" in before) and "past" not in before
+        if is_duration or "short" in part.roles:
+            return "short"
+    return None
