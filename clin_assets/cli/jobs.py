@@ -46,8 +46,8 @@ def _finish(result: "Result", out: Path) -> None:
 def extract(out: Path, **options: Any) -> None:
     """Code the diagnoses, procedures and medications in NOTES.
 
-    NOTES is a table with note_id and text, one .txt file, or a folder of them. A table of medications, with
-    their status and dose, is written beside the output.
+    NOTES is a table with note_id and text, a document (.txt, .html, .rtf, .docx, .pdf), FHIR R4, or a folder of
+    documents or FHIR. A table of medications, with their status and dose, is written beside the output.
     """
     _finish(clin_assets.extract(out=out, **options), out)
 
@@ -55,12 +55,19 @@ def extract(out: Path, **options: Any) -> None:
 @click.command()
 @click.argument("notes", type=PATH)
 @job_options
-@click.option("--top", type=click.IntRange(min=1), metavar="N", help="How many terms to give for each note.")
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Keep exactly the N best terms. By default: the 12 best, and every drug that the patient is taking.",
+)
+@click.option("--pages", type=PATH, help="Also write a page for each note into this folder, for its patient.")
 def jargon(out: Path, **options: Any) -> None:
     """Rank the terms in NOTES that matter most to each patient.
 
-    NOTES is a table with note_id and text, one .txt file, or a folder of them. Definitions come from the glossary
-    that a workspace names under [vocabulary]; none is built in.
+    NOTES is a table with note_id and text, a document (.txt, .html, .rtf, .docx, .pdf), FHIR R4, or a folder of
+    documents or FHIR. Definitions come from the glossary that a workspace names under [vocabulary], or else from
+    the built-in one.
     """
     _finish(clin_assets.jargon(out=out, **options), out)
 
@@ -69,12 +76,13 @@ def jargon(out: Path, **options: Any) -> None:
 @click.argument("patients", type=PATH)
 @click.argument("trials", type=PATH)
 @job_options
+@click.option("--records", type=PATH, help="Structured records: a table with patient_id, kind and name, or FHIR R4.")
 @click.option("--pairs", type=PATH, help="Score exactly these patient_id, trial_id pairs.")
 @click.option("--as-of", type=click.DateTime(["%Y-%m-%d"]), help="The day that time windows count back from.")
 @click.option("--any-status", is_flag=True, help="Also offer trials that are not recruiting.")
 def match(out: Path, as_of: datetime | None, **options: Any) -> None:
     """Screen PATIENTS for TRIALS, with a verdict on each criterion.
 
-    PATIENTS is a table with patient_id and text. TRIALS is a table, or the registry's own files.
+    PATIENTS is a table with patient_id and text, documents, or FHIR R4. TRIALS is a table, or the registry's own files.
     """
     _finish(clin_assets.match(out=out, as_of=as_of and as_of.date(), **options), out)

@@ -2,14 +2,12 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -19,19 +17,15 @@ from clin_assets.core.progress import say
 from clin_assets.core.workspace import Workspace
 from clin_assets.jobs.bulk import Job
 from clin_assets.jobs.champion import choose
+from clin_assets.jobs.inputs import Inputs, NoteInputs, PairInputs, Place, Table
 from clin_assets.sources.export import SUFFIXES, write_parts
-from clin_assets.sources.tables import Source
 from clin_assets.studies.catalog import open_study, open_workspace
-from clin_assets.studies.data import USAGE, Data, Predictions, Request
+from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.fitted import failures
-from clin_assets.studies.notes import note_batches
-
-Place = str | PathLike[str]
-Table: TypeAlias = Place | pd.DataFrame
 
 PAGE_ITEMS = 5000
 """The most notes or pairs on one `.html` page; a browser struggles with more."""
-_BESIDE = ("status", "criteria", "medications", "mentions")
+_BESIDE = ("status", "criteria", "medications", "mentions", "text")
 
 
 @dataclass(frozen=True)
@@ -44,18 +38,12 @@ class Result:
     criteria: pd.DataFrame | None = None
     medications: pd.DataFrame | None = None
     mentions: pd.DataFrame | None = None
+    text: pd.DataFrame | None = None
+    """The plain text of each note that was converted, in which its offsets count."""
 
     @property
     def counts(self) -> Counter[str]:
         return Counter(self.status["status"])
-
-
-@dataclass(frozen=True)
-class _Inputs:
-    sources: list[Table | None]
-    batches: Callable[[], Iterable[Data]]
-    problems: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"status": []}, dtype="str"))
-    """Status rows for what could not be read."""
 
 
 def extract(
@@ -71,7 +59,7 @@ def extract(
 ) -> Result:
     """Coded diagnoses, procedures and medications, each with its evidence."""
     request = Request(mentions=mentions)
-    return _run("extraction", partial(_notes, notes, columns), out, workspace, method, model, open, request)
+    return _run("extraction", NoteInputs(notes, columns), out, workspace, method, model, open, request)
 
 
 def jargon(
@@ -79,14 +67,16 @@ def jargon(
     out: Place | None = None,
     *,
     top: int | None = None,
+    pages: Place | None = None,
     workspace: Place | None = None,
     method: str | None = None,
     model: str | None = None,
     columns: Mapping[str, str] | None = None,
     open: bool = False,
 ) -> Result:
-    """Each note's terms, best first, with lay definitions."""
-    return _run("jargon", partial(_notes, notes, columns), out, workspace, method, model, open, Request(top=top))
+    """Each note's terms, best first, with lay definitions. `pages` is a folder for a page for each note."""
+    folder = None if pages is None else _pages_folder(Path(pages), notes)
+    return _run("jargon", NoteInputs(notes, columns), out, workspace, method, model, open, Request(top=top), folder)
 
 
 def match(
@@ -94,6 +84,7 @@ def match(
     trials: Table,
     out: Place | None = None,
     *,
+    records: Table | None = None,
     pairs: Table | None = None,
     as_of: date | None = None,
     any_status: bool = False,
@@ -103,31 +94,9 @@ def match(
     columns: Mapping[str, str] | None = None,
     open: bool = False,
 ) -> Result:
-    """Scored patient-trial pairs, with a verdict for each criterion."""
-
-    def read(usual: Mapping[str, Mapping[str, str]]) -> _Inputs:
-        from clin_assets.studies.matching.pairs import read_pairs
-
-        listed = None if pairs is None else _source(pairs)
-        reading = partial(read_pairs, _source(patients), _source(trials), listed, as_of, columns)
-        return _Inputs([patients, trials, pairs], lambda: reading()[0], reading()[1])
-
-    return _run("matching", read, out, workspace, method, model, open, Request(any_status=any_status))
-
-
-def _source(table: Table) -> Source:
-    return table if isinstance(table, pd.DataFrame) else Path(table)
-
-
-def _notes(notes: Table, columns: Mapping[str, str] | None, usual: Mapping[str, Mapping[str, str]]) -> _Inputs:
-    """Without `columns`, a table has the standard names, or else those of the workspace's own notes."""
-    source = _source(notes)
-    if not columns and "notes" in usual:
-        try:
-            next(note_batches(source))
-        except UserError:
-            columns = {name: usual["notes"][name] for name in ("note_id", "text") if name in usual["notes"]}
-    return _Inputs([source], partial(note_batches, source, columns))
+    """Scored patient-trial pairs, with a verdict for each criterion. `records` adds structured records."""
+    inputs = PairInputs(patients, trials, records, pairs, as_of, columns)
+    return _run("matching", inputs, out, workspace, method, model, open, Request(any_status=any_status))
 
 
 def _workspace(place: Place | None) -> Workspace:
@@ -138,46 +107,79 @@ def _workspace(place: Place | None) -> Workspace:
 
 def _run(
     name: str,
-    read: Callable[[Mapping[str, Mapping[str, str]]], _Inputs],
+    given: NoteInputs | PairInputs,
     out: Place | None,
     workspace: Place | None,
     method: str | None,
     model: str | None,
     is_open: bool,
     request: Request,
+    pages: Path | None = None,
 ) -> Result:
     study = open_study(_workspace(workspace), name)
-    inputs = read(study.settings.columns)
-    target = None if out is None else _target(Path(out), inputs.sources)
+    target = None if out is None else _target(Path(out), given.sources)
     # Reading it all first finds a bad last row now, and not hours from now.
-    total = sum(map(len, inputs.batches()))
+    inputs = given.read(study.settings.columns, _written(target) if target else ())
     job = Job(study, choose(study, method, model), restricted_input=not is_open, request=request)
     if target is None:
         made = Predictions.join(job.run(inputs.batches()))
+        if pages:
+            _write_pages(pages, [(Data.join(inputs.batches()), made)])
         criteria = made.details if len(made.details.columns) else None
-        return Result(job.choice.description, _status([made.status], inputs), made.rows, criteria, **made.extras)
+        text = pd.concat(inputs.texts(), ignore_index=True) if inputs.notes.converted else None
+        return Result(
+            job.choice.description, inputs.status([made.status]), made.rows, criteria, text=text, **made.extras
+        )
 
+    total = inputs.count
     if target.suffix.lower() == ".html" and total > PAGE_ITEMS:
         raise UserError(f"A page holds at most {PAGE_ITEMS:,} notes or pairs, not {total:,}. Write .csv or .parquet.")
     say(f"Using {job.choice.description}.")
     resume = target.with_name(f".{target.name}.resume")
     parts = job.run_saving(inputs.batches(), total, resume)
-    status = _status((pd.read_parquet(part / "status.parquet") for part in parts), inputs)
+    status = inputs.status(pd.read_parquet(part / "status.parquet") for part in parts)
     if target.suffix.lower() == ".html":
         made = replace(Predictions.join(map(Predictions.read, parts)), status=status)
         page = import_module(f"clin_assets.reports.{name}_page").page
         write_text(target, page(Data.join(inputs.batches()), made, job.choice.description))
     else:
         write_parts(target, (pd.read_parquet(part / "rows.parquet") for part in parts))
+    if pages:
+        _write_pages(pages, zip(inputs.batches(), map(Predictions.read, parts), strict=True))
+    _write_beside(target, parts, inputs)
+    write_parts(beside(target, "status"), [status])
+    if len(failures(status)) <= len(failures(inputs.unread)):
+        shutil.rmtree(resume)
+    return Result(job.choice.description, status)
+
+
+def _write_beside(target: Path, parts: list[Path], inputs: Inputs) -> None:
     first = Predictions.read(parts[0])
     if len(first.details.columns):
         write_parts(beside(target, "criteria"), (pd.read_parquet(part / "details.parquet") for part in parts))
     for table in first.extras:
         write_parts(beside(target, table), (pd.read_parquet(part / f"{table}.parquet") for part in parts))
-    write_parts(beside(target, "status"), [status])
-    if len(failures(status)) <= len(failures(inputs.problems)):
-        shutil.rmtree(resume)
-    return Result(job.choice.description, status)
+    if inputs.notes.converted:
+        write_parts(beside(target, "text"), inputs.texts())
+    else:
+        # An earlier run's text would pass for the one that these offsets count in.
+        beside(target, "text").unlink(missing_ok=True)
+
+
+def _write_pages(folder: Path, batches: Iterable[tuple[Data, Predictions]]) -> None:
+    import_module("clin_assets.reports.jargon_page").write_pages(folder, batches)
+
+
+def _pages_folder(folder: Path, notes: Table) -> Path:
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. The pages need a folder.")
+    if isinstance(notes, str | PathLike):
+        source, real = Path(notes).resolve(), folder.resolve()
+        if real.is_relative_to(source) or (source.suffix.lower() == ".html" and source.parent == real):
+            raise UserError(
+                f"The pages in {folder} could replace the notes, or be read as notes. Choose another folder."
+            )
+    return folder
 
 
 def beside(target: Path, table: str) -> Path:
@@ -187,13 +189,20 @@ def beside(target: Path, table: str) -> Path:
 def _target(out: Path, sources: Iterable[Table | None]) -> Path:
     if out.suffix.lower() not in (*SUFFIXES, ".html") or out.is_dir():
         raise UserError(f"{out}: the output is a file that ends in {', '.join(SUFFIXES)} or .html.")
-    written = {file.resolve() for file in (out, *(beside(out, table) for table in _BESIDE))}
+    written = _written(out)
     for source in sources:
         if isinstance(source, str | PathLike) and Path(source).resolve() in written:
             raise UserError(f"The output would replace the input {source}. Choose another name.")
+        if isinstance(source, str | PathLike) and _is_a_note_in(out, Path(source)):
+            raise UserError(f"The output would replace {out}, which may be a note in {source}. Choose another name.")
     return out
 
 
-def _status(parts: Iterable[pd.DataFrame], inputs: _Inputs) -> pd.DataFrame:
-    table = pd.concat([*parts, inputs.problems], ignore_index=True)
-    return table.drop(columns=list(USAGE), errors="ignore")
+def _is_a_note_in(out: Path, folder: Path) -> bool:
+    """An earlier run's page has its status table beside it."""
+    is_page = out.suffix.lower() == ".html" and out.exists() and not beside(out, "status").exists()
+    return is_page and out.resolve().is_relative_to(folder.resolve())
+
+
+def _written(target: Path) -> set[Path]:
+    return {file.resolve() for file in (target, *(beside(target, table) for table in _BESIDE))}

@@ -1,22 +1,22 @@
 """Holding batches of text columns to a schema."""
 
 import re
-from collections.abc import Iterable
-from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
-from dateutil.parser import parse
 
 from clin_assets.core import limits
 from clin_assets.core.errors import UserError
 from clin_assets.core.schemas import Schema
+from clin_assets.sources.dates import DateColumn
 from clin_assets.sources.formats import ROW
+from clin_assets.sources.text.plain import GARBLED, mended
 
 BLANK = " \t\r\n\u00a0\u200b\ufeff"
 NO_VALUE = pa.array(["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"])
 """How R, pandas, spreadsheets and databases write an empty cell. In an optional column, it is one."""
+NAMED_ROWS = 50
 MISSING = pa.scalar(None, pa.string())
 
 
@@ -26,18 +26,32 @@ class Checker:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.seen: dict[tuple[bytes, ...], int] = {}
-        self.day_first: dict[str, set[bool]] = {}
+        self.dates: dict[str, DateColumn] = {}
+        self.faults: list[str] = []
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         columns = {name: self._column(batch, name) for name in self.schema.columns}
         table = pa.table(columns)
+        if self.schema.faults:
+            faults = pa.table({ROW: batch[ROW], "fault": self.schema.faults(table)}).drop_null()
+            self.faults += (f"row {row[ROW]}: {row['fault']}" for row in faults.to_pylist())
         return table.filter(self._first_seen(table, batch[ROW])) if self.schema.key else table
+
+    def finish(self) -> None:
+        if self.faults:
+            more = [f"and {len(self.faults) - NAMED_ROWS:,} more"] if len(self.faults) > NAMED_ROWS else []
+            raise UserError("\n  ".join(["these rows cannot be read:", *self.faults[:NAMED_ROWS], *more]))
 
     def _column(self, batch: pa.Table, name: str) -> pa.ChunkedArray:
         schema = self.schema
         if name not in batch.column_names:
             return pa.nulls(len(batch), pa.string())
         cells = batch[name] if name in schema.verbatim else pc.utf8_trim(batch[name], BLANK)
+        if (
+            not (name in schema.verbatim or schema.published)
+            and pc.any(pc.match_substring_regex(cells, GARBLED)).as_py()
+        ):
+            cells = pa.chunked_array([[cell and mended(cell) for cell in cells.to_pylist()]], pa.string())
 
         def refuse(wrong: pa.ChunkedArray, problem: str) -> None:
             if (place := pc.index(wrong, True).as_py()) >= 0:
@@ -62,9 +76,7 @@ class Checker:
             return cells
         written = pc.unique(cells).drop_null()
         if name in schema.dates:
-            orders = self.day_first.setdefault(name, set())
-            orders.update(order for cell in written.to_pylist() for order in _shown_order(cell))
-            meant = [_date(cell, orders if len(orders) == 1 else (False, True)) for cell in written.to_pylist()]
+            meant = self.dates.setdefault(name, DateColumn()).read(written.to_pylist())
             problem = "is not a date, or can be read in two ways. Write it as YYYY-MM-DD"
         else:
             meant = [schema.choices[name].get(cell.lower()) for cell in written.to_pylist()]
@@ -81,7 +93,8 @@ class Checker:
         for place, (key, content) in enumerate(zip(keys, map(hash, digests), strict=True)):
             first.append(key not in self.seen)
             if self.seen.setdefault(key, content) != content:
-                named = " ".join(f"{name} {_shown(table[name][place].as_py())}" for name in self.schema.key)
+                given = ((name, table[name][place].as_py()) for name in self.schema.key)
+                named = "".join(f"{name} {_shown(cell)}" for name, cell in given if cell)
                 raise UserError(f"row {rows[place]}: {named}is also on an earlier row, with other content.")
         return pa.array(first, pa.bool_())
 
@@ -96,22 +109,3 @@ def _number(cell: str) -> str:
     if re.fullmatch(r"\d+,\d\d?", cell):
         return cell.replace(",", ".")
     return f"{float(cell):g}" if re.fullmatch(r"\d(\.\d+)?[eE][+-]\d+", cell) else cell
-
-
-def _shown_order(cell: str) -> list[bool]:
-    """Whether the day comes first, where a date such as 25/03/2024 settles it for its column."""
-    found = re.match(r"(\d\d?)[./-](\d\d?)[./-]\d", cell)
-    return [first for first, part in zip((True, False), found.groups(), strict=True) if int(part) > 12] if found else []
-
-
-def _date(cell: str, orders: Iterable[bool]) -> str | None:
-    """The one day that `cell` can mean. Two defaults expose a missing part, and two orders an ambiguous one."""
-    try:
-        days = {
-            parse(cell, dayfirst=dayfirst, default=default, ignoretz=True).date().isoformat()
-            for dayfirst in ([False] if re.match(r"\d{4}", cell) else orders)
-            for default in (datetime(2001, 1, 1), datetime(2004, 3, 3))
-        }
-    except (ValueError, OverflowError):
-        return None
-    return days.pop() if len(days) == 1 else None

@@ -4,11 +4,10 @@ import csv
 import io
 import json
 import re
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
-from python_calamine import CalamineWorkbook
 
 from clin_assets.core import limits
 from clin_assets.core.errors import UserError
-from clin_assets.core.files import files_in
-from clin_assets.sources.header import Header
-from clin_assets.sources.streams import BLOCK, Unpacked, check_expansion, open_text, read_text
+from clin_assets.sources.header import Header, are_names, shape
+from clin_assets.sources.streams import BLOCK, Unpacked, open_text
 
 ROW = "_row"
 DELIMITERS = ",;\t|"
@@ -30,7 +27,10 @@ TITLE_ROWS = 30
 FORMULA = r"'*[ \n]*[=+\-@\t\r]"
 """The start of a cell that a spreadsheet would run. CSV output puts one `'` before it, and CSV input takes one off."""
 
-Row = tuple[int, Sequence[str | None]]
+_ID = re.compile(r"[\w-]{0,40}\d[\w-]{0,40}")
+
+Row = tuple[int, Sequence[str]]
+SparseRow = tuple[int, Sequence[str | None]]
 
 
 def delimited(path: Path, header: Header) -> Iterator[pa.Table]:
@@ -43,7 +43,7 @@ def delimited(path: Path, header: Header) -> Iterator[pa.Table]:
             key=lambda guess: (header.fit(_cells(head[guess[0]], guess[1]))[0], _width(head, *guess)),
             default=(0, ","),
         )
-        for batch in _under_header(_records(chain(head[start:], lines), delimiter, start), header):
+        for batch in under_header(_records(chain(head[start:], lines), delimiter, start), header):
             yield _unescaped(batch)
 
 
@@ -64,48 +64,89 @@ def _width(head: Sequence[str], start: int, delimiter: str) -> tuple[int, int]:
 
 
 def _records(lines: Iterator[str], delimiter: str, skipped: int) -> Iterator[Row]:
-    first = next(lines, "")
-    spaced = f"{delimiter} " in first
-    number = skipped
-    try:
-        # Strict, because a lenient reader joins the rows that follow a stray quote without a word.
-        reader = csv.reader(chain([first], lines), delimiter=delimiter, strict=True, skipinitialspace=spaced)
-        for number, cells in enumerate(reader, skipped + 1):
-            yield number, cells
-    except csv.Error as error:
-        cause = (
-            f"has a cell over the limit of {limits.CELL_CHARACTERS:,} characters, or a quote that is never closed"
-            if "limit" in str(error)
-            else 'has a quote that is not closed. Is the file cut short? A quote inside a cell is written ""'
-        )
-        raise UserError(f"row {number + 1} {cause}.") from None
+    line = next(lines, "")
+
+    def remembered() -> Iterator[str]:
+        nonlocal line
+        while line:
+            yield line
+            line = next(lines, "")
+
+    # Strict, because a lenient reader joins the rows that follow a stray quote without a word.
+    reader = csv.reader(remembered(), delimiter=delimiter, strict=True, skipinitialspace=f"{delimiter} " in line)
+    for number in count(skipped + 1):
+        before = reader.line_num
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            # Databases write tabs and bars with no quoting, so there a quote may be just part of the text.
+            if not (delimiter in "\t|" and "expected after" in str(error) and reader.line_num == before + 1):
+                raise UserError(f"row {number} {_cause(error)}.") from None
+            cells = line.rstrip("\r\n").split(delimiter)
+        if reader.line_num > before + 1 and delimiter in line and _swallows_rows(cells, delimiter):
+            raise UserError(
+                f"row {number} has a quote that runs over what look like further rows. "
+                'Put quotes around each such cell, and write a quote inside it as "".'
+            )
+        yield number, cells
+
+
+def _cause(error: csv.Error) -> str:
+    if "limit" in str(error):
+        return f"has a cell over the limit of {limits.CELL_CHARACTERS:,} characters, or a quote that is never closed"
+    return 'has a quote that is not closed. Is the file cut short? A quote inside a cell is written ""'
+
+
+def _swallows_rows(cells: Sequence[str], delimiter: str) -> bool:
+    """Whether each further line of a cell begins as its row does: a stray quote opened it, and another closed it."""
+    for place, cell in enumerate(cells[1:], 1):
+        if (start := cell.find("\n") + 1) and _ID.match(cell, start):
+            rows = [line.split(delimiter, place) for line in cell[start:].splitlines() if line]
+            return all(
+                len(row) > place
+                and _ID.fullmatch(row[0])
+                and shape(row[0]) == shape(cells[0])
+                and not re.match(r"\d{3}\b| ", row[place])
+                for row in rows
+            )
+    return False
 
 
 def _unescaped(batch: pa.Table) -> pa.Table:
-    columns = {
-        name: pc.replace_substring_regex(batch[name], f"^'({FORMULA})", r"\1") for name in batch.column_names[1:]
-    }
-    return pa.table({ROW: batch[ROW], **columns})
+    for place, name in enumerate(batch.column_names[1:], 1):
+        if pc.any(pc.starts_with(batch[name], "'")).as_py():
+            batch = batch.set_column(place, name, pc.replace_substring_regex(batch[name], f"^'({FORMULA})", r"\1"))
+    return batch
 
 
-def _under_header(rows: Iterator[Row], header: Header) -> Iterator[pa.Table]:
-    names = [cell or "" for cell in next(rows, (0, []))[1]]
-    places = header.locate(names)
-    width = max(place for place, name in enumerate(names) if name.strip()) + 1
+def under_header(rows: Iterator[Row], header: Header) -> Iterator[pa.Table]:
+    """The first row is the header. Where exports were pasted together, each later header takes over from it."""
+    headers = [next(rows, (0, []))[1]]
 
-    def chosen() -> Iterator[Row]:
+    def chosen(names: Sequence[str], places: Sequence[int]) -> Iterator[Row]:
+        width = max(place for place, name in enumerate(names) if name.strip()) + 1
+        known = {name.strip().lower() for name in names if name.strip()}
         for number, cells in rows:
-            if not any(cell and not cell.isspace() for cell in cells) or cells == names:
+            if not any(cell and not cell.isspace() for cell in cells):
                 continue
-            if len(cells) < width or any(cells[len(names) :]):
+            ragged = len(cells) < width or any(cells[len(names) :])
+            if (ragged or cells[places[0]].strip().lower() in known) and header.complete(cells):
+                headers.append(cells)
+                return
+            if ragged:
                 raise UserError(f"row {number} has {len(cells)} cells, and the header has {width}.")
-            yield number, [cells[place] for place in places.values()]
+            yield number, [cells[place] for place in places]
 
-    return _batches(chosen(), list(places))
+    while headers:
+        names = headers.pop()
+        places = header.locate(names)
+        yield from in_batches(chosen(names, list(places.values())), list(places))
 
 
-def _batches(rows: Iterable[Row], columns: Sequence[str]) -> Iterator[pa.Table]:
-    def table(held: list[Row]) -> pa.Table:
+def in_batches(rows: Iterable[SparseRow], columns: Sequence[str]) -> Iterator[pa.Table]:
+    def table(held: list[SparseRow]) -> pa.Table:
         numbers, records = zip(*held, strict=True)
         arrays = [pa.array(cells, pa.string()) for cells in zip(*records, strict=True)]
         return pa.table([pa.array(numbers), *arrays], names=[ROW, *columns])
@@ -168,16 +209,16 @@ def arrow(names: Sequence[str], batches: Iterable[pa.RecordBatch], header: Heade
 
 def _as_text(array: pa.Array) -> pa.Array:
     if pa.types.is_floating(array.type) or pa.types.is_nested(array.type):
-        return pa.array([_text(value) for value in array.to_pylist()], pa.string())
+        return pa.array([cell_text(value) for value in array.to_pylist()], pa.string())
     return array.cast(pa.string())
 
 
-def _text(value: object) -> str | None:
+def cell_text(value: object) -> str | None:
     """A typed cell as it was most likely typed: an id that a spreadsheet holds as 7.0 is `7`."""
     if value is None or value != value:
         return None
     if isinstance(value, list):
-        return "; ".join(filter(None, map(_text, value)))
+        return "; ".join(filter(None, map(cell_text, value)))
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -186,41 +227,24 @@ def parquet(path: Path, header: Header) -> Iterator[pa.Table]:
         yield from arrow(file.schema_arrow.names, file.iter_batches(batch_size=1024), header)
 
 
-def workbook(path: Path, header: Header) -> Iterator[pa.Table]:
-    with zipfile.ZipFile(path) as archive:
-        check_expansion(path.stat().st_size, sum(member.file_size for member in archive.infolist()))
-    book = CalamineWorkbook.from_path(path)
-    tables = {}
-    for name in book.sheet_names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-        rows = [[_text(cell) or "" for cell in row] for row in sheet] or [[]]
-        start = max(range(min(len(rows), TITLE_ROWS)), key=lambda place: header.fit(rows[place]))
-        tables[name] = list(enumerate(rows[start:], start + 1))
-    fitting = [name for name, table in tables.items() if header.complete(table[0][1])]
-    if len(fitting) > 1:
-        raise UserError(f"the sheets {', '.join(fitting)} each hold such a table. Join them, or save one by itself.")
-    likeliest = max(tables.values(), key=lambda table: header.fit(table[0][1]))
-    return _under_header(iter(likeliest), header)
-
-
 def json_lines(path: Path, header: Header) -> Iterator[pa.Table]:
     located: dict[tuple[str, ...], dict[str, int]] = {}
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[SparseRow]:
         with open_text(path) as text:
             for number, line in enumerate(_lines(text), 1):
                 if line.strip():
-                    record = _json_record(line, number)
+                    record = json_record(line, number)
                     if (keys := tuple(record)) not in located:
                         # Past the first record, a key that is left out is an empty cell.
                         located[keys] = header.locate([*keys, *header.absent(keys)] if located else keys)
                     values = {column: record[keys[at]] for column, at in located[keys].items() if at < len(keys)}
-                    yield number, [_text(values.get(column)) for column in header.schema.columns]
+                    yield number, [cell_text(values.get(column)) for column in header.schema.columns]
 
-    return _batches(rows(), header.schema.columns)
+    return in_batches(rows(), header.schema.columns)
 
 
-def _json_record(line: str, number: int) -> dict[str, object]:
+def json_record(line: str, number: int) -> dict[str, object]:
     if line.count("{") + line.count("[") > limits.NESTING:
         brackets = re.findall(r"[][{}]", re.sub(r'"(?:[^"\\]++|\\.)*+"?', "", line))
         if max(np.cumsum([1 if bracket in "[{" else -1 for bracket in brackets]), default=0) > limits.NESTING:
@@ -231,18 +255,22 @@ def _json_record(line: str, number: int) -> dict[str, object]:
     raise UserError(f"row {number} is not a whole JSON object. JSON Lines has one object on each line.")
 
 
-def text_files(path: Path, header: Header) -> Iterator[pa.Table]:
-    """One row for each `.txt` file, named after it."""
-    files = [file for file in files_in(path) if file.suffix.lower() == ".txt"]
-    base = path if path.is_dir() else path.parent
-    rows = (
-        (number, [file.relative_to(base).with_suffix("").as_posix(), read_text(file)])
-        for number, file in enumerate(files, 1)
-    )
-    return _batches(rows, header.schema.required)
-
-
 def is_table(path: Path, header: Header) -> bool:
-    """Whether a `.txt` file is a spreadsheet's export, and not one note."""
-    first = read_text(path).lstrip().partition("\n")[0].partition("\r")[0]
-    return any(header.complete(_cells(first, delimiter)) for delimiter in DELIMITERS)
+    """Whether a `.txt` file is an export of rows, and not one document. It is, if any columns were named for it."""
+    with open_text(path) as text:
+        return bool(header.columns) or holds_rows(text.read(BLOCK), header)
+
+
+def holds_rows(text: str, header: Header) -> bool:
+    """Whether text has the table's header near its top, or begins with some header over a row with an id."""
+    lines = [line for line in re.split(r"[\r\n]+", text, maxsplit=TITLE_ROWS)[:TITLE_ROWS] if line.strip()]
+    for delimiter in DELIMITERS:
+        rows = [_cells(line, delimiter) for line in lines if delimiter in line]
+        if any(map(header.complete, rows)):
+            return True
+        if len(rows) > 1 and delimiter in lines[0] and delimiter in lines[1] and f"{delimiter} " not in lines[0]:
+            names, first = rows[:2]
+            dated = "date" in names[0].lower()
+            if len(names) == len(first) and are_names(names) and _ID.fullmatch(first[0]) and not dated:
+                return True
+    return False

@@ -6,6 +6,12 @@ from collections.abc import Mapping, Sequence
 from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.schemas import Schema
 
+_HEADER_WORD = re.compile(
+    r"(?:id|mrn|number|no|key|text|txt|notes?|report|narrative|body|content|comments?|description|summary|visit|"
+    r"encounter|patient|date|time|name|code|type|kind|term|rank|title|criteria|label|value|age|sex)$"
+)
+"""How a column's name usually ends."""
+
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
@@ -29,6 +35,10 @@ class Header:
                 if found := [place for place, cell in enumerate(plain) if cell == _plain(name)]:
                     places[column] = found
                     break
+            else:
+                guess = column not in self.columns and self.schema.guesses.get(column)
+                if guess and (found := [place for place, cell in enumerate(plain) if re.fullmatch(guess, cell)]):
+                    places[column] = found
         return places
 
     def fit(self, cells: Sequence[str]) -> tuple[int, int]:
@@ -47,19 +57,38 @@ class Header:
         if missing := [column for column in self.needed if column not in places]:
             raise UserError(self._missing(missing, cells))
         for column, found in places.items():
+            if len({_plain(cells[place]) for place in found}) > 1:
+                names = ", ".join(cells[place] for place in found)
+                raise UserError(f"the columns {names} could each be the {column}. {self._advice([column])}")
             if len(found) > 1:
                 raise UserError(f"{len(found)} columns are named '{cells[found[0]]}'. Keep one for {column}.")
         return {column: found[0] for column, found in places.items()}
 
     def _missing(self, missing: Sequence[str], cells: Sequence[str]) -> str:
-        # In a file with no header the first row is somebody's note, which no message may quote.
         names = [cell for cell in cells if cell]
-        headerlike = all(re.fullmatch(r"[\w#/().-]{1,40}( [\w#/().-]{1,16}){0,2}", name.strip()) for name in names)
-        found = f"Its columns are: {', '.join(names)}" if headerlike and names else "It has no row of column names"
+        found = f"Its columns are: {', '.join(names)}" if are_names(names) else "It has no row of column names"
         wanted = " or ".join(f"'{self.columns.get(column, column)}'" for column in missing)
-        options = " ".join(f'--column "{column}=YOUR NAME"' for column in missing)
-        keys = ", ".join(f'{column} = "YOUR NAME"' for column in missing)
+        return f"there is no column {wanted}. {found}. {self._advice(missing)}"
+
+    def _advice(self, columns: Sequence[str]) -> str:
+        options = " ".join(f'--column "{column}=YOUR NAME"' for column in columns)
+        keys = ", ".join(f'{column} = "YOUR NAME"' for column in columns)
         return (
-            f"there is no column {wanted}. {found}. To use your own names, pass {options} to a job, "
+            f"To use your own names, pass {options} to a job, "
             f"or set columns.{self.schema.name} = {{ {keys} }} under the study in clin.toml."
         )
+
+
+def are_names(cells: Sequence[str]) -> bool:
+    """Whether a row is surely a header. In a file with none it is somebody's note, which no message may quote."""
+    names = [cell.strip() for cell in cells if cell.strip()]
+    short = all(re.fullmatch(r"[\w#/().-]{1,40}( [\w#/().-]{1,16}){0,2}", name) for name in names)
+    if not names or not short or re.search(r"\d", names[0]) or any(re.match(r"\d", name) for name in names):
+        return False
+    usual = any(_HEADER_WORD.search(_plain(name)) for name in names)
+    return usual or all(re.fullmatch(r"[a-z_]+", name) for name in names)
+
+
+def shape(cell: str) -> tuple[bool, ...]:
+    """Whether a cell has digits, letters and spaces. The ids of one table are alike in this."""
+    return tuple(bool(re.search(kind, cell.strip())) for kind in (r"\d", r"[^\W\d]", r"\s"))

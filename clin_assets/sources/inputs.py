@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
-from clin_assets.core.schemas import Schema
+from clin_assets.core.schemas import NOTES, Schema
+from clin_assets.sources.notes import land_notes, stream_notes
 from clin_assets.sources.tables import land_table
 
 
@@ -23,4 +23,10 @@ class Input:
 
 def table_input(name: str, path: Path, schema: Schema, columns: Mapping[str, str] | None = None) -> Input:
     """An input that the table reader lands. `columns` maps the schema's names to the file's."""
-    return Input(name, (path,), partial(land_table, path, schema, columns), {"columns": dict(columns or {})})
+
+    def land(target: Path) -> Mapping[str, int | str]:
+        if schema is NOTES:
+            return land_notes(stream_notes(path, columns), NOTES, target)
+        return land_table(path, schema, columns, target)
+
+    return Input(name, (path,), land, {"columns": dict(columns or {})})

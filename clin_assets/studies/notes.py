@@ -1,11 +1,13 @@
 """Notes in batches, for the studies whose items they are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
+import pyarrow as pa
 
 from clin_assets.core.schemas import NOTES
-from clin_assets.sources.tables import Columns, Source, stream_table
+from clin_assets.sources.notes import stream_notes
+from clin_assets.sources.tables import Columns, Source
 from clin_assets.studies.data import Data
 
 BATCH = 128
@@ -17,6 +19,12 @@ def note_batch(notes: pd.DataFrame) -> Data:
 
 
 def note_batches(source: Source, columns: Columns = None) -> Iterator[Data]:
-    for table in stream_table(source, NOTES, columns):
-        for start in range(0, len(table), BATCH):
-            yield note_batch(table.slice(start, BATCH).to_pandas())
+    """Each note as plain text. `problem` says why one is empty, or is not whole."""
+    return in_batches(stream_notes(source, columns))
+
+
+def in_batches(tables: Iterable[pa.Table]) -> Iterator[Data]:
+    for table in tables:
+        notes = table.drop_columns("converted")
+        for start in range(0, len(notes), BATCH):
+            yield note_batch(notes.slice(start, BATCH).to_pandas())

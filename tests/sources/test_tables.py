@@ -63,14 +63,6 @@ def test_a_workbooks_table_is_found_and_its_numbers_are_ids(tmp_path):
     assert read(tmp_path / "book.xlsx") == ROWS
 
 
-def test_a_folder_of_text_files_gives_one_note_each(tmp_path):
-    for name, text in ROWS:
-        (tmp_path / f"{name}.txt").write_text(text)
-    (tmp_path / ".hidden.txt").write_text("left out")
-    assert read(tmp_path) == ROWS
-    assert read(tmp_path / "7.txt") == ROWS[1:]
-
-
 def test_the_first_quote_may_come_after_many_plain_rows(tmp_path, schema):
     rows = [*((f"n{number}", "plain") for number in range(80_000)), *ROWS]
     (tmp_path / "notes.csv").write_text(as_csv(rows), newline="")

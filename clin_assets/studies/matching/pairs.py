@@ -14,8 +14,10 @@ import pyarrow as pa
 from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.files import fingerprint
 from clin_assets.core.schemas import Schema
-from clin_assets.sources.tables import Columns, Source, read_table
-from clin_assets.sources.trials.patients import PATIENTS, stream_patients
+from clin_assets.sources.notes import Spool, note_header, readable_rows, table_notes
+from clin_assets.sources.tables import Columns, Source, naming, read_table
+from clin_assets.sources.trials.patients import PATIENT_COLUMNS, PATIENTS, read_patients
+from clin_assets.sources.trials.records import RECORDS
 from clin_assets.sources.trials.trials import PROBLEM_COLUMNS, TRIALS, read_trials
 from clin_assets.studies.data import Data
 from clin_assets.studies.matching.tables import KEY, pair_data
@@ -27,14 +29,18 @@ BATCH_PATIENTS = 128
 
 
 def read_pairs(
-    patients: Source, trials: Source, pairs: Source | None = None, as_of: date | None = None, columns: Columns = None
+    patients: Source | Spool,
+    trials: Source,
+    pairs: Source | None = None,
+    as_of: date | None = None,
+    columns: Columns = None,
 ) -> tuple[Iterable[Data], pd.DataFrame]:
     """Every patient with every trial, or only the listed `pairs`; and a status row for all that cannot be scored."""
-    known = {*PATIENTS.columns, *TRIALS.columns}
+    known = {*PATIENT_COLUMNS, *RECORDS.columns, *TRIALS.columns}
     for name in sorted((columns or {}).keys() - known):
         raise UserError(f"Neither patients nor trials have a column '{name}' to map. {nearest(name, known)}")
     table, problems = _trials(trials, _own(columns, TRIALS))
-    records = _Records(patients, _own(columns, PATIENTS))
+    records = _Records(patients if isinstance(patients, Spool) else read_patients(patients, columns, as_of=as_of))
     listed = None
     if pairs is not None:
         listed = _listed(pairs, _own(columns, PAIRS))
@@ -56,18 +62,15 @@ def flat_pairs(table: pd.DataFrame) -> Data:
         raise UserError(problems["reason"].iloc[0])
     rows = table.drop(columns="sex", errors="ignore").rename(columns={"patient_sex": "sex"})
     schema = Schema(**vars(PATIENTS) | {"optional": (*PATIENTS.optional, "as_of"), "dates": ("date", "as_of")})
-    patients = read_table(rows, schema).drop_duplicates()
+    with naming(rows, schema):
+        patients = pa.concat_tables(table_notes(rows, note_header(schema, None), schema)).to_pandas().drop_duplicates()
     patients["as_of"] = patients.groupby("patient_id")["as_of"].transform("first")
     return pair_data(read_table(table, PAIRS), patients, trials)
 
 
 def _own(columns: Columns, schema: Schema) -> dict[str, str]:
     """The part of a mapping that is this table's. Both tables have a `sex`, and the mapping means the patient's."""
-    return {
-        ours: theirs
-        for ours, theirs in (columns or {}).items()
-        if ours in schema.columns and (ours != "sex" or schema is PATIENTS)
-    }
+    return {ours: theirs for ours, theirs in (columns or {}).items() if ours in schema.columns and ours != "sex"}
 
 
 def _listed(pairs: Source, columns: Mapping[str, str]) -> pd.DataFrame:
@@ -96,11 +99,12 @@ def _remembered_trials(
 class _Records:
     """A patient's rows may lie anywhere in the table, so it waits in a nameless file, and not in memory."""
 
-    def __init__(self, source: Source, columns: Columns) -> None:
+    def __init__(self, patients: Spool) -> None:
         self.places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         with TemporaryFile() as file:
             with pa.ipc.new_file(file, pa.schema([(name, pa.string()) for name in PATIENTS.columns])) as writer:
-                batches = (batch for table in stream_patients(source, columns) for batch in table.to_batches())
+                tables = (readable_rows(table).select(PATIENTS.columns) for table in patients)
+                batches = (batch for table in tables for batch in table.to_batches())
                 for number, batch in enumerate(batches):
                     writer.write_batch(batch)
                     for row, patient_id in enumerate(batch["patient_id"].to_pylist()):

@@ -1,0 +1,1 @@
+"""FHIR R4, as notes and as structured records."""

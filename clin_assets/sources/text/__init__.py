@@ -1,0 +1,1 @@
+"""Markup and documents as plain text."""
