@@ -1,6 +1,7 @@
 """Drawing the notes of a review, and having methods read them."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -110,7 +111,7 @@ class Draw:
         rows = self.study.finish(data, predictions, context, Request()).rows
         if self._ranked and (judge := getattr(self.study.settings, "judge", None)):
             rows = rows.assign(judge=row_verdicts(self._grid.data.only(data.items), rows, context, judge))
-        found = by_note(rows)
+        found, usual = by_note(rows), _usual_systems(rows)
         return [
             Task(
                 study=self.study.name,
@@ -119,11 +120,17 @@ class Draw:
                 text=note["text"],
                 method=method,
                 synthetic=self.study.workspace.settings.data.synthetic and not (self.notes or self._own_notes),
-                systems={kind: note.get(f"{kind}_system", systems[0]) for kind, systems in SYSTEMS.items()},
+                systems={kind: note.get(f"{kind}_system", system) for kind, system in usual.items()},
                 findings=(_terms if self.study.name == "jargon" else _findings)(found[note["note_id"]]),
             )
             for note in notes
         ]
+
+
+def _usual_systems(rows: pd.DataFrame) -> dict[str, str]:
+    """For each coded kind, the system that the method gave most codes in, or else the current one."""
+    counts = Counter(rows.get("system", pd.Series()).dropna())
+    return {kind: max(systems, key=counts.__getitem__) for kind, systems in SYSTEMS.items()}
 
 
 def _findings(rows: list[Row]) -> list[Finding]:

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from clin_assets.core.workspace import Workspace
 from clin_assets.reports.review.records import Store
+from clin_assets.reports.review.tasks import _usual_systems
 from clin_assets.sources.sample import write_sample
 from clin_assets.studies.extraction.prompting.templates import PROMPTS
 
@@ -127,6 +128,11 @@ def test_a_new_workspace_with_notes_and_no_labels_sends_a_review(cli, site, open
     tab.get_by_label("Your name").fill("A")
     tab.keyboard.press("Enter")
     assert "aspirin" in tab.locator(".name").all_inner_texts()
+
+
+def test_a_reviewer_adds_codes_in_the_system_that_the_method_used():
+    rows = pd.DataFrame({"system": ["icd9pcs", None]})
+    assert _usual_systems(rows) == {"diagnosis": "icd10cm", "procedure": "icd9pcs"}
 
 
 def test_the_draw_follows_its_seed_grows_with_its_count_and_takes_any_source(cli, site):

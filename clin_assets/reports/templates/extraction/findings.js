@@ -25,7 +25,7 @@ function noteRow(note, patterns, chosen, isOpen) {
       about.some(Boolean) && muted(about.filter(Boolean).join(" · ")),
       snippet(note.text, hits[0] ?? evidence),
     ),
-    element("div", { className: "tally muted" }, tally.filter(Boolean).join(" · ")),
+    element("div", { className: "tally muted" }, tally.filter(Boolean).join(" · ") || (note.status === "done" && "nothing found")),
   ];
   return foldingRow("", summary, () => noteBody(note, hits, evidence), isOpen);
 }

@@ -4,7 +4,7 @@ const PAIRS_AT_A_TIME = 25;
 const GROUPS_AT_A_TIME = 50;
 const VIEWS = {
   trial: { other: "patient", groups: bestFirst(trials), hint: "Search trials: id, title, condition" },
-  patient: { other: "trial", groups: bestFirst(patients), hint: "Search patients: id, words of the record" },
+  patient: { other: "trial", groups: bestFirst(patients), hint: "Search patients: id, record" },
 };
 
 const hidden = new Set(["unrelated"]);
