@@ -50,7 +50,7 @@ class Codebook:
 
     def other_names(self, kind: str, system: str) -> dict[str, list[str]]:
         """By code, what notes call it."""
-        names = defaultdict(list)
+        names: dict[str, list[str]] = defaultdict(list)
         for name in _PHRASE_LISTS[kind]:
             for codes, phrases in self.vocabulary.lists.entries(name):
                 names[codes.split()[SYSTEMS[kind].index(system)]] += phrases
