@@ -1,13 +1,14 @@
 """The study's results in the form of the paper's tables."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
 from clin_assets.studies.extraction.schemas import KINDS
 from clin_assets.studies.method import Cell
-from clin_assets.studies.study import OVERALL, Exhibit, Results
+from clin_assets.studies.study import OVERALL, Exhibit, Plot, Results
 
 F1S = ("f1", "exact_f1", "fuzzy_f1", "judge_f1")
 RATES = tuple(f"{level}_{rate}" for level in ("exact", "fuzzy") for rate in ("f1", "precision", "recall"))
@@ -20,15 +21,20 @@ def exhibits(cells: Sequence[Cell]) -> list[Exhibit]:
     encoders = [cell for cell in cells if cell.method == "encoder"]
     tables: list[tuple[str, str, Sequence[Cell], Callable[..., pd.DataFrame]]] = [
         ("prompting", "Prompting, on the validation notes", prompted, partial(_scores, "validation", F1S, PARTS)),
-        ("canonicalization", "The gain from canonicalization, on the test notes", canonical, _gains),
-        ("usage", "Cost, latency and tokens of prompting, on the test notes", prompted, _usage),
+        ("canonicalization", "With and without canonicalization, on the test notes", canonical, _canonicalization),
+        ("usage", "Cost, latency and tokens of prompting, on the test notes", prompted, usage),
         ("encoder_scores", "The encoder, on the test notes", encoders, partial(_scores, "test", RATES, PARTS)),
         ("comparison", "Every method, on the test notes", cells, _comparison),
     ]
-    return [
+    found = [
         Exhibit(name, title, _with_baselines(chosen), partial(build, chosen))
         for name, title, chosen, build in tables
         if chosen
+    ]
+    plot = Plot("epoch", "loss", "notes", "line")
+    return found + [
+        Exhibit("encoder_losses", "The encoder's loss by epoch", (cell.key,), partial(_losses, cell), plot)
+        for cell in encoders[:1]
     ]
 
 
@@ -60,15 +66,34 @@ def _scores(
     return pd.DataFrame(rows)
 
 
-def _gains(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
-    return _scores("test", F1S, PARTS, cells, results, ("gain", "gain_low", "gain_high"))
+def _canonicalization(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
+    """The paper's Table 5: for each method and kind, the scores without the step, with it, and their paired gain."""
+    tables = []
+    for cell in cells:
+        rows = {
+            "without": _scores("test", F1S, PARTS, [replace(cell, key=str(cell.baseline))], results),
+            "with": _scores("test", F1S, PARTS, [cell], results),
+            "gain": _scores("test", F1S, PARTS, [cell], results, ("gain", "gain_low", "gain_high")),
+        }
+        table = pd.concat(rows, names=["canonicalization", "place"]).sort_index(level="place", sort_remaining=False)
+        tables.append(table.reset_index("canonicalization").assign(method=cell.baseline))
+    table = pd.concat(tables, ignore_index=True)
+    return table.reindex(columns=list(dict.fromkeys(["method", "kind", *table.columns])))
+
+
+def _losses(cell: Cell, results: Results) -> pd.DataFrame:
+    """The paper's Figure 2."""
+    if cell.key not in set(results.scores["cell"]):
+        return pd.DataFrame()
+    losses = results.history(cell.key).drop(columns="step").rename(columns=lambda name: name.removesuffix("_loss"))
+    return losses.assign(epoch=range(1, len(losses) + 1)).melt("epoch", var_name="notes", value_name="loss")
 
 
 def _comparison(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
     return _scores("test", (*F1S, "judge_agreement"), [OVERALL], cells, results).drop(columns="kind")
 
 
-def _usage(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
+def usage(cells: Sequence[Cell], results: Results) -> pd.DataFrame:
     scores = results.scores
     judged = scores[(scores["split"] == "test") & (scores["metric"] == "judge_cost")].set_index("cell")["value"]
     rows = []

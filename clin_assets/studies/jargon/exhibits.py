@@ -18,8 +18,8 @@ def exhibits(cells: Sequence[Cell]) -> list[Exhibit]:
     tuned = [cell for cell in cells if cell.baseline or cell.key in bases]
     found: list[tuple[str, str, Sequence[Cell], Callable[..., pd.DataFrame], Plot | None]] = [
         ("groups", "The first 3 terms, by group of notes", cells, _groups, None),
-        ("f1_mrr", "F1 and MRR at the top 3, 5 and 10 (the paper's Tables 2 to 4)", cells, _table("f1", "mrr"), None),
-        ("precision_recall", "Precision and recall (Tables 6 to 8)", cells, _table("precision", "recall"), None),
+        ("f1_mrr", "F1 and MRR at the top 3, 5 and 10", cells, _table("f1", "mrr"), None),
+        ("precision_recall", "Precision and recall", cells, _table("precision", "recall"), None),
         ("gains", "What training adds to F1 of the first 3 terms, paired by note", tuned, _gains, None),
         (
             "sizes",
@@ -29,11 +29,18 @@ def exhibits(cells: Sequence[Cell]) -> list[Exhibit]:
             Plot("notes", series="method", kind="line"),
         ),
     ]
-    return [
+    return [Exhibit("labelled_notes", "The labelled notes, by group", (), labelled_notes)] + [
         Exhibit(name, title, tuple(cell.key for cell in chosen), partial(build, chosen), plot)
         for name, title, chosen, build, plot in found
         if chosen
     ]
+
+
+def labelled_notes(results: Results) -> pd.DataFrame:
+    """The paper's Table 1."""
+    notes, labels = results.data.items, results.data.labels
+    terms = notes["note_id"].map(labels["note_id"].value_counts())
+    return terms.groupby(notes["group"].fillna("all")).agg(notes="size", median_terms="median").reset_index()
 
 
 def _tested(results: Results, cells: Sequence[Cell]) -> pd.DataFrame:

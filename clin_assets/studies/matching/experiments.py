@@ -62,25 +62,25 @@ class Experiments:
         for records in self.modalities:
             for pooling, pipeline in PIPELINES.items():
                 for head in HEADS:
-                    cell = _variant(self.rag[0], records=records, pooling=pooling, head=head)
+                    cell = variant(self.rag[0], records=records, pooling=pooling, head=head)
                     yield {"records": records, "variant": f"{head}, {pipeline}"}, cell
 
     def _experiment_2(self) -> Iterator[Row]:
         for records in self.modalities:
             yield from (
-                ({"records": records, "model": cell.model}, _variant(cell, records=records)) for cell in self.rag
+                ({"records": records, "model": cell.model}, variant(cell, records=records)) for cell in self.rag
             )
 
     def _experiment_3(self) -> Iterator[Row]:
-        variant = partial(_variant, self.rag[0], records=self.modalities[0])
+        varied = partial(variant, self.rag[0], records=self.modalities[0])
         for pooling in ("mean", "last", "sequence_pca", "sequence_pca_last"):
-            yield {"pooling": pooling}, variant(pooling=pooling)
+            yield {"pooling": pooling}, varied(pooling=pooling)
         for components in COMPONENTS:
-            yield {"pooling": f"hidden_pca, {components}"}, variant(pooling="hidden_pca", components=components)
+            yield {"pooling": f"hidden_pca, {components}"}, varied(pooling="hidden_pca", components=components)
 
     def _experiment_4(self) -> Iterator[Row]:
         for pooling, pipeline in PIPELINES.items():
-            frozen, tuned = (_variant(cell, pooling=pooling) for cell in (self.rag[0], self.rag_lora))
+            frozen, tuned = (variant(cell, pooling=pooling) for cell in (self.rag[0], self.rag_lora))
             yield {"pipeline": pipeline, "weights": "frozen"}, frozen
             yield {"pipeline": pipeline, "weights": "LoRA"}, replace(tuned, baseline=frozen.key)
 
@@ -90,7 +90,7 @@ class Experiments:
         yield {"method": "screener"}, self.screener
 
     def _experiment_6(self) -> Iterator[Row]:
-        for cell in (_variant(self.rag[0]), self.screener):
+        for cell in (variant(self.rag[0]), self.screener):
             for share in WITHHELD:
                 design = f"withheld_{share}"
                 yield (
@@ -99,7 +99,7 @@ class Experiments:
                 )
 
 
-def _variant(plain: Cell, **axes: Any) -> Cell:
+def variant(plain: Cell, **axes: Any) -> Cell:
     """The key names only what differs from the plain cell, so that experiments share their cells."""
     usual = _AXES | plain.options
     changed = {axis: value for axis, value in (_AXES | axes).items() if value != usual[axis]}

@@ -29,7 +29,11 @@ def test_the_tables_hold_the_cells_that_ran_with_their_intervals_and_usage():
     tables = {exhibit.name: exhibit.build(results) for exhibit in exhibits(CELLS)}
     assert list(tables) == ["prompting", "canonicalization", "usage", "comparison"]
     assert tables["prompting"].to_numpy().tolist() == [["zero_shot.gpt", "overall", 0.26, 0.1, 0.9]]
-    assert tables["canonicalization"].to_numpy().tolist() == [["zero_shot.gpt.canonical", "overall", 0.01, -0.1, 0.2]]
+    assert tables["canonicalization"].to_numpy().tolist() == [
+        ["zero_shot.gpt", "overall", "without", 0.51, 0.1, 0.9],
+        ["zero_shot.gpt", "overall", "with", 0.52, 0.1, 0.9],
+        ["zero_shot.gpt", "overall", "gain", 0.01, -0.1, 0.2],
+    ]
     assert tables["comparison"]["f1"].tolist() == [0.5, 0.51, 0.52]
     used = tables["usage"].iloc[0]
     assert used[["extraction_cost", "input_tokens_per_note", "failed_share"]].tolist() == [0.75, 200, 0.5]

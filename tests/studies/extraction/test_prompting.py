@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ from clin_assets.core.settings import Settings
 from clin_assets.core.statistics import Bootstrap
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.extraction.canonical import Canonicalizer
+from clin_assets.studies.extraction.canonical import Canonicalizer, billable
 from clin_assets.studies.extraction.judge import judge_scores, row_verdicts
 from clin_assets.studies.extraction.prompting.methods import FourShot, TwoShot, Verify, ZeroShot
 from clin_assets.studies.extraction.prompting.templates import PROMPTS
@@ -200,13 +201,28 @@ def test_canonical_answers_are_codes_and_ingredients_with_the_words_as_evidence(
     rows = make(ZeroShot, context, canonical=True).predict(notes(NOTE)).rows.fillna({"code": "", "mention": ""})
     assert rows[["code", "name", "mention"]].to_numpy().tolist() == [
         ["I10", "Essential (primary) hypertension", "HTN"],
-        ["M10", "Gout", "gout"],
+        ["M10.9", "Gout, unspecified", "gout"],
         ["", "the weather", ""],
         ["", "furosemide", "Lasix"],
     ]
 
 
-def test_canonicalization_follows_any_method_and_keeps_to_the_notes_code_system(context):
+@pytest.mark.parametrize(
+    ("category", "name", "code"),
+    [
+        ("E11", "type 2 diabetes", "E119"),
+        ("I48", "atrial fibrillation", "I4891"),
+        ("J96", "acute respiratory failure", "J9600"),
+        ("S72", "femur fracture", "S7290XA"),
+    ],
+)
+def test_a_category_gives_way_to_its_plainest_billable_code(context, category, name, code):
+    assert billable(Vocabulary.load(context.settings, context.cache).titles("icd10cm"), category, name)[0] == code
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_canonicalization_follows_any_method_and_keeps_to_the_notes_code_system(context, monkeypatch, platform):
+    monkeypatch.setattr("clin_assets.studies.extraction.canonical.sys", SimpleNamespace(platform=platform))
     labels = findings([{"kind": "diagnosis", "system": "icd9cm", "code": "5920", "name": "Calculus of kidney"}])
     data = notes("old", "new")
     data.items["diagnosis_system"] = ["icd9cm", "icd10cm"]
@@ -214,7 +230,7 @@ def test_canonicalization_follows_any_method_and_keeps_to_the_notes_code_system(
     coded = {"note_id": "1", "kind": "diagnosis", "system": "icd10cm", "code": "R52", "name": "gout"}
     canonicalizer = Canonicalizer(labels, Vocabulary.load(context.settings, context.cache), context.embedder)
     rows = canonicalizer.canonicalize(data, Predictions.done(data, findings([*named, coded]))).rows
-    assert rows["code"].tolist() == ["592.0", "N20", "R52"]
+    assert rows["code"].tolist() == ["592.0", "N20.0", "R52"]
 
 
 KNOWN = pd.read_csv(PROMPTS / "judge_check.tsv", sep="\t").to_numpy()
