@@ -104,7 +104,7 @@ def billable(titles: dict[str, str], category: str, name: str) -> tuple[str, str
         later_visit = "subsequent encounter" in title or title.endswith(", sequela")
         claims = _words(_SAYS_NOTHING.sub("", title)) - known
         # ICD puts the unspecified code at 9.
-        at_nine = code[len(category)] == "9"
+        at_nine = code.startswith(f"{category}9")
         return later_visit, len(claims), len(said - _words(title)), not at_nine, "unspecified" not in title
 
     best = min(full, key=doubt)
