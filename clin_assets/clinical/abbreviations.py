@@ -1,16 +1,30 @@
-"""Abbreviations, and what they stand for."""
+"""Abbreviations, and what they stand for.
+
+A note's own definition comes first, then a sense that the words around it choose, then the usual sense.
+"""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from clin_assets.clinical.note import Note
 from clin_assets.clinical.wordlists import BUILT_IN, Lists
-from clin_assets.clinical.words import Phrases, Tokens, phrase_key, tokenize
+from clin_assets.clinical.words import Phrases, Tokens, phrase_key, places_in, tokenize
+
+NO_SENSE = "-"
+Sense = tuple[int, int, str]
+"""An abbreviation's first token, the token after its last, and what it stands for."""
 
 _SHOUTED = frozenset({"THE", "OF", "AND", "TO", "IS", "WAS", "HAS", "FOR", "WITH", "ARE", "IN", "AT", "OR", "BE", "IF"})
 _ENGLISH = frozenset(
-    {"ALL", "AS", "US", "CAP", "HIT", "PAD", "PET", "TIPS", "GIST", "AIDS", "OCT", "AKA", "TEE", "DOE"}
+    {"ALL", "AS", "US", "CAP", "HIT", "PAD", "PET", "TIPS", "GIST", "AIDS", "OCT", "AKA", "TEE", "DOE", "HE", "OR"}
 )
 _COUNTED = re.compile(r"of|the|your|his|her|other|\w{3,}[^siu]s")
+_SHORT_IN_BRACKETS = re.compile(r"\(([A-Z]{2,6})s?\)")
+_LONG_IN_BRACKETS = re.compile(r"\b([A-Z]{2,6}) ?(?:\(|= ?)([A-Za-z][A-Za-z' -]{5,60})[).,;\n]")
+_LAST_WORDS = re.compile(r"[A-Za-z][A-Za-z' -]*\Z")
+_STATE = re.compile(r"\b(?:in|to|from|near) (?:[A-Z][a-z]+\.? ?){1,3}, ?\Z")
+_BEFORE = 80
 
 
 class Abbreviations:
@@ -26,11 +40,30 @@ class Abbreviations:
                 for short, sense in self.senses.items()
             }
         )
+        self._choices: dict[str, list[tuple[str, frozenset[str]]]] = defaultdict(list)
+        for head, clues in lists.entries("senses"):
+            short, _, sense = head.partition(" ")
+            self._choices[short].append((sense, frozenset(clues)))
 
-    def find(self, tokens: Tokens) -> Iterator[tuple[int, int, str]]:
-        """Each abbreviation's first token, the token after its last, and its sense."""
+    def find(self, tokens: Tokens) -> Iterator[Sense]:
+        """Each abbreviation, in its usual sense."""
         for first, stop, (spelling, sense) in self._phrases.find(tokens.words):
             if spelling in (None, tokens.written[first:stop]) and not _is_a_word(tokens, first, stop):
+                yield first, stop, sense
+
+    def in_note(self, note: Note) -> Iterator[Sense]:
+        """Each abbreviation, in the sense that it has in this note."""
+        found = {first: (stop, sense) for first, stop, sense in self.find(note.tokens)}
+        inside = {place for first, (stop, _) in found.items() if stop - first > 1 for place in range(first, stop)}
+        defined = definitions(note.plain)
+        for place in places_in(self._choices.keys() | defined.keys(), note.tokens.written):
+            if place not in inside and not _is_a_word(note.tokens, place, place + 1):
+                short = note.tokens.written[place]
+                if sense := self._defined_sense(short, defined) or self._chosen_sense(short, note, place):
+                    found[place] = place + 1, sense
+        for first, (stop, sense) in sorted(found.items()):
+            is_state = note.ends[stop - 1] - note.starts[first] == 2 and note.words[first - 1] == ","
+            if sense != NO_SENSE and not (is_state and _STATE.search(_before(note.plain, note.starts[first]))):
                 yield first, stop, sense
 
     def expand(self, text: str) -> str:
@@ -40,6 +73,54 @@ class Abbreviations:
             pieces += [text[done : tokens.starts[first]], sense]
             done = tokens.ends[stop - 1]
         return "".join([*pieces, text[done:]])
+
+    def _defined_sense(self, short: str, defined: Mapping[str, str]) -> str | None:
+        """Where the note defines it as we do, in other words or fewer, our fuller wording stays."""
+        usual, own = self.senses.get(short) or self.senses.get(short.lower()), defined.get(short)
+        return usual if own and usual and set(own.split()) <= set(usual.split()) else own
+
+    def _chosen_sense(self, short: str, note: Note, place: int) -> str | None:
+        first, stop = note.sentence_around(place)
+        first, stop = max(first, place - _BEFORE), min(stop, place + _BEFORE)
+        before = "".join(note.words[max(first, place - 1) : place])
+        after = note.words[place + 1 : min(place + 3, stop)]
+        clues = {
+            f"{'0' if before[:1].isdigit() else before} _",
+            f"_ {' '.join(after)}",
+            *(f"_ {word}" for word in after[:1]),
+        }
+        clues |= {*note.words[first:stop], note.section(note.starts[place])}
+        return next((sense for sense, wanted in self._choices.get(short, ()) if wanted & clues), None)
+
+
+def definitions(text: str) -> dict[str, str]:
+    """What a text says its abbreviations mean, as in "dermatomyositis (DM)" and "DM (dermatomyositis)"."""
+    defined = {}
+    for match in _LONG_IN_BRACKETS.finditer(text):
+        if _long_form(match[1], match[2]) == match[2].lower():
+            defined[match[1]] = match[2].lower()
+    for match in _SHORT_IN_BRACKETS.finditer(text):
+        words = _LAST_WORDS.search(_before(text, match.start()).replace("\n", " ").rstrip())
+        if words and (long := _long_form(match[1], words[0])):
+            defined[match[1]] = long
+    return defined
+
+
+def _long_form(short: str, words: str) -> str | None:
+    """The fewest last words that begin with the abbreviation's first letter and hold the rest in order."""
+    letters, last = short.lower(), words.lower().split()
+    initials = "".join(word[0] for word in last[-len(letters) :])
+    if initials == letters:
+        return " ".join(last[-len(letters) :])
+    for size in range(1, min(len(letters) + 2, len(last)) + 1):
+        long = " ".join(last[-size:])
+        if len(long) > len(letters) + 2 and re.match(".*".join(letters), long):
+            return long
+    return None
+
+
+def _before(text: str, offset: int) -> str:
+    return text[max(0, offset - _BEFORE) : offset]
 
 
 def _is_a_word(tokens: Tokens, first: int, stop: int) -> bool:

@@ -1,32 +1,99 @@
-"""Conditions and procedures in a note: the vocabulary's entries that its terms match."""
+"""Conditions and procedures in a note: the vocabulary's entries that its terms match.
+
+`index.py` finds every place where an entry's terms share a clause, `rule_scores` keeps the whole and compact ones,
+and `specificity.py` makes each code as exact as the words beside it allow.
+"""
+
+from functools import cache, lru_cache
 
 import numpy as np
 
 from clin_assets.clinical.assertion import assertion_name
-from clin_assets.clinical.entries import NO_CODE
 from clin_assets.clinical.index import CodeIndex, Floats, Matches
 from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.specificity import beside, sharpened, sided
+from clin_assets.clinical.tense import Tense
 from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.clinical.wordlists import Lists
+
+_PCS_LENGTH = 7
+_WIDEST_GAP = 4
+_BEST_SCORE, _WORST_SCORE, _COST_OF_A_FLAW = 0.95, 0.5, 0.06
+
+
+@cache
+def code_sets(lists: Lists, name: str) -> dict[str, Codes]:
+    """The codes under each head of a list."""
+    return {head: Codes(items) for head, items in lists.words(name).items()}
 
 
 def find_concepts(terms: Terms, kind: str, system: str, vocabulary: Vocabulary) -> list[Mention]:
-    index, titles, note = vocabulary.index(system), vocabulary.titles(system), terms.note
+    index, note = vocabulary.index(system), terms.note
     matches = index.match(terms)
-    scores = rule_scores(index, matches)
+    scores = rule_scores(index, matches, left_out=_says_history(vocabulary, system)[index.code[matches.entry]])
     mentions = []
-    for place in np.flatnonzero(scores).tolist():
-        first, last = matches.first[place], matches.last[place]
-        code = index.full_code(matches.entry[place], terms, first, last)
-        if code != NO_CODE:
-            span = terms.span(first, last)
-            assertion, score = assertion_name(matches.assertion[place]), float(scores[place])
-            mention = Mention.at(note, *span, kind, system, code, titles[code], assertion, score)
-            mentions.append(mention._replace(wider=frozenset(code[:size] for size in range(1, len(code)))))
+    for place in np.flatnonzero(scores * ~index.blocks[matches.entry]).tolist():
+        span = terms.span(matches.first[place], matches.last[place])
+        assertion, score = assertion_name(matches.assertion[place]), float(scores[place])
+        slots = [slot for slot in matches.slots[place].tolist() if slot >= 0]
+        for code in _codes(system, int(matches.entry[place]), slots, terms, vocabulary):
+            mention = Mention.at(
+                note, *span, kind, system, code, vocabulary.title(system, code) or code, assertion, score
+            )
+            if kind == "diagnosis":
+                mention = mention._replace(time=_time(code, note.tense(*span), note.lists))
+            mentions.append(mention._replace(wider=wider_codes(code, system, vocabulary)))
     return sorted(mentions, key=lambda mention: (mention.start, mention.end))
 
 
-def rule_scores(index: CodeIndex, matches: Matches) -> Floats:
+def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:
+    index = vocabulary.index(system)
+    if system == "icd10pcs":
+        fitting = index.fitting_codes(entry, beside(slots, terms) | set(terms.around(min(slots), max(slots))))
+        said = next((size for size in range(_PCS_LENGTH) if len({code[size : size + 1] for code in fitting}) > 1), None)
+        return [code[:said] for code in sided(fitting[0], slots, terms, vocabulary)]
+    code = index.codes(entry)[0]
+    return sharpened(code, slots, terms, vocabulary) if system == "icd10cm" else [code]
+
+
+def _time(code: str, tense: Tense, lists: Lists) -> str:
+    """A history of hypertension is current, and one of pneumonia is past. No condition is planned."""
+    if tense in (Tense.HISTORY, Tense.REMOTE):
+        return "past" if code in code_sets(lists, "concepts")["passing"] else "current"
+    if tense == Tense.CURED and code not in code_sets(lists, "concepts")["passing"]:
+        return "current" if code[0] in "CFZ" else "past"
+    return "past" if tense in (Tense.RESOLVED, Tense.CURED) else "current"
+
+
+@cache
+def _says_history(vocabulary: Vocabulary, system: str) -> np.ndarray:
+    """For each of the index's codes, whether it is a history code."""
+    names = vocabulary.index(system).code_names
+    history = code_sets(vocabulary.lists, "concepts")["history"]
+    return np.array([system == "icd10cm" and name[:1] in "IZ" and name in history for name in names], bool)
+
+
+@lru_cache(1 << 13)
+def wider_codes(code: str, system: str, vocabulary: Vocabulary) -> frozenset[str]:
+    """The code's prefixes, the vaguest code under each, and the vague codes that `lists/wider.txt` gives it."""
+    prefixes = [code[:size] for size in range(1, len(code))]
+    if system != "icd10cm":
+        return frozenset(prefixes)
+    titles = vocabulary.titles(system)
+    vague = {prefix + tail for prefix in prefixes[2:] for tail in ("9", "90", "909", "919", "0")}
+    wider = {other for other in vague if titles.get(other, "").endswith("unspecified") and other[:3] in titles}
+    wider = {other for other in wider if _is_kind_of(code, other, vocabulary)}
+    wider |= {other for other, kinds in code_sets(vocabulary.lists, "wider").items() if code in kinds}
+    return frozenset({*prefixes, *wider} - {code})
+
+
+def _is_kind_of(code: str, other: str, vocabulary: Vocabulary) -> bool:
+    return other[3:] == "9" or code.startswith(other[:-1])
+
+
+def rule_scores(index: CodeIndex, matches: Matches, left_out: np.ndarray | None = None) -> Floats:
     """A score for each match that the rules accept, and 0 for the rest.
 
     A match must be whole and compact. The longest takes its words, and another may share them only across an "and".
@@ -41,10 +108,11 @@ def rule_scores(index: CodeIndex, matches: Matches) -> Floats:
     compact |= (
         (matches.size >= 2) & (matches.gap == 0) & (matches.joins == 0) & (matches.breaks == 1) & matches.qualified
     )
-    is_block = index.blocks[entry]
-    sound = (matches.missing == 0) & ~index.doubtful[entry] & (index.rivals[entry] == 0) & compact & (matches.gap <= 4)
-    sound &= ((matches.size > 1) | (matches.implied == 0)) & ~matches.misread
-    sound &= ~is_block | (ordered & (matches.gap == 0) & (parted == 0))
+    sound = (matches.missing == 0) & ~index.doubtful[entry] & (index.rivals[entry] == 0) & compact
+    sound &= (matches.gap <= _WIDEST_GAP) & ((matches.size > 1) | (matches.implied == 0)) & ~matches.misread
+    sound &= ~index.blocks[entry] | (ordered & (matches.gap == 0) & (parted == 0))
+    if left_out is not None:
+        sound &= ~left_out
     flaws = matches.gap + parted + matches.implied + 0.4 * index.source[entry] + 0.5 * ~ordered
     order = np.lexsort((flaws - 0.01 * matches.found, -matches.size))
     scores = np.zeros(len(matches))
@@ -53,5 +121,5 @@ def rule_scores(index: CodeIndex, matches: Matches) -> Floats:
         slots = set(matches.slots[place].tolist()) - {-1}
         if not slots & taken or (slots - taken and matches.joins[place]):
             taken |= slots
-            scores[place] = round(max(0.5, 0.95 - 0.06 * flaws[place]), 3)
+            scores[place] = round(max(_WORST_SCORE, _BEST_SCORE - _COST_OF_A_FLAW * flaws[place]), 3)
     return scores

@@ -36,6 +36,10 @@ ABBREVIATIONS = Schema(
     patterns={"frequency": (r"\d*\.?\d+([eE]-?\d+)?", "a number")},
 )
 
+TABULAR_NOTES = {"excludes1": "excludes1", "codeFirst": "code first", "useAdditionalCode": "use additional"}
+"""The notes of the tabular list that the table of codes keeps, each as a row whose phrase is the codes that it cites."""
+
+_CITED = re.compile(r"\(([A-Z]\d[A-Z\d., -]*)\)\s*$")
 _DOMINANT = 0.9
 _REFERENCE = re.compile(r"([^()]*(?:\([a-z][^()]*\)[^()]*)*) \(([A-Z]\d\w(?:\.\w*)?)-?\)")
 
@@ -106,6 +110,9 @@ def _tabular(diag: ElementTree.Element, sevenths: dict[str, str]) -> Iterator[tu
     for note in [*diag.iterfind("excludes1/note"), *diag.iterfind("excludes2/note")]:
         if reference := _REFERENCE.fullmatch(note.text or ""):
             yield normalize_code(reference[2]), reference[1], "reference"
+    for tag, source in TABULAR_NOTES.items():
+        if codes := [codes for note in diag.iterfind(f"{tag}/note") if (codes := _codes_in(note.text or ""))]:
+            yield code, " ".join(codes), source
     sevenths = {mark.get("char", ""): mark.text or "" for mark in diag.iterfind("sevenChrDef/extension")} or sevenths
     children = diag.findall("diag")
     for child in children:
@@ -114,6 +121,12 @@ def _tabular(diag: ElementTree.Element, sevenths: dict[str, str]) -> Iterator[tu
         # The tabular list withholds D and S from head injuries that ended in death.
         if not (code.startswith("S06") and code[5:] in ("7", "8") and mark != "A"):
             yield code.ljust(6, "X") + mark, f"{title}, {meaning}", "title"
+
+
+def _codes_in(note: str) -> str:
+    """The codes that close a note, such as "(I11.0, I13.-)", as `Codes` reads them."""
+    cited = _CITED.search(note)
+    return " ".join(part.replace(".", "").strip(" -") for part in cited[1].split(",")) if cited else ""
 
 
 def abbreviation_table(files: Sequence[Path]) -> pd.DataFrame:

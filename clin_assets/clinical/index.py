@@ -1,6 +1,6 @@
 """Finding a system's entries among a note's terms, in any order and with words between them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import repeat
 from pathlib import Path
@@ -50,7 +50,7 @@ class Matches:
     qualified: Flags
     """Whether it ends in a modifier."""
     misread: Flags
-    """Whether it is one look-alike word, or makes a condition of an operation, as "pelvic kidney" of "pyeloplasty"."""
+    """Whether it is one look-alike word, ends in the next thing's adjective, or makes a condition of an operation."""
     assertion: Ints
 
     def __len__(self) -> int:
@@ -156,6 +156,15 @@ class CodeIndex:
             low += gains.index(max(gains))
         return self.code_names[self._arrays["choice_code"][low]]
 
+    def fitting_codes(self, entry: int, named: Collection[str]) -> list[str]:
+        """The entry's codes that have the most of the named approach, device and qualifier."""
+        low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
+        wanted = self._arrays["choice_terms"][low:high]
+        held = np.isin(wanted, [self.term_ids[term] for term in named if term in self.term_ids])
+        # With nothing named, every code fits. Otherwise, what a code adds unasked counts against it.
+        gains = held.sum(axis=1) * WIDTH - ((wanted > 0) & ~held).sum(axis=1) * held.any()
+        return [code for code, gain in zip(self.codes(entry), gains.tolist(), strict=True) if gain == gains.max()]
+
     def match(self, reading: Terms, share: float = 1.0) -> Matches:
         """Every match that holds its entry's rarest term, and at least `share` of its weight."""
         names = reading.names + [term for _, term in reading.implied]
@@ -227,6 +236,7 @@ class CodeIndex:
             return running[last] - running[first] + flags[first] - (flags[ascending] & distinct).sum(axis=1)
 
         weights = self.weights[self.terms[entry]]
+        ordered = ((slots == np.maximum.accumulate(slots, axis=1)) | ~there).all(axis=1)
         note, opening, closing = reading.note, reading.first[first], reading.last[last]
         # A cue may begin inside a match, as in "no history of stroke", unless it is part of the entry's own name.
         inner = np.where(self.negative[entry], 0, note.onward[closing])
@@ -244,9 +254,10 @@ class CodeIndex:
             breaks=reading.breaks[last] - reading.breaks[first],
             joins=reading.joins[last] - reading.joins[first],
             implied=implied,
-            ordered=((slots == np.maximum.accumulate(slots, axis=1)) | ~there).all(axis=1),
+            ordered=ordered,
             qualified=reading.modifier[last],
             misread=((size == 1) & reading.lookalike[last])
+            | ((size > 1) & ~ordered & reading.clinging[last])
             | ((reading.operative[slots] & there).any(axis=1) & ~self._arrays["operative"][entry]),
             assertion=np.max([note.onward[opening], inner, note.backward[closing]], axis=0).astype(np.int64),
         )

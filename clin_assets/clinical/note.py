@@ -1,19 +1,24 @@
 """A note, read once: its words, sentences and sections, and what it asserts of each word."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 import numpy as np
 
 from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
-from clin_assets.clinical.scopes import WORDS, Scope, find_cues, find_scopes
+from clin_assets.clinical.forms import denied_by_signs
+from clin_assets.clinical.scopes import Scope, Sentence
 from clin_assets.clinical.sections import Section, find_sections
 from clin_assets.clinical.sentences import ITEM, LABEL, find_sentences
 from clin_assets.clinical.tense import Tense, find_tenses
 from clin_assets.clinical.wordlists import BUILT_IN, Lists
 from clin_assets.clinical.words import tokenize
 
-_GOVERNING = {"family_history": "family", "allergies": "allergy"}
+_GOVERNING = {"family_history": "family", "allergies": "allergy", "warnings": "hypothetical"}
+_LINE_BREAKS = re.compile(r"\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
+_OTHER_SPACES = re.compile(r"[^\S\n\t ]")
+_LONGEST_ITEM = 12
 
 
 class Note:
@@ -21,6 +26,8 @@ class Note:
 
     def __init__(self, text: str, lists: Lists = BUILT_IN) -> None:
         self.text, self.lists = text, lists
+        self.plain = text = _OTHER_SPACES.sub(" ", _LINE_BREAKS.sub("\n", text))
+        """The text, letter for letter, with one kind of line break and one of space."""
         self.tokens = tokenize(text)
         _, self.words, self.starts, self.ends = self.tokens
         self.sections = find_sections(text, lists)
@@ -49,6 +56,8 @@ class Note:
             if section.name in _GOVERNING:
                 for first, stop in self._governed(section):
                     self._mark(Scope(_GOVERNING[section.name], first, stop, onward=True))
+        for start, end in denied_by_signs(text, lists.words("cue_context")["task"]):
+            self._mark(Scope("absent", self.token(start), bisect_left(self.starts, end), onward=True))
 
     @property
     def sentences(self) -> list[tuple[int, int]]:
@@ -64,8 +73,11 @@ class Note:
         """The token at `offset`, or else the next."""
         return bisect_right(self.ends, offset)
 
+    def section_at(self, offset: int) -> Section:
+        return self.sections[bisect_right(self._section_starts, offset) - 1]
+
     def section(self, offset: int) -> str:
-        return self.sections[bisect_right(self._section_starts, offset) - 1].name
+        return self.section_at(offset).name
 
     def assertion(self, start: int, end: int, *, drug: bool = False) -> str:
         """What the note says of `text[start:end]`: present, absent, possible, hypothetical, family or allergy."""
@@ -102,26 +114,32 @@ class Note:
         for stretch in find_tenses(words, self.lists):
             marks = self.tenses[first + stretch.first : first + stretch.stop]
             np.maximum(marks, stretch.tense, out=marks)
-        cues = find_cues(words)
-        for cue in cues:
+        sentence = Sentence(words, self.lists)
+        for cue in sentence.cues:
             self.opens_clause[first + cue.first] |= "stop" in cue.roles
-        for scope in find_scopes(words, cues):
+        for scope in sentence.scopes():
             self._mark(scope, first)
-            if scope.onward and words[-1] == ":" and scope.stop >= len(words) - 1:
+            if scope.onward and ":" in words[-2:] and words[-1] in ":," and scope.stop >= len(words) - 2:
                 self._mark(scope._replace(first=stop, stop=self._end_of_list(stop)))
 
     def _end_of_list(self, first: int) -> int:
         """Where the items under a line such as "Denies:" end."""
-        end = first
+        end, bulleted = first, False
         for start, stop in self._sentences(first, len(self.words)):
-            listed = ITEM.match(self.text, self.starts[start])
-            if self.words[stop - 1] == ":" or not (listed or start == first):
+            listed = ITEM.match(self.plain, self.starts[start])
+            gap = self.plain[self.ends[start - 1] : self.starts[start]]
+            # A list without bullets has short lines with no stops, and no blank line.
+            is_line = (
+                gap.count("\n") == 1 and stop - start < _LONGEST_ITEM and not {".", ":"} & set(self.words[start:stop])
+            )
+            if self.words[stop - 1] == ":" or not (listed or start == first or (is_line and not bulleted)):
                 break
+            bulleted = bool(listed)
             end = stop
         return end
 
     def _governed(self, section: Section) -> Iterator[tuple[int, int]]:
-        """The sentences that a family or allergy heading speaks for.
+        """The sentences that a heading of family history, allergies or warning signs speaks for.
 
         A writer often goes on to other matters without a heading that we know, and those must not be lost.
         """
@@ -129,28 +147,30 @@ class Note:
         of_relative = False
         for first, stop in self._sentences(body, self.token(section.end)):
             words = set(self.words[first:stop])
-            names_relative = bool(words & WORDS["relative"])
+            names_relative = bool(words & self.lists.words("cues")["relative"])
             if first > body and not names_relative:
-                gap = self.text[self.ends[first - 1] : self.starts[first]]
+                gap = self.plain[self.ends[first - 1] : self.starts[first]]
                 # Under a heading on its own line, with another to come, a blank line only parts the entries.
                 ends_at_gap = self._is_inline(section) or section == self.sections[-1] or section.name == "allergies"
-                if (gap.count("\n") > 1 and (ends_at_gap or self.tokens.written[first].isupper())) or words & WORDS[
-                    "patient"
-                ]:
+                if (
+                    gap.count("\n") > 1 and (ends_at_gap or self.tokens.written[first].isupper())
+                ) or words & self.lists.words("cue_context")["patient"]:
                     return
-                if not ITEM.match(self.text, self.starts[first]) and self._moves_on(section, first, stop, of_relative):
+                if not ITEM.match(self.plain, self.starts[first]) and self._moves_on(section, first, stop, of_relative):
                     return
             of_relative |= names_relative
             yield first, stop
 
     def _is_inline(self, section: Section) -> bool:
-        return "\n" not in self.text[section.body : self.starts[self.token(section.body)]]
+        return "\n" not in self.plain[section.body : self.starts[self.token(section.body)]]
 
     def _moves_on(self, section: Section, first: int, stop: int, of_relative: bool) -> bool:
         inline = self._is_inline(section)
-        new_line = "\n" in self.text[self.ends[first - 1] : self.starts[first]]
+        new_line = "\n" in self.plain[self.ends[first - 1] : self.starts[first]]
         if self.words[first] in ("he", "she"):
             return not of_relative or new_line
+        if section.name == "warnings":
+            return stop - first > _LONGEST_ITEM or bool(LABEL.match(self.plain, self.starts[first]))
         if section.name == "allergies":
             return (inline and (new_line or stop - first > 2)) or (self.words[stop - 1] == ":") or stop - first > 8
-        return bool(LABEL.match(self.text, self.starts[first])) or (inline and new_line)
+        return bool(LABEL.match(self.plain, self.starts[first])) or (inline and new_line)

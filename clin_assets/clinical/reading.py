@@ -7,11 +7,14 @@ text -> `Note` (words, sentences, sections, what is asserted and when) -> `Terms
 from collections.abc import Mapping
 from functools import cached_property
 
+from clin_assets.clinical.abbreviations import Sense
 from clin_assets.clinical.concepts import find_concepts
-from clin_assets.clinical.medications import find_drugs
+from clin_assets.clinical.demographics import Age, Sex, find_age, find_sex
+from clin_assets.clinical.medications import DrugReading, Medication, read_drugs
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.terms import Terms, read_terms
+from clin_assets.clinical.values import Value, find_values
 from clin_assets.clinical.vocabulary import Vocabulary
 
 
@@ -26,8 +29,12 @@ class Reading:
         return self._systems.get(kind) or self.vocabulary.default_system(kind)
 
     @cached_property
+    def abbreviations(self) -> list[Sense]:
+        return list(self.vocabulary.abbreviations.in_note(self.note))
+
+    @cached_property
     def terms(self) -> Terms:
-        return read_terms(self.note, self.vocabulary.abbreviations)
+        return read_terms(self.note, self.abbreviations, self.vocabulary.speller)
 
     @cached_property
     def conditions(self) -> list[Mention]:
@@ -38,8 +45,29 @@ class Reading:
         return find_concepts(self.terms, "procedure", self.system("procedure"), self.vocabulary)
 
     @cached_property
+    def _drug_reading(self) -> DrugReading:
+        return read_drugs(self.note, self.vocabulary.drugs)
+
+    @property
     def drugs(self) -> list[Mention]:
-        return find_drugs(self.note, self.vocabulary.drugs)
+        return self._drug_reading.mentions
+
+    @property
+    def medications(self) -> list[Medication]:
+        """One for each ingredient, with its status and dose."""
+        return self._drug_reading.medications
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return find_values(self.note)
+
+    @cached_property
+    def age(self) -> Age | None:
+        return find_age(self.note)
+
+    @cached_property
+    def sex(self) -> Sex | None:
+        return find_sex(self.note)
 
     def of_kind(self, kind: str) -> list[Mention]:
         return getattr(self, {"diagnosis": "conditions", "procedure": "procedures", "medication": "drugs"}[kind])

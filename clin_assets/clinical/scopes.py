@@ -1,29 +1,20 @@
-"""How far each cue such as "denies" or "mother" reaches, in the manner of ConText."""
+"""How far each cue such as "denies" or "mother" reaches within its sentence, in the manner of ConText.
+
+`lists/cues.txt` gives each cue its roles: an assertion and a reach, or a stop that ends the reach of others.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from clin_assets.clinical.words import Phrases, phrase_key, places_in, read_list, word_sets
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import Phrases, phrase_key
 
-WORDS = word_sets("cues")
-_LONGEST_REACH = 60
-_NOT_CUES = ("kin", "self", "companion", "witness", "patient", "turn", "outcome", "means")
-_CLOSERS = frozenset({",", ".", ";", ")", "and", "but"})
-
-
-def _cues() -> Phrases[list[str]]:
-    roles = defaultdict(list)
-    for head, phrases in read_list("cues"):
-        if head not in _NOT_CUES:
-            for phrase in phrases:
-                roles[phrase_key(phrase)].append(head)
-    for relative in WORDS["relative"]:
-        roles[f"{relative}'s"].append("relative")
-    return Phrases({**roles, ";": ["stop"], ":": ["stop denial"]})
-
-
-_CUES = _cues()
+_LONGEST_REACH = 80
+_CLOSERS = frozenset({",", ".", ";", ")", "and", "but", "|"})
+_OPENERS = frozenset({",", ":", ";", "(", "|", "and"})
+_POSSESSIVES = frozenset({"her", "his", "their", "your", "my"})
 
 
 class Cue(NamedTuple):
@@ -40,121 +31,183 @@ class Scope(NamedTuple):
     """Whether the cue comes before these words."""
 
 
-def find_cues(words: Sequence[str]) -> list[Cue]:
-    return [Cue(*found) for found in _CUES.find(words)]
+@cache
+def _cues(lists: Lists) -> Phrases[list[str]]:
+    roles = defaultdict(list)
+    for head, phrases in lists.entries("cues"):
+        for phrase in phrases:
+            roles[phrase_key(phrase)].append(head)
+    for relative in lists.words("cues")["relative"]:
+        roles[f"{relative}'s"].append("relative")
+    return Phrases({**roles, ";": ["stop"], ":": ["stop denial"], "|": ["stop denial"]})
 
 
-def find_scopes(words: Sequence[str], cues: Sequence[Cue]) -> Iterator[Scope]:
-    """The scopes within one sentence."""
-    if "+" in words:
-        # In "+Diabetes, -Dyslipidemia", the signs are answers.
-        for place in places_in(("-",), words):
-            if place and words[place - 1] in (",", ":"):
-                yield Scope("absent", place + 1, place + 2, onward=True)
-    for place, cue in enumerate(cues):
-        assertion, _, reach = _role(words, cue).partition(" ")
-        if assertion in ("plain", "stop", "pause"):
-            continue
-        if reach in ("onward", "phrase", "next"):
-            later = cues[place + 1 : place + _LONGEST_REACH]
-            yield from _onward(words, cue, later, assertion, reach)
-            if (assertion, reach) == ("withheld", "onward"):
-                yield from _onward(words, cue, later, "absent", "phrase")
-            if words[cue.first] in ("versus", "vs"):
-                yield Scope(assertion, max(cue.first - 2, 0), cue.first, onward=False)
+class Sentence:
+    def __init__(self, words: Sequence[str], lists: Lists) -> None:
+        self.words, self.near = words, lists.words("cue_context")
+        # "Cannot be completely excluded" is the cue "cannot be excluded".
+        if self.near["adverb"].isdisjoint(words):
+            self.cues = [Cue(*found) for found in _cues(lists).find(words)]
         else:
-            first = _reach_back(words, cue, cues[max(0, place - _LONGEST_REACH) : place], assertion, reach)
-            yield Scope("allergy list" if assertion == "allergy" else assertion, first, cue.first, onward=False)
+            kept = [place for place, word in enumerate(words) if word not in self.near["adverb"]]
+            found = _cues(lists).find([words[place] for place in kept])
+            self.cues = [Cue(kept[first], kept[stop - 1] + 1, roles) for first, stop, roles in found]
 
+    def scopes(self) -> Iterator[Scope]:
+        for place, cue in enumerate(self.cues):
+            assertion, _, reach = self._role(cue).partition(" ")
+            if assertion in ("plain", "stop", "pause"):
+                continue
+            if reach in ("onward", "phrase", "next", "rest"):
+                later = self.cues[place + 1 : place + _LONGEST_REACH]
+                yield from self._onward(cue, later, assertion, reach)
+                if (assertion, reach) == ("withheld", "onward"):
+                    yield from self._onward(cue, later, "absent", "phrase")
+                if self.words[cue.first] in ("versus", "vs"):
+                    yield Scope(assertion, max(cue.first - 2, 0), cue.first, onward=False)
+            else:
+                first = self._reach_back(cue, self.cues[max(0, place - _LONGEST_REACH) : place], assertion, reach)
+                yield Scope("allergy list" if assertion == "allergy" else assertion, first, cue.first, onward=False)
 
-def _role(words: Sequence[str], cue: Cue) -> str:
-    """Which of its roles a cue plays here: "Fever: no" looks back, and "Lungs: no wheeze" onward."""
-    last, following = words[cue.stop - 1], words[cue.stop] if cue.stop < len(words) else "."
-    if "relative" in cue.roles:
-        return _relatives_role(words, cue)
-    if following == "for" and last in ("negative", "neg", "out"):
-        return "absent onward"
-    if following == "to" and last in ("allergy", "allergies"):
-        return "allergy onward"
-    for role in cue.roles:
-        if role.endswith("answer") and following in _CLOSERS | WORDS["means"] and cue.first > 0:
-            return role
-    if not words[cue.first].isalpha() and last in ("no", "nil", "denies", "denied", "never"):
-        return "absent onward"
-    return next((role for role in cue.roles if not role.endswith("answer")), "plain")
+    def _word(self, place: int) -> str:
+        """Beyond either end of the sentence stands a full stop."""
+        return self.words[place] if 0 <= place < len(self.words) else "."
 
+    def _role(self, cue: Cue) -> str:
+        """Which of its roles a cue plays here: "Fever: no" looks back, and "Lungs: no wheeze" onward."""
+        before, last, following = self._word(cue.first - 1), self.words[cue.stop - 1], self._word(cue.stop)
+        if "relative" in cue.roles or ("dependant" in cue.roles and before in _POSSESSIVES):
+            return self._relatives_role(cue)
+        if following == "for" and last in ("negative", "neg", "out"):
+            return "absent onward"
+        if following == "to" and last in ("allergy", "allergies"):
+            return "allergy onward"
+        if "summons" in cue.roles:
+            is_order = before in self.near["before order"] or before in (".", ":", "-", ",")
+            return "hypothetical onward" if is_order and following not in self.near["no order"] else "plain"
+        if "indication test" in cue.roles:
+            is_positive = not self.near["positive"].isdisjoint(self.words[max(cue.first - 4, 0) : cue.stop + 8])
+            return "plain" if is_positive else "indication word"
+        if last == ")" and self.words[cue.first + 1] == "-":
+            # The sign follows its finding in "Wheezing (-) Cough (+)", and leads it in "(-) wheezing (+) cough".
+            leads = self.words[0] == "(" or before in (":", ",", ";")
+            return "absent phrase" if leads else "absent last"
+        for role in cue.roles:
+            if role.endswith("answer") and cue.first > 0 and (following in _CLOSERS or following in self.near["means"]):
+                return role
+        if last in ("negative", "neg", "absent", "-") and (
+            before in (*_OPENERS, ".") or not self.words[cue.first].isalpha()
+        ):
+            return "absent phrase"
+        if not self.words[cue.first].isalpha() and last in ("no", "nil", "denies", "denied", "never"):
+            return "absent onward"
+        return next((role for role in cue.roles if not role.endswith("answer") and role != "dependant"), "plain")
 
-def _relatives_role(words: Sequence[str], cue: Cue) -> str:
-    before = cue.first - 1
-    while before >= 0 and words[before] in WORDS["kin"]:
-        before -= 1
-    opening = words[before] if before >= 0 else ""
-    following = words[cue.stop : cue.stop + 3]
-    if opening == "in":
-        return "family back"
-    if opening == "(" and ")" in following:
-        return "family last"
-    is_patient = opening in WORDS["self"] or following[:1] == ["of"]
-    is_adjective = words[cue.first] == "relative" and not {"with", "had", "has"} & set(following)
-    described = "who" in following[:2] or (following[:1] == ["with"] and (opening == "for" or "lives" in words))
-    if is_patient or is_adjective or WORDS["witness"].intersection(following):
-        return "plain"
-    if opening in WORDS["companion"] and not described:
-        return "plain"
-    return "family phrase" if opening == "whose" else "family onward"
+    def _relatives_role(self, cue: Cue) -> str:
+        before = cue.first - 1
+        while self._word(before) in self.near["kin"]:
+            before -= 1
+        opening, following = self._word(before), self.words[cue.stop : cue.stop + 3]
+        if opening == "in" or (opening == "on" and "side" in following):
+            return "family back"
+        if opening in ("(", "-", ":") and self._word(cue.stop) in (")", ".", ",", ";") and before > 0:
+            return "family last"
+        # "Is a mother of two" is the patient, and "a friend of his" is not.
+        is_patient = opening in self.near["self"] or (following[:1] == ["of"] and _POSSESSIVES.isdisjoint(following))
+        is_adjective = self.words[cue.first] == "relative" and not {"with", "had", "has"} & set(following)
+        described = "who" in following[:2] or (
+            following[:1] == ["with"] and (opening == "for" or "lives" in self.words)
+        )
+        if is_patient or is_adjective or (self.near["witness"].intersection(following) and not described):
+            return "plain"
+        if opening in self.near["companion"] and not described and not self.words[cue.first].endswith("'s"):
+            return "plain"
+        return "family phrase" if opening == "whose" else "family onward"
 
+    def _ends(self, cue: Cue, other: Cue, assertion: str) -> bool:
+        """Whether another cue ends this one's reach."""
+        word = self.words[other.first]
+        if "relative" in cue.roles or "dependant" in cue.roles:
+            # "Mother developed cancer and underwent surgery" goes on; only a turn to the patient ends it.
+            turns = word in ("he", "she") and self.words[other.first - 1] in ("and", ",", "that", "so")
+            return turns or word in self.near["turn"] or word == ";"
+        if assertion == "hypothetical":
+            return word in self.near["outcome"] or word == ";"
+        return "stop" in other.roles or "stop denial" in other.roles
 
-def _ends(cue: Cue, other: Cue, assertion: str, words: Sequence[str]) -> bool:
-    """Whether another cue ends this one's reach."""
-    word = words[other.first]
-    if "relative" in cue.roles:
-        # "Mother developed cancer and underwent surgery" goes on; only a turn to the patient ends it.
-        turns = word in ("he", "she") and words[other.first - 1] in ("and", ",", "that", "so")
-        return turns or word in WORDS["turn"] or word == ";"
-    if assertion == "hypothetical":
-        return word in WORDS["outcome"] or word == ";"
-    return "stop" in other.roles or "stop denial" in other.roles
+    def _onward(self, cue: Cue, later: Sequence[Cue], assertion: str, reach: str) -> Iterator[Scope]:
+        words = self.words
+        # A stop right after the cue belongs to it, as in "denies: fever", "never started" and "do not think that she has".
+        start = cue.stop
+        while self._word(start) in self.near["subject"] and words[cue.stop - 1] in self.near["opinion"]:
+            start += 1
+        later = [other for other in later if other.first > start]
+        stop = next((other.first for other in later if self._ends(cue, other, assertion)), len(words))
+        stop = min(stop, cue.stop + (1 if reach == "next" else _LONGEST_REACH))
+        last_or = max((place for place in range(cue.stop, stop) if words[place] in ("or", "nor")), default=0)
+        depth = 0
+        for place in range(cue.stop, stop):
+            depth += (words[place] == "(") - (words[place] == ")")
+            if depth < 0 or (place > last_or and self._ends_list(place, assertion, reach)):
+                stop = place
+                break
 
+        first = cue.stop
+        if reach == "rest":
+            # "No change in her appetite, night sweats or rash" denies all but the first.
+            first = next((place for place in range(first, last_or) if words[place] == ","), stop)
+        if assertion == "allergy":
+            # In "allergic to sulfa, penicillin, diabetic", the drugs are on the list and the condition is not.
+            yield Scope("allergy list", first, stop, onward=True)
+            stop = next((place for place in range(first, stop) if words[place] in (",", "and")), stop)
+        if assertion in ("absent", "withheld", "allergy", "possible"):
+            # In "no rash on warfarin, fever or chills", the warfarin is taken and the list goes on.
+            pauses = [other.first for other in later if "pause" in other.roles]
+            if assertion == "absent":
+                pauses += filter(self._is_taken_as_known, range(first + 1, stop))
+            for pause in sorted(pauses):
+                if first <= pause < stop:
+                    yield Scope(assertion, first, pause, onward=True)
+                    first = next((at for at in range(pause, last_or + 1) if words[at] in (",", "or", "nor")), stop)
+        yield Scope(assertion, first, stop, onward=True)
 
-def _onward(words: Sequence[str], cue: Cue, later: Sequence[Cue], assertion: str, reach: str) -> Iterator[Scope]:
-    # A stop right after the cue belongs to it, as in "denies: fever" and "never started".
-    later = [other for other in later if other.first > cue.stop]
-    stop = next((other.first for other in later if _ends(cue, other, assertion, words)), len(words))
-    stop = min(stop, cue.stop + (1 if reach == "next" else _LONGEST_REACH))
-    last_or = max((place for place in range(cue.stop, stop) if words[place] in ("or", "nor")), default=0)
-    depth = 0
-    for place in range(cue.stop, stop):
-        depth += (words[place] == "(") - (words[place] == ")")
-        if depth < 0 or (reach == "phrase" and place > last_or and words[place] in (",", "and", "with", "for")):
-            stop = place
-            break
+    def _ends_list(self, place: int, assertion: str, reach: str) -> bool:
+        word = self.words[place]
+        if reach == "phrase":
+            return word in (",", "and", "with", "for")
+        # "No surgical history, diabetes" is no list of one kind of thing.
+        return assertion == "absent" and word in (",", "and") and self.words[place - 1] in self.near["whole item"]
 
-    first = cue.stop
-    if assertion == "allergy":
-        # In "allergic to sulfa, penicillin, diabetic", the drugs are on the list and the condition is not.
-        yield Scope("allergy list", first, stop, onward=True)
-        stop = next((place for place in range(first, stop) if words[place] in (",", "and")), stop)
-    if assertion in ("absent", "withheld", "allergy", "possible"):
-        # In "no rash on warfarin, fever or chills", the warfarin is taken and the list goes on.
-        for pause in (other.first for other in later if "pause" in other.roles):
-            if first <= pause < stop:
-                yield Scope(assertion, first, pause, onward=True)
-                first = next((at for at in range(pause, last_or + 1) if words[at] in (",", "or", "nor")), stop)
-    yield Scope(assertion, first, stop, onward=True)
+    def _is_taken_as_known(self, place: int) -> bool:
+        """Whether a denial passes over what follows, as in "no inhaler for asthma" and "no flare of gout"."""
+        word, before, following = self.words[place], self.words[place - 1], self._word(place + 1)
+        if word == "for":
+            return before not in self.near["evidence"]
+        if word in ("of", "from", "with", "to", "about", "by"):
+            return before in self.near["aspect"] or (following in _POSSESSIVES and word != "of")
+        return False
 
-
-def _reach_back(words: Sequence[str], cue: Cue, earlier: Sequence[Cue], assertion: str, reach: str) -> int:
-    stops = (other.stop for other in earlier if other.stop < cue.first and other.roles[0].startswith("stop"))
-    first, left = max(stops, default=0), 2 if reach == "word" else _LONGEST_REACH
-    # Only a plural cue speaks of a whole list: "HIV, HBV and HCV were negative".
-    whole_list = reach == "back" and (assertion == "family" or bool({"were", "are"} & set(words[cue.first : cue.stop])))
-    depth = 0
-    for place in range(cue.first - 1, max(first, cue.first - _LONGEST_REACH) - 1, -1):
-        word = words[place]
-        depth += word == ")"
-        left -= not depth
-        depth -= word == "("
-        in_list = word in (",", "and") and not depth and not whole_list
-        if in_list or left < 0 or (assertion != "family" and (depth < 0 or word == "with")):
-            return place + 1
-    return max(first, cue.first - _LONGEST_REACH)
+    def _reach_back(self, cue: Cue, earlier: Sequence[Cue], assertion: str, reach: str) -> int:
+        words = self.words
+        stops = (other.stop for other in earlier if other.stop < cue.first and other.roles[0].startswith("stop"))
+        first, left = max(stops, default=0), 2 if reach == "word" else _LONGEST_REACH
+        if "indication test" in cue.roles:
+            left = 3
+        # Only a plural cue speaks of a whole list: "HIV, HBV and HCV were negative".
+        is_plural = bool({"were", "are"} & set(words[cue.first : cue.stop]))
+        whole_list = reach == "back" and (assertion == "family" or is_plural)
+        depth = 0
+        for place in range(cue.first - 1, max(first, cue.first - _LONGEST_REACH) - 1, -1):
+            word = words[place]
+            depth += word == ")"
+            left -= not depth
+            depth -= word == "("
+            # In "pneumonia, ruled out", the comma is the cue's own.
+            in_list = (
+                word in (",", "and") and not depth and not whole_list and (place < cue.first - 1 or reach == "word")
+            )
+            if in_list or left < 0 or (assertion != "family" and (depth < 0 or word == "with")):
+                return place + 1
+            if reach == "word" and word in self.near["link"]:
+                return place + 1
+        return max(first, cue.first - _LONGEST_REACH)

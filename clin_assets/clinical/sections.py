@@ -1,18 +1,40 @@
-"""The sections of a note."""
+"""The sections of a note.
+
+A heading is a few words before a colon, or alone on a line. It is known by its whole wording or, failing that, by its
+key words, so that "Medications and advice on discharge" needs no entry of its own.
+"""
 
 import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from clin_assets.clinical.wordlists import BUILT_IN, Lists
+from clin_assets.clinical.wordlists import Lists
 
 UNHEADED = "none"
-SECTIONS = (UNHEADED, *(name for name, _ in BUILT_IN.entries("sections")))
+OTHER = "other"
 
-_NAMES = {heading: name for name, headings in BUILT_IN.entries("sections") for heading in headings}
-_LONGEST = max(map(len, _NAMES)) + 8
-_BEFORE_COLON = re.compile(r"(?:^|(?<=[\n.,;:])|(?<=  ))[ \t#*•=-]*([A-Za-z][A-Za-z /&-]*?)[ \t*]*\Z")
-_OWN_LINE = re.compile(r"^[ \t#*=]*+([A-Za-z][A-Za-z /&-]{1,45}+)[ \t*=\r]*+$", re.MULTILINE)
-_CAPITALS = re.compile(r"\b[A-Z][A-Z /&-]+\Z")
+_LONGEST = 70
+_MOST_WORDS = 8
+_BEFORE_COLON = re.compile(
+    r"(?:^|(?<=[\n.,;:|])|(?<=  )|(?<=\t))[ \t#*•=-]*+(?P<heading>[A-Za-z](?:[A-Za-z/&'-]| (?! ))*+(?:\([^()\n]*\))?)[ \t*]*\Z"
+)
+_WITH_SPACES = re.compile(r"(?m)^[ \t#*•=-]*+(?P<heading>[A-Za-z][A-Za-z ,/&-]*+)\Z")
+_CAPITALS = re.compile(r"\b(?P<heading>[A-Z][A-Z /&-]+)\Z")
+_OWN_LINE = re.compile(r"(?m)^[ \t#*=]*+(?P<heading>[A-Za-z][A-Za-z /&-]{1,45}+)[ \t*=]*+$")
+_BEFORE_LIST = re.compile(r"(?P<heading>[A-Z][A-Z /&-]{6,45}+)(?=, ?[A-Z1])")
+"""In a transcription that has commas for its line breaks, a heading in capitals may have no colon."""
+_ASIDE = re.compile(r"\(.*\)")
+_ALWAYS_HEADED = (
+    "allergies",
+    "family_history",
+    "warnings",
+    "discharge_medications",
+    "admission_medications",
+    "diagnoses",
+)
+_SHORT_SECTIONS = ("chief_complaint", "diagnoses", "allergies", "warnings", "procedures")
+"""Any heading ends these, known or not."""
 
 
 class Section(NamedTuple):
@@ -21,33 +43,93 @@ class Section(NamedTuple):
     end: int
     body: int
     """Where the heading ends."""
+    heading: str = ""
+    """In lower case."""
 
 
-def find_sections(text: str, lists: Lists = BUILT_IN) -> list[Section]:
+class _Headings:
+    def __init__(self, lists: Lists) -> None:
+        self.whole = {heading: name for name, headings in lists.entries("sections") for heading in headings}
+        self._keyed = [(name, set(key.split())) for name, keys in lists.entries("heading_words") for key in keys]
+        self.by_words = lru_cache(1 << 12)(self._by_words)
+
+    def _by_words(self, heading: str) -> str | None:
+        words = re.findall(r"[a-z]+", heading)
+        named = (name for name, key in self._keyed if key.issubset(words))
+        return next(named, None) if len(words) <= _MOST_WORDS else None
+
+
+_headings = cache(_Headings)
+
+
+def section_names(lists: Lists) -> list[str]:
+    return [UNHEADED, *lists.words("sections")]
+
+
+def find_sections(text: str, lists: Lists) -> list[Section]:
     """Sections that cover the whole text. What comes before any heading is named `none`."""
-    headings = sorted(_headings(text))
-    if not headings or headings[0][0] > 0:
-        headings.insert(0, (0, 0, UNHEADED))
-    ends = [start for start, _, _ in headings[1:]] + [len(text)]
-    return [Section(name, start, end, body) for (start, body, name), end in zip(headings, ends, strict=True)]
+    found = {one.start: one for one in (*_without_colons(text, _headings(lists)), *_at_colons(text, _headings(lists)))}
+    opened = [Section(UNHEADED, 0, 0, 0)]
+    for section in sorted(found.values(), key=lambda one: one.start):
+        last = opened[-1]
+        is_unknown = section.name == OTHER and section.body == section.start
+        if is_unknown and not (last.name in _SHORT_SECTIONS and text[last.start : last.body].isupper()):
+            continue
+        if section.start >= last.body:
+            opened.append(section)
+    ends = [section.start for section in opened[1:]] + [len(text)]
+    sections = [section._replace(end=end) for section, end in zip(opened, ends, strict=True)]
+    return sections[1:] if len(sections) > 1 and not sections[0].end else sections
 
 
-def _headings(text: str) -> list[tuple[int, int, str]]:
-    found = []
+def _at_colons(text: str, headings: _Headings) -> Iterator[Section]:
     for colon in re.finditer(":", text):
-        window = max(0, colon.start() - _LONGEST), colon.start()
-        for pattern in _BEFORE_COLON, _CAPITALS:
-            if (match := pattern.search(text, *window)) and (name := _name(match[match.lastindex or 0])):
-                # "# PE:" opens a problem in a hospital course, and not the physical exam.
-                if not (match[0].lstrip().startswith("#") and len(match[1]) < 4):
-                    found.append((match.start(match.lastindex or 0), colon.end(), name))
-                break
-    for line in _OWN_LINE.finditer(text):
+        if not text[colon.start() - 1 : colon.start()].isdigit() and (
+            section := _before(text, colon.start(), headings)
+        ):
+            yield section
+
+
+def _before(text: str, colon: int, headings: _Headings) -> Section | None:
+    """The section whose heading ends at this colon. One in capitals that we do not know has an empty heading."""
+    window = max(0, colon - _LONGEST), colon
+    matches = [
+        match for pattern in (_WITH_SPACES, _BEFORE_COLON, _CAPITALS) if (match := pattern.search(text, *window))
+    ]
+    # "# PE:" opens a problem in a hospital course, and not the physical exam.
+    if not matches or (matches[0][0].lstrip().startswith("#") and len(matches[0]["heading"]) < 4):
+        return None
+    for match in matches:
+        if name := headings.whole.get(heading := _plain(match["heading"])):
+            return Section(name, match.start("heading"), 0, colon + 1, heading)
+    written = min((match for match in matches if match.re is not _CAPITALS), key=lambda it: -it.start(), default=None)
+    if not written:
+        return None
+    heading, start = _plain(written["heading"]), written.start("heading")
+    name = headings.by_words(heading)
+    if name == "-":
+        return None
+    if name:
+        if written["heading"].isupper() or name in _ALWAYS_HEADED:
+            return Section(name, start, 0, colon + 1, heading)
+        # "Biopsy results: benign" may be a line of any section. The other words of "Plan for gout:" name a finding.
+        ends_line = text[colon + 1 : colon + _LONGEST].partition("\n")[0].strip() == ""
+        is_problem = written[0].lstrip().startswith("#")
+        return Section(name, start, 0, start, heading) if ends_line and not is_problem else None
+    return Section(OTHER, start, 0, start, heading) if written["heading"].isupper() and len(heading) > 5 else None
+
+
+def _without_colons(text: str, headings: _Headings) -> Iterator[Section]:
+    for line in (*_OWN_LINE.finditer(text), *_BEFORE_LIST.finditer(text)):
+        written, heading = line["heading"].strip(), _plain(line["heading"])
         # Alone on a line, a word in lower case is the tail of a wrapped sentence, and "PE" an item of a list.
-        if line[1][0].isupper() and (name := _name(line[1])) and line[1].strip() not in ("PE", "CC", "PC"):
-            found.append((line.start(1), line.end(), name))
-    return found
+        if written[0].isupper() and written not in ("PE", "CC", "PC"):
+            name = headings.whole.get(heading)
+            if not name and written.isupper() and len(heading.split()) <= 4:
+                name = headings.by_words(heading)
+            if name and name != "-":
+                yield Section(name, line.start("heading"), 0, line.end(), heading)
 
 
-def _name(heading: str) -> str | None:
-    return _NAMES.get(" ".join(heading.lower().split()))
+def _plain(heading: str) -> str:
+    return " ".join(_ASIDE.sub(" ", heading).lower().split())

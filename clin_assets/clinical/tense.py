@@ -1,4 +1,4 @@
-"""When a thing happened, as far as its sentence and section say."""
+"""When a thing happened, as far as its sentence says. `lists/tenses.txt` holds the cues."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,15 @@ class Tense(IntEnum):
 
     UNSAID = 0
     HISTORY = 1
-    """"History of", or under a past history. It may well go on, as hypertension does."""
+    """After "history of", or under a past history. It may well go on, as hypertension does."""
     REMOTE = 2
-    """Dated before this encounter: "in 2015", "as a child", "status post"."""
-    RESOLVED = 3
+    """Dated before this encounter: "in 2015", "years ago", "status post"."""
+    NOW = 3
+    """Said to go on: "currently", "for three days", "since 2015"."""
+    RESOLVED = 4
     """Over now, though perhaps treated in this encounter."""
-    CURED = 4
+    CURED = 5
     """Over before this encounter."""
-    NOW = 5
     PLANNED = 6
 
 
@@ -34,28 +35,52 @@ class Stretch(NamedTuple):
 
 _YEAR = re.compile(r"(19[3-9]|20[0-4])\d")
 _REACH = 60
+_ITEM_ENDS = frozenset({",", ";", "and", "but", "who", "with", "presents", "presented", "presenting", "admitted"})
 
 
 @cache
 def _cues(lists: Lists) -> Phrases[str]:
-    return Phrases({phrase_key(cue): head for head, cues in lists.entries("tenses") for cue in cues})
+    heads = lists.entries("tenses")
+    return Phrases({phrase_key(cue): head for head, cues in heads if head not in ("remark", "unit") for cue in cues})
 
 
 def find_tenses(words: Sequence[str], lists: Lists) -> Iterator[Stretch]:
     """The stretches of one sentence that a cue places in time."""
-    cues = list(_cues(lists).find(words))
+    cues, sets = list(_cues(lists).find(words)), lists.words("tenses")
     for number, (first, stop, head) in enumerate(cues):
         name, _, reach = head.partition(" ")
-        if reach == "onward":
-            later = (other for other, _, role in cues[number + 1 :] if role == "stop")
-            yield Stretch(Tense[name.upper()], stop, min(next(later, len(words)), stop + _REACH))
-        elif reach == "item":
-            yield Stretch(Tense[name.upper()], *_item(words, first))
-    for place, word in enumerate(words):
-        if _YEAR.fullmatch(word):
-            yield Stretch(Tense.REMOTE, *_item(words, place))
+        if not reach:
+            continue
+        tense = Tense[name.upper()]
+        if reach == "item":
+            if tense != Tense.RESOLVED or not {"not", "never", "until"} & set(words[max(first - 3, 0) : first]):
+                yield Stretch(tense, *_item(words, first, stop, sets["remark"]))
+            continue
+        later = (other for other, _, role in cues[number + 1 : number + _REACH] if role == "stop" and other > stop)
+        end = min(next(later, len(words)), stop + _REACH)
+        if reach == "phrase":
+            end = next((place for place in range(stop + 1, end) if words[place] in _ITEM_ENDS - {"and"}), end)
+        yield Stretch(tense, stop, end)
+    for place in (place for place, word in enumerate(words) if len(word) == 4 and _YEAR.fullmatch(word)):
+        if _dates_the_past(words, place, sets["unit"]):
+            yield Stretch(Tense.REMOTE, *_item(words, place, place + 1, sets["remark"]))
 
 
-def _item(words: Sequence[str], place: int) -> tuple[int, int]:
-    first = next((at + 1 for at in range(place, max(place - _REACH, -1), -1) if words[at] in (",", "and", ";")), 0)
-    return first, next((at for at in range(place, len(words)) if words[at] in (",", "and", ";")), len(words))
+def _dates_the_past(words: Sequence[str], place: int, units: frozenset[str]) -> bool:
+    """A year alone or with its month does. A whole date is as a rule of this encounter, and "2000 mg" no date."""
+    before = words[max(place - 4, 0) : place]
+    is_whole_date = before.count("/") > 1 or before.count("-") > 1 or (before[-1:] == [","] and before[-2:-1] < ["a"])
+    return not is_whole_date and "since" not in before and units.isdisjoint(words[place + 1 : place + 2])
+
+
+def _item(words: Sequence[str], first: int, stop: int, remarks: frozenset[str]) -> tuple[int, int]:
+    """The item of a list that holds a cue. A remark, as in "breast cancer, cured in 2005", joins the item before."""
+    start, floor = first, max(first - _REACH, 0)
+    while start > floor and (words[start - 1] not in _ITEM_ENDS or words[start] in remarks or words[start].isdigit()):
+        start -= 1
+    ends = (place for place in range(stop, min(stop + _REACH, len(words))) if words[place] in _ITEM_ENDS)
+    end = next(ends, min(stop + _REACH, len(words)))
+    # A date that opens its sentence speaks for what follows the comma: "In 2015, he had a stroke".
+    if start == 0 and words[0] in ("in", "as", "at", "back") and end - start < 6:
+        end = min(len(words), _REACH)
+    return start, end

@@ -10,9 +10,11 @@ from itertools import chain, compress
 import numpy as np
 from numpy.typing import NDArray
 
-from clin_assets.clinical.abbreviations import Abbreviations
+from clin_assets.clinical.abbreviations import Sense
+from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
 from clin_assets.clinical.normalizer import Normalizer, normalizer
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.spelling import Speller
 from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.clinical.words import split_words
 
@@ -52,6 +54,8 @@ class Terms:
     site: NDArray[np.bool_]
     lookalike: NDArray[np.bool_]
     """Whether its word means something else when it stands alone."""
+    clinging: NDArray[np.bool_]
+    """Whether it is an adjective of the next word, and that is no body part or further adjective."""
     operative: NDArray[np.bool_]
     """Whether its word names an operation."""
     implied: list[tuple[int, str]]
@@ -72,6 +76,23 @@ class Terms:
         """How often each term is said or implied."""
         return Counter(self.names + [term for _, term in self.implied])
 
+    @cached_property
+    def affirmed(self) -> list[bool]:
+        """Whether the note says each slot of its patient."""
+        said = np.maximum(self.note.onward[self.first], self.note.backward[self.last])
+        return np.isin(said, [place for place in range(len(ASSERTIONS)) if assertion_name(place) in AFFIRMED]).tolist()
+
+    def slots(self, start: int, end: int) -> slice:
+        """The slots of `text[start:end]`."""
+        return slice(*np.searchsorted(self.first, [self.note.token(start), self.note.token(end)]).tolist())
+
+    def word_after(self, slot: int) -> str:
+        return "".join(self.note.words[self.last[slot] + 1 : self.last[slot] + 2])
+
+    def dangles(self, slot: int, head: int) -> bool:
+        """Whether a word after a finding describes the next thing, as "chronic" does in "gout, on chronic steroids"."""
+        return slot > head and bool(self.clinging[slot])
+
     def span(self, first_slot: int, last_slot: int) -> tuple[int, int]:
         first = self.first[first_slot]
         if first and self.note.words[first - 1] == "type":
@@ -79,10 +100,10 @@ class Terms:
         return self.note.starts[first], self.note.ends[self.last[last_slot]]
 
 
-def read_terms(note: Note, abbreviations: Abbreviations) -> Terms:
+def read_terms(note: Note, abbreviations: Iterable[Sense], speller: Speller) -> Terms:
     words, firsts, lasts, shortened = _spelled_out(note, abbreviations)
     plain = normalizer(note.lists)
-    by_word, joined = plain.read(words)
+    by_word, joined = plain.read(words := speller.corrected(words))
     lasts[list(joined)] = lasts[list(joined.values())]
     word = np.repeat(np.arange(len(words)), np.fromiter(map(len, by_word), np.int64))
     # A heading says where we are, and names no finding.
@@ -91,6 +112,11 @@ def read_terms(note: Note, abbreviations: Abbreviations) -> Terms:
     clause = np.cumsum(note.opens_clause)[firsts[word]]
     overflow = (np.arange(len(terms)) - np.searchsorted(clause, clause)) // LONGEST_CLAUSE
     implied = list(map(plain.implied, terms))
+    modifier, site = _among(plain.classes["modifier"], terms), _among(plain.classes["site"], terms)
+    is_noun = ~(modifier | site | _among(plain.classes["describing"], terms)) & np.fromiter(
+        map(str.isalpha, terms), bool, len(terms)
+    )
+    before_noun = np.append((np.diff(word) == 1) & (np.diff(clause) == 0) & is_noun[1:], False)[: len(terms)]
     return Terms(
         note,
         plain,
@@ -101,9 +127,10 @@ def read_terms(note: Note, abbreviations: Abbreviations) -> Terms:
         breaks=np.cumsum(_among(_BREAKS, words), dtype=np.int64)[word],
         joins=np.cumsum(_among(_JOINS, words), dtype=np.int64)[word],
         abbreviated=shortened[word],
-        modifier=_among(plain.classes["modifier"], terms),
-        site=_among(plain.classes["site"], terms),
+        modifier=modifier,
+        site=site,
         lookalike=_among(plain.fillers["lookalike"], words)[word],
+        clinging=_among(plain.classes["clinging"], terms) & before_noun,
         operative=np.isin(word, word[_among(plain.operations, terms)]),
         implied=[(slot, broad) for slot in compress(range(len(terms)), implied) for broad in implied[slot]],
     )
@@ -113,12 +140,12 @@ def _among(wanted: Collection[str], words: Sequence[str]) -> NDArray[np.bool_]:
     return np.fromiter(map(wanted.__contains__, words), bool, len(words))
 
 
-def _spelled_out(note: Note, abbreviations: Abbreviations) -> tuple[list[str], Ints, Ints, NDArray[np.bool_]]:
+def _spelled_out(note: Note, abbreviations: Iterable[Sense]) -> tuple[list[str], Ints, Ints, NDArray[np.bool_]]:
     """The words with abbreviations written in full, each one's first and last token, and which were short."""
     words: list[str] = []
     sizes, lasts = np.ones(len(note.words), np.int64), np.arange(len(note.words))
     shortened, done = np.zeros(len(note.words), bool), 0
-    for first, stop, sense in abbreviations.find(note.tokens):
+    for first, stop, sense in abbreviations:
         long = split_words(sense)
         words += note.words[done:first] + long
         sizes[first:stop] = 0

@@ -21,9 +21,11 @@ from clin_assets.clinical.dictionaries import (
 )
 from clin_assets.clinical.drug_names import drug_table, lexicon_file
 from clin_assets.clinical.drugs import Drugs
-from clin_assets.clinical.entries import build_entries
+from clin_assets.clinical.entries import SOURCES, build_entries
 from clin_assets.clinical.index import CodeIndex
 from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.spelling import Speller
 from clin_assets.clinical.wordlists import BUILT_IN, Lists
 from clin_assets.core.files import atomic, fingerprint, write_parquet
 from clin_assets.core.settings import Settings
@@ -33,7 +35,14 @@ _TABLES = ("codes", "drugs", "abbreviations")
 _SOURCE = Path(__file__).parent
 # What is compiled is kept in the cache under a hash of its inputs, and of these files.
 _CODES_MADE_BY = ("dictionaries.py", "codes.py")
-_DRUGS_MADE_BY = ("drug_names.py", "words.py", "lists/drugs.txt", "lists/drug_words.txt")
+_DRUGS_MADE_BY = (
+    "drug_names.py",
+    "words.py",
+    "drug_classes.py",
+    "lists/drugs.txt",
+    "lists/drug_words.txt",
+    "lists/drug_classes.txt",
+)
 _INDEX_MADE_BY = ("entries.py", "index.py", "normalizer.py", "words.py")
 _TERM_LISTS = ("fillers", "roots", "terms")
 
@@ -44,6 +53,9 @@ class Vocabulary:
         self.terms_of, self.term_set = normalizer(lists).terms_of, normalizer(lists).term_set
         self.titles = cache(self._titles)
         self.index = cache(self._index)
+        self.tabular_note = cache(self._tabular_note)
+        self._finer = cache(lambda system: frozenset(self._rows(system, "finer")["code"].tolist()))
+        self._notes = cache(lambda source: dict(self._rows("icd10cm", source)[["code", "phrase"]].to_numpy()))
         self._sorted_codes = cache(lambda system: sorted(self.titles(system)))
         self._codes_by_title = cache(
             lambda system: {_plain(title): code for code, title in sorted(self.titles(system).items(), key=_by_length)}
@@ -69,6 +81,11 @@ class Vocabulary:
         tables = (_compiled(cache, (), pd.read_parquet, folder / f"{name}.parquet") for name in _TABLES)
         return _shared(cache, Lists(folder / "lists"), *tables)
 
+    @staticmethod
+    def upgrade(folder: Path) -> None:
+        """Format 1 saved no word lists, and read by those of the release at hand."""
+        BUILT_IN.save(folder / "lists")
+
     @property
     def identity(self) -> str:
         """A fingerprint of the content."""
@@ -92,11 +109,19 @@ class Vocabulary:
 
     @cached_property
     def drugs(self) -> Drugs:
-        return Drugs(pd.read_parquet(self._tables["drugs"]))
+        return Drugs(pd.read_parquet(self._tables["drugs"]), self.lists)
 
     @cached_property
     def abbreviations(self) -> Abbreviations:
         return Abbreviations(dict(pd.read_parquet(self._tables["abbreviations"]).to_numpy()), self.lists)
+
+    @cached_property
+    def speller(self) -> Speller:
+        titled, stem = self.index("icd10cm").term_ids, normalizer(self.lists).stem
+        return Speller(
+            self.lists,
+            lambda word: stem(word) in titled or not self.drugs.unknown([word]) or bool(self.drugs.scan([word])),
+        )
 
     def default_system(self, kind: str) -> str:
         """ICD-10, unless the only dictionary of this kind is of ICD-9."""
@@ -107,13 +132,14 @@ class Vocabulary:
         titles, code = self.titles(system), normalize_code(code)
         if code in titles or not code:
             return titles.get(code)
-        under = self._under(system, code)
+        under = self.under(system, code)
         return _shared_opening([titles[longer] for longer in under]) if under else None
 
     def is_prefix(self, system: str, code: str) -> bool:
-        return bool(self._under(system, code))
+        return bool(self.under(system, code))
 
-    def _under(self, system: str, code: str) -> list[str]:
+    def under(self, system: str, code: str) -> list[str]:
+        """The longer codes that begin with this one, in order."""
         codes = self._sorted_codes(system)
         return codes[bisect_right(codes, code) : bisect_left(codes, f"{code}~")]
 
@@ -121,12 +147,25 @@ class Vocabulary:
         """The code with this title, whatever its case and spacing; the longest, where several share it."""
         return self._codes_by_title(system).get(_plain(title))
 
-    def _rows(self, system: str) -> pd.DataFrame:
-        return pd.read_parquet(self._tables["codes"], filters=[("system", "==", system)])
+    def coarsened(self, system: str, code: str) -> str:
+        """The code, or the one that it falls under where the workspace's edition does not divide it so finely."""
+        while code in self._finer(system):
+            code = code[:-1].rstrip("X")
+        return code
+
+    def _tabular_note(self, source: str, code: str) -> Codes:
+        """The codes that ICD-10-CM's notes of one kind, such as `excludes1`, cite at a code or above it."""
+        return Codes(self._notes(source).get(code[:size], "") for size in range(3, len(code) + 1))
+
+    def _rows(self, system: str, *sources: str) -> pd.DataFrame:
+        return self._table[(self._table["system"] == system) & self._table["source"].isin(sources)]
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        return pd.read_parquet(self._tables["codes"])
 
     def _titles(self, system: str) -> dict[str, str]:
-        rows = self._rows(system)
-        rows = rows[rows["source"].isin(["title", "finer"])].drop_duplicates("code")
+        rows = self._rows(system, "title", "finer").drop_duplicates("code")
         return dict(zip(rows["code"].tolist(), rows["phrase"].tolist(), strict=True))
 
     def _index(self, system: str) -> CodeIndex:
@@ -136,7 +175,7 @@ class Vocabulary:
         key = fingerprint(_sources(_INDEX_MADE_BY), lists, self._tables["codes"])
         file = self._cache / "vocabulary" / f"{system}-{key}.npz"
         if not file.exists():
-            entries = build_entries(system, self._rows(system), self.lists)
+            entries = build_entries(system, self._rows(system, "finer", *SOURCES), self.lists)
             with atomic(file) as draft:
                 CodeIndex.build(entries, is_procedure, normalizer(self.lists)).save(draft)
         return CodeIndex.load(file)

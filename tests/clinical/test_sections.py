@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from clin_assets.clinical.sections import find_sections
 from clin_assets.clinical.sentences import find_sentences
+from clin_assets.clinical.wordlists import BUILT_IN
 
 PIECES = ["PMH:", "Plan", "\n", "\n\n", " ", ".", ",", "1.", "no", "Gout", "___", ":", "İ", "\r\n", "?", "#"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
@@ -23,25 +24,25 @@ TEXTS = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
     ],
 )
 def test_a_heading_is_found_however_it_is_written(text):
-    last = find_sections(text)[-1]
+    last = find_sections(text, BUILT_IN)[-1]
     assert (last.name, text[last.body : last.end].strip(" ,\r\n")) == ("past_medical_history", "gout")
 
 
 @pytest.mark.parametrize("text", ["She has gout.", "We agreed on the\nplan\n", "# PE: on heparin", ""])
 def test_text_without_headings_is_one_section(text):
-    assert find_sections(text) == [("none", 0, len(text), 0)]
+    assert find_sections(text, BUILT_IN) == [("none", 0, len(text), 0, "")]
 
 
 @given(TEXTS)
 def test_sections_cover_the_text_without_overlap(text):
-    sections = find_sections(text)
+    sections = find_sections(text, BUILT_IN)
     assert (sections[0].start, sections[-1].end) == (0, len(text))
     assert all(one.end == after.start for one, after in pairwise(sections))
 
 
 @given(TEXTS)
 def test_sentences_hold_every_sign_once(text):
-    assert "".join("".join(text[start:end] for start, end in find_sentences(text)).split()) == "".join(text.split())
+    assert "".join("".join(text[start:end] for start, end in find_sentences(text, BUILT_IN)).split()) == "".join(text.split())
 
 
 @pytest.mark.parametrize(
@@ -56,4 +57,4 @@ def test_sentences_hold_every_sign_once(text):
 )
 def test_sentences_end_at_stops_and_list_items_but_not_at_wraps(sentences):
     text = " ".join(sentences)
-    assert [text[start:end] for start, end in find_sentences(text)] == [sentence.strip() for sentence in sentences]
+    assert [text[start:end] for start, end in find_sentences(text, BUILT_IN)] == [sentence.strip() for sentence in sentences]

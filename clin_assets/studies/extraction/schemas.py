@@ -34,10 +34,25 @@ FINDING = {
     **dict.fromkeys(("start", "end"), "Int64"),
     **dict.fromkeys(("section", "assertion"), "str"),
     "score": "float64",
+    "principal": "boolean",
+}
+MENTIONS = {**FINDING, "time": "str"}
+MEDICATIONS = {
+    **dict.fromkeys(("note_id", "name", "mention"), "str"),
+    **dict.fromkeys(("start", "end"), "Int64"),
+    "status": "str",
+    "dose": "float64",
+    **dict.fromkeys(("unit", "route", "frequency"), "str"),
+    "as_needed": "boolean",
+    "drug_class": "str",
 }
 
 
-def findings(rows: Iterable[Mapping[str, object]] | pd.DataFrame) -> pd.DataFrame:
-    """The output table, with every column in its type. What a row leaves out is missing."""
+def typed(rows: Iterable[Mapping[str, object]] | pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
+    """A table with every column in its type. What a row leaves out is missing."""
     table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
-    return table.reindex(columns=list(FINDING)).astype(FINDING).reset_index(drop=True)
+    return table.reindex(columns=list(columns)).astype(dict(columns)).reset_index(drop=True)
+
+
+def findings(rows: Iterable[Mapping[str, object]] | pd.DataFrame) -> pd.DataFrame:
+    return typed(rows, FINDING)

@@ -18,13 +18,14 @@ from clin_assets.sources.mimic import mimic_input
 from clin_assets.sources.streams import read_text
 from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.extraction.baselines import MostFrequent, Tfidf
 from clin_assets.studies.extraction.encoder import Encoder
 from clin_assets.studies.extraction.exhibits import exhibits
 from clin_assets.studies.extraction.judge import judge_scores
 from clin_assets.studies.extraction.labels import with_systems, with_titles
 from clin_assets.studies.extraction.linker import Linker
+from clin_assets.studies.extraction.outputs import finished
 from clin_assets.studies.extraction.prompting.methods import FourShot, TwoShot, Verify, ZeroShot
 from clin_assets.studies.extraction.schemas import LABELS, PREDICTIONS, findings
 from clin_assets.studies.extraction.scoring import commonest_errors, score
@@ -102,6 +103,7 @@ class ExtractionStudy(Study[ExtractionSettings]):
     headline = "f1"
     headline_title = "micro-F1 on codes and ingredients"
     dbt_tables = ("cohort", "labels", "splits", "attrition")
+    fresh_optional = ("patient_id", "date")
 
     @property
     def paper(self) -> bool:
@@ -150,6 +152,9 @@ class ExtractionStudy(Study[ExtractionSettings]):
 
     def corpus(self) -> Iterator[Data]:
         return note_batches(self._notes)
+
+    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request) -> Predictions:
+        return finished(data, predictions, Vocabulary.load(context.settings, context.cache), request.mentions)
 
     def grid(self, method: str, model: str | None) -> list[Cell]:
         (cell,) = super().grid(method, model)

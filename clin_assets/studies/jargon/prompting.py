@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from clin_assets.clinical.sentences import find_sentences
+from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint, write_text
 from clin_assets.core.section import Section
@@ -131,7 +132,7 @@ def _merged(lists: list[list[Term]]) -> list[Term]:
 
 def _excerpt(text: str, terms: list[Term], room: int) -> str:
     """As much of a note as fits, the sentences that hold its best terms first."""
-    sentences = find_sentences(text)
+    sentences = find_sentences(text, BUILT_IN)
     starts = [span[0] for term in terms if (span := locate(term.term, text))]
     holding = [(start, end) for place in starts for start, end in sentences if start <= place < end]
     kept = []

@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 
 from clin_assets.clinical.sentences import find_sentences
+from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.core.files import fingerprint
 from clin_assets.ml.embedder import Embedder, Vectors
 
@@ -18,7 +19,7 @@ def passages(texts: Iterable[str], words: int = WORDS) -> list[str]:
     found: list[str] = []
     for text in texts:
         pieces: list[list[str]] = [[]]
-        for start, end in find_sentences(text):
+        for start, end in find_sentences(text, BUILT_IN):
             sentence = text[start:end].split()
             for first in range(0, len(sentence), words):
                 part = sentence[first : first + words]

@@ -1,1 +1,1 @@
-"""Coding a note by the official guidelines, with no training."""
+"""Coding a note by the official guidelines, with no training. `coder.py` gives the steps in order."""

@@ -1,23 +1,53 @@
-"""From a note's mentions to its codes."""
+"""From a note's mentions to its codes, by the ICD-10-CM Official Guidelines for Coding and Reporting.
 
+1. Past conditions become history codes, and operations and long-term drugs give status codes (`history`).
+2. Drugs give adverse effects and poisonings (`drug_effects`).
+3. What the clinician never weighed, such as a finding on examination, is left out (`selection`).
+4. Linked conditions become combination codes (`combination`), or those of pregnancy or a newborn (`obstetrics`).
+5. A code that another makes needless is left out (`redundancy`).
+6. One code is chosen as principal (`principal`).
+
+ICD-9 has only the steps that need no list of ICD-10 codes.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from clin_assets.clinical.assertion import ASSERTIONS
-from clin_assets.clinical.entries import required_terms
 from clin_assets.clinical.mentions import Mention
-from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.studies.extraction.coding.chart import ICD10, Chart
+from clin_assets.studies.extraction.coding.combination import combined
+from clin_assets.studies.extraction.coding.drug_effects import drug_effects
+from clin_assets.studies.extraction.coding.history import (
+    drug_statuses,
+    family_histories,
+    operation_statuses,
+    with_history,
+)
+from clin_assets.studies.extraction.coding.obstetrics import by_time_of_life
+from clin_assets.studies.extraction.coding.principal import principal
+from clin_assets.studies.extraction.coding.redundancy import Found, without_needless
+from clin_assets.studies.extraction.coding.selection import reportable
 
 
-def summarized(mentions: Iterable[Mention], vocabulary: Vocabulary) -> list[Mention]:
-    """The surest mention of each thing, without a vague one that another makes exact, as "knee pain" does "pain"."""
-    best: dict[str, Mention] = {}
-    for mention in sorted(mentions, key=lambda one: (ASSERTIONS.index(one.assertion), -one.score)):
-        best.setdefault(mention.code or mention.name, mention)
-    coded = [(one.code, one, set(required_terms(one.name, vocabulary.lists))) for one in best.values() if one.code]
-    for code, mention, terms in coded:
-        is_general = len(terms) == 1 and terms <= vocabulary.term_set(vocabulary.lists.words("fillers")["general"])
-        if is_general or "unspecified" in mention.name.lower() or "without" in mention.name:
-            exact = (other for other, one, more in coded if terms < more and one.assertion == mention.assertion)
-            if any(is_general or other[:3] == code[:3] for other in exact):
-                del best[code]
-    return list(best.values())
+class Diagnoses(NamedTuple):
+    codes: list[Mention]
+    """One for each code, with its best evidence."""
+    principal: str | None
+
+
+def code_diagnoses(chart: Chart) -> Diagnoses:
+    mentions = chart.affirmed
+    if chart.reading.system("diagnosis") == ICD10:
+        mentions = with_history(mentions, chart)
+        mentions += [*operation_statuses(chart), *drug_statuses(chart), *family_histories(chart), *drug_effects(chart)]
+        mentions = by_time_of_life(combined(reportable(mentions, chart), chart), chart)
+    found = without_needless(_by_code(mentions, chart), chart)
+    return Diagnoses([evidence[0] for evidence in found.values()], principal(found, chart))
+
+
+def _by_code(mentions: Iterable[Mention], chart: Chart) -> Found:
+    found = defaultdict(list)
+    for one in sorted(mentions, key=lambda one: (one.assertion != "present", chart.place(one), -one.score, one.start)):
+        found[one.concept].append(one)
+    return found

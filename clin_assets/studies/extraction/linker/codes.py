@@ -6,18 +6,22 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.codes import SYSTEMS
 from clin_assets.clinical.concepts import rule_scores
 from clin_assets.clinical.entries import NO_CODE, SIDES, required_terms
 from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
-from clin_assets.clinical.sections import SECTIONS
+from clin_assets.clinical.sections import section_names
 from clin_assets.clinical.terms import Ints, Terms
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Table, context
 
+_DESCRIBED = (
+    *("length", "letter", "third", "unspecified", "other", "title_terms", "is_prefix"),
+    *("absent", "absent_share", "side_share", "rarest_count", "in_category", "accepted"),
+)
 _PER_SLOT = 5
 _WIDEST_GAP = 4
 """Of a match with more words between its own, only the rarest is shown as evidence."""
@@ -61,7 +65,8 @@ class CodeFinder:
         quality -= matches.implied + 0.2 * matches.gap + 0.1 * np.minimum(index.rivals[matches.entry], 5)
         counted = self.counted[matches.assertion]
         chosen, rank = _best(index, matches, quality, rule > 0, counted, self._most)
-        table = _match_features(index, matches, reading, quality, rule, chosen, rank)
+        columns = _match_features(index, matches, reading, quality, rule, chosen, rank)
+        table = np.column_stack(list(columns.values()))
 
         scores = rule[chosen].tolist()
         found: dict[str, tuple[Candidate, int, list[float]]] = {}
@@ -81,9 +86,11 @@ class CodeFinder:
         return Evidence(
             candidates,
             np.column_stack(features).astype(np.float32),
+            (*columns, "form", "matches", "accepted_matches"),
             cues.plus(accepted),
             allows=lambda label: label.startswith(f"{self.system} ") and category(label) not in denied,
             describe=lambda labels: self._describe(labels, reading.held, accepted),
+            described=_DESCRIBED,
         )
 
     def _candidates(
@@ -136,7 +143,7 @@ class CodeFinder:
             absent = sum([weight for term, weight in weights.items() if term not in held])
             in_note = absent, absent / total, sides[side] if side else np.nan, held.get(rarest, 0)
             rows.append((*shape, *in_note, categories.get(category(label), 0), len(accepted)))
-        return np.array(rows, np.float32).reshape(-1, 13)
+        return np.array(rows, np.float32).reshape(-1, len(_DESCRIBED))
 
 
 def _best(
@@ -161,7 +168,7 @@ def _best(
 
 def _match_features(
     index: CodeIndex, matches: Matches, reading: Terms, quality: Floats, rule: Floats, chosen: Ints, rank: Ints
-) -> np.ndarray:
+) -> dict[str, ArrayLike]:
     entry, slots, first, last = (
         matches.entry[chosen],
         matches.slots[chosen],
@@ -178,24 +185,23 @@ def _match_features(
 
     rivals, claimed = by_slot(quality), by_slot((rule > 0) * matches.size.astype(float))
     note = reading.note
-    sections = [SECTIONS.index(note.section(note.starts[token])) for token in reading.first[first].tolist()]
+    names = section_names(note.lists)
+    sections = [names.index(note.section(note.starts[token])) for token in reading.first[first].tolist()]
     own = "found", "missing", "size", "gap", "strangers", "sites", "breaks", "joins", "implied", "ordered", "assertion"
-    return np.column_stack(
-        [
-            *(getattr(matches, name)[chosen] for name in own),
-            *(values[entry] for values in (index.source, index.doubtful, index.rivals, index.joined)),
-            matches.found[chosen] / index.total[entry],
-            np.where(there, index.weights[index.terms[entry]], 0).max(axis=1),
-            np.where(there, 0, index.weights[index.terms[entry]]).max(axis=1),
-            quality[chosen],
-            rule[chosen],
-            rank,
-            np.where(there, rivals, 0).max(axis=1) - quality[chosen],
-            np.where(there, rivals, 99).min(axis=1) - quality[chosen],
-            np.where(there, claimed, 0).max(axis=1) - matches.size[chosen],
-            np.where(there, claimed, 99).min(axis=1),
-            reading.abbreviated[first] | reading.abbreviated[last],
-            first / max(len(reading.names), 1),
-            sections,
-        ]
-    )
+    return {
+        **{name: getattr(matches, name)[chosen] for name in own},
+        **{name: getattr(index, name)[entry] for name in ("source", "doubtful", "rivals", "joined")},
+        "found_share": matches.found[chosen] / index.total[entry],
+        "rarest_found": np.where(there, index.weights[index.terms[entry]], 0).max(axis=1),
+        "rarest_missing": np.where(there, 0, index.weights[index.terms[entry]]).max(axis=1),
+        "quality": quality[chosen],
+        "rule": rule[chosen],
+        "rank": rank,
+        "best_rival": np.where(there, rivals, 0).max(axis=1) - quality[chosen],
+        "worst_rival": np.where(there, rivals, 99).min(axis=1) - quality[chosen],
+        "most_claimed": np.where(there, claimed, 0).max(axis=1) - matches.size[chosen],
+        "least_claimed": np.where(there, claimed, 99).min(axis=1),
+        "abbreviated": reading.abbreviated[first] | reading.abbreviated[last],
+        "position": first / max(len(reading.names), 1),
+        "section": sections,
+    }

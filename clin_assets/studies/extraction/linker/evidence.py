@@ -15,6 +15,7 @@ from clin_assets.clinical.terms import Ints, Terms
 Hashes = NDArray[np.uint64]
 Table = NDArray[np.float32]
 
+BY_RULES = "by_rules"
 _REACH = 3
 
 
@@ -40,6 +41,8 @@ class Candidate(NamedTuple):
     """Its words as written, and the word before and after."""
     learned: bool = False
     """Whether it was looked for only because it is a training label, which may be this very note's."""
+    overruled: bool = False
+    """Whether the note names it, and the coding rules leave it out."""
 
 
 def context(note: Note, start: int, end: int) -> tuple[str, str, str]:
@@ -91,18 +94,33 @@ class Evidence:
     candidates: list[Candidate]
     features: Table
     """One row a candidate."""
+    names: tuple[str, ...]
+    """Those of the columns of `features`."""
     cues: Cues
     allows: Callable[[str], bool]
     """Whether a label that only training notes suggest may be given: it is of the right system, and not denied."""
     describe: Callable[[Sequence[str]], Table]
     """Features that any label has in this note, found in it or not."""
+    described: tuple[str, ...]
+    """Their names."""
 
-    def with_proposals(self, proposals: Sequence[Candidate]) -> "Evidence":
-        """This evidence with a language model's candidates, and a feature that tells which those are."""
-        proposed = {one.label: one for one in proposals}
+    def with_source(self, name: str, offered: Sequence[Candidate]) -> "Evidence":
+        """This evidence with the candidates of another source, and a feature that tells which those are."""
+        labels = {one.label: one for one in offered}
         known = {one.label for one in self.candidates}
-        added = [one for label, one in proposed.items() if label not in known and self.allows(label)]
+        added = [one for label, one in labels.items() if label not in known and self.allows(label)]
         candidates = self.candidates + added
         features = np.pad(self.features, ((0, len(added)), (0, 1)), constant_values=np.nan)
-        features[:, -1] = [one.label in proposed for one in candidates]
-        return replace(self, candidates=candidates, features=features)
+        features[:, -1] = [one.label in labels for one in candidates]
+        return replace(self, candidates=candidates, features=features, names=(*self.names, name))
+
+    def with_rules(self, coded: Sequence[Candidate]) -> "Evidence":
+        """The same for what the coding rules give, which also overrule what they leave out."""
+        scores = {one.label: one.score for one in coded}
+        candidates = [
+            one._replace(
+                score=one.score or scores.get(one.label, 0.0), overruled=bool(one.score) and one.label not in scores
+            )
+            for one in self.candidates
+        ]
+        return replace(self, candidates=candidates).with_source(BY_RULES, coded)

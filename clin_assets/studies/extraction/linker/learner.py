@@ -15,6 +15,7 @@ from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, 
 from clin_assets.studies.extraction.linker.memory import (
     LINEAR,
     PRECISION,
+    RECALLED,
     SUPPORT,
     Memory,
     Tally,
@@ -30,6 +31,8 @@ RANKED_NOTES = 1500
 
 _FOLDS = 5
 _SUGGESTED = 40
+_LIKELY, _OVERRULED, _UNLIKELY = 0.5, -1.5, -4.0
+"""The log-odds that the trees set out from."""
 
 
 class Rows(NamedTuple):
@@ -42,13 +45,18 @@ class Rows(NamedTuple):
     """Those from the memory, which are missing for a label that it lacks."""
     keys: Hashes
     """What to look up in the tally."""
+    names: tuple[str, ...]
+    """Those of the columns of `found`."""
 
     def inputs(self, tallied: Table) -> Inputs:
         accepted = np.array([bool(candidate.score) for candidate in self.candidates])
         well_linked = (self.recalled[:, PRECISION] > 0.7) & (self.recalled[:, SUPPORT] >= 8)
+        overruled = np.array([candidate.overruled for candidate in self.candidates])
+        tallies = [f"{name}_{number}" for name in ("seen", "right") for number in range(self.keys.shape[1])]
         return Inputs(
             np.column_stack([self.found, self.recalled, tallied]),
-            start=np.where(accepted | well_linked, 0.5, -4.0),
+            [*self.names, *RECALLED, *tallies],
+            start=np.select([well_linked, overruled, accepted], [_LIKELY, _OVERRULED, _LIKELY], _UNLIKELY),
             new=accepted & (tallied[:, 0] == 0) & np.isnan(self.recalled[:, PRECISION]),
         )
 
@@ -75,7 +83,10 @@ class Learner:
         candidates = [candidate for rows in by_note for candidate in rows.candidates]
         if not candidates:
             return None
-        rows = Rows(candidates, *(np.concatenate([one[part] for one in by_note]) for part in (1, 2, 3)))
+        found, recalled, keys = (
+            np.concatenate(part) for part in zip(*((one.found, one.recalled, one.keys) for one in by_note), strict=True)
+        )
+        rows = Rows(candidates, found, recalled, keys, by_note[0].names)
         note = np.repeat(np.arange(len(by_note)), [len(one.candidates) for one in by_note])
         right = np.array([one.label in truths[at] for at, one in zip(note.tolist(), candidates, strict=True)], float)
         tallied = np.empty((len(note), 2 * rows.keys.shape[1]), np.float32)
@@ -151,7 +162,8 @@ def _rows(evidence: Evidence, labels: Sequence[str], memory: Memory) -> Rows:
     matched = np.pad(evidence.features[kept], ((0, len(names) - len(kept)), (0, 0)), constant_values=np.nan)
     places = list(map(remembered, names))
     recalled = np.where(np.reshape(places, (-1, 1)) < 0, np.float32("nan"), recalled[places])
-    return Rows(candidates, np.column_stack([matched, evidence.describe(names)]), recalled, _keys(candidates))
+    features = np.column_stack([matched, evidence.describe(names)])
+    return Rows(candidates, features, recalled, _keys(candidates), evidence.names + evidence.described)
 
 
 def _keys(candidates: Sequence[Candidate]) -> Hashes:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clin_assets.clinical.assertion import AFFIRMED, assertion_name
-from clin_assets.clinical.drugs import WORDS, Clues, Drugs, clues
-from clin_assets.clinical.medications import drug_score
+from clin_assets.clinical.drugs import Clues, Drugs, clues, drug_score
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.sections import SECTIONS
+from clin_assets.clinical.sections import section_names
 from clin_assets.clinical.terms import Terms
+from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
 from clin_assets.studies.extraction.linker.evidence import NO_CUES, Candidate, Cues, Evidence, context
 
 _LINKS = ("/", "-", "+")
-_STEMS = tuple(WORDS["stem"])
 _LONGEST_RUN = 5
 _UNKNOWN, _LEARNED = -1, -2
 """Trust in a rare word that stands where a drug might, and in a name that only a training label gives."""
@@ -49,6 +49,9 @@ class Features(NamedTuple):
     capitals: int
     generic_ending: bool
     score: float
+
+
+_NAMES = (*Features._fields, *Clues._fields, "places", "mean_score")
 
 
 class DrugFinder:
@@ -83,11 +86,13 @@ class DrugFinder:
         named = [candidate for candidate in candidates if candidate.score]
         return Evidence(
             candidates,
-            np.array(rows, np.float32).reshape(-1, len(Features._fields) + len(Clues._fields) + 2),
+            np.array(rows, np.float32).reshape(-1, len(_NAMES)),
+            _NAMES,
             # A label that quotes its note cannot be guessed from other words.
             NO_CUES if self.as_written else cues.plus(named),
             allows=lambda label: label not in denied,
             describe=lambda labels: np.full((len(labels), 1), len(named), np.float32),
+            described=("accepted",),
         )
 
     def _spans(self, note: Note) -> list[Span]:
@@ -98,12 +103,19 @@ class DrugFinder:
             Span(place, place + 1, _UNKNOWN)
             for place in self.drugs.unknown(words)
             if place not in taken
-            and (words[place].endswith(_STEMS) or taken & {place - 1, place + 1} or _is_ordered(note, place))
+            and (
+                words[place].endswith(_stems(note.lists)) or taken & {place - 1, place + 1} or _is_ordered(note, place)
+            )
         ]
         learned = [Span(first, stop, _LEARNED) for first, stop, _ in self._learned.find(words)]
         variants = _variants(note, known + unknown) if self.as_written else ()
         spans = {span[:2]: span for span in (*learned, *variants, *unknown, *known) if not note.in_heading[span.first]}
         return sorted(spans.values())
+
+
+@cache
+def _stems(lists: Lists) -> tuple[str, ...]:
+    return tuple(lists.words("drug_words")["stem"])
 
 
 def _is_ordered(note: Note, place: int) -> bool:
@@ -130,9 +142,9 @@ def _described(note: Note, spans: Sequence[Span]) -> Iterator[tuple[Span, Featur
             before_drug=bisect_left(opens, stop) < bisect_left(opens, stop + 1),
             drugs_near=bisect_left(opens, stop + 12) - bisect_left(opens, first - 12),
             assertion=max(note.onward[first], note.backward[stop - 1]),
-            section=SECTIONS.index(note.section(note.starts[first])),
+            section=section_names(note.lists).index(note.section(note.starts[first])),
             capitals=written[0].isupper() + written.isupper(),
-            generic_ending=written.lower().endswith(_STEMS),
+            generic_ending=written.lower().endswith(_stems(note.lists)),
             score=drug_score(span.trust, around) if span.ingredients else 0.0,
         )
         yield span, features, around
@@ -150,7 +162,7 @@ def _variants(note: Note, spans: Sequence[Span]) -> Iterator[Span]:
         ]
         ending_at[span.stop] = [span, *runs]
         yield from runs
-        if span.stop - span.first > 1 and note.words[span.stop - 1] in WORDS["salt"]:
+        if span.stop - span.first > 1 and note.words[span.stop - 1] in note.lists.words("drug_words")["salt"]:
             yield Span(span.first, span.stop - 1, span.trust)
 
 

@@ -14,7 +14,11 @@ from clin_assets.studies.extraction.linker.evidence import Hashes, Table
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-PRECISION, SUPPORT, LINEAR = 0, 1, 6
+RECALLED = (
+    *("link_precision", "link_support", "link_wins", "links", "links_won"),
+    *("label_share", "linear", "link_against_best"),
+)
+PRECISION, SUPPORT, LINEAR = map(RECALLED.index, ("link_precision", "link_support", "linear"))
 """Among a label's features: its best link's precision and count of notes, and the regression's score."""
 
 _LINKS_PER_LABEL = 25
@@ -93,7 +97,7 @@ class Memory:
         label, facts = self.link_labels[link], self.link_facts[link]
         linked, best = np.unique(label, return_index=True)
 
-        features = np.zeros((len(self.shares), 8), np.float32)
+        features = np.zeros((len(self.shares), len(RECALLED)), np.float32)
         features[linked, :3] = facts[best]
         features[:, 3] = np.bincount(label, facts[:, 0], len(self.shares))
         features[:, 4] = np.bincount(label, facts[:, 0] * facts[:, 2], len(self.shares))

@@ -1,4 +1,9 @@
-"""The linker as a method."""
+"""The linker as a method.
+
+A note is read once (`clinical/reading.py`). Untrained, the coding rules turn its mentions into codes (`coding/`). For a
+kind that has labels, whole and partial matches become candidates (`codes.py`, `medications.py`), the rules' verdict is
+one more piece of evidence, and a learner scores each candidate (`learner.py`).
+"""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -12,7 +17,8 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
-from clin_assets.clinical.codes import SYSTEMS, display_code
+from clin_assets.clinical.codes import SYSTEMS
+from clin_assets.clinical.drug_status import IN_USE
 from clin_assets.clinical.mentions import NOWHERE, Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.reading import Reading
@@ -21,13 +27,17 @@ from clin_assets.core.files import fingerprint
 from clin_assets.core.section import Section
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.extraction.coding.coder import summarized
+from clin_assets.studies.extraction.coding.chart import Chart
+from clin_assets.studies.extraction.coding.coder import Diagnoses, code_diagnoses
+from clin_assets.studies.extraction.coding.procedures import done_here
+from clin_assets.studies.extraction.linker import format_1
 from clin_assets.studies.extraction.linker.codes import CodeFinder, code_label
-from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, read_cues
+from clin_assets.studies.extraction.linker.evidence import BY_RULES, Candidate, Cues, Evidence, read_cues
 from clin_assets.studies.extraction.linker.learner import Learner
 from clin_assets.studies.extraction.linker.medications import DrugFinder, apart, drug_truths, quote_the_notes
 from clin_assets.studies.extraction.linker.proposals import Proposal, Proposals, ask, linked
-from clin_assets.studies.extraction.schemas import KINDS, findings
+from clin_assets.studies.extraction.outputs import Row, finding_row, medication_rows, principal_of
+from clin_assets.studies.extraction.schemas import KINDS, MEDICATIONS, findings, typed
 from clin_assets.studies.method import Cell, Method
 
 MEDICATION = "medication"
@@ -48,6 +58,20 @@ class Case:
     @cached_property
     def cues(self) -> Cues:
         return read_cues(self.reading.terms, self.counted)
+
+    @cached_property
+    def chart(self) -> Chart:
+        return Chart(self.reading)
+
+    @cached_property
+    def diagnoses(self) -> Diagnoses:
+        return code_diagnoses(self.chart)
+
+    def coded(self, kind: str) -> list[Mention]:
+        """What the rules give, untrained."""
+        if kind == MEDICATION:
+            return [medication.mention for medication in self.reading.medications if medication.status in IN_USE]
+        return self.diagnoses.codes if kind == "diagnosis" else done_here(self.chart)
 
 
 class LinkerOptions(Section):
@@ -95,12 +119,13 @@ class Linker(Method):
 
     def predict(self, data: Data) -> Predictions:
         proposals, status = ask(self.options.mentions_from, data, self.context)
-        rows = [
-            {"note_id": item["note_id"], **_row(mention)}
-            for item in data.items.to_dict("records")
-            for mention in self._link(self._read(item, proposals))
-        ]
-        return Predictions(findings(rows), status)
+        rows: list[Row] = []
+        medications: list[Row] = []
+        for item in data.items.to_dict("records"):
+            case = self._read(item, proposals)
+            rows += self._rows(case)
+            medications += medication_rows(item["note_id"], case.reading)
+        return Predictions(findings(rows), status, extras={"medications": typed(medications, MEDICATIONS)})
 
     def holds_note_text(self) -> bool:
         return bool(self.learners)
@@ -117,6 +142,9 @@ class Linker(Method):
         self.vocabulary = Vocabulary.open(folder / "vocabulary", self.context.cache)
         self.learners = {kind: Learner.load(folder / kind) for kind in state["learners"]}
         self.systems, self.as_written, self._finders = state["systems"], state["as_written"], {}
+
+    def upgrade(self, folder: Path, format: int) -> None:
+        format_1.upgrade(folder, with_proposals=bool(self.options.mentions_from))
 
     def _truths(self, kind: str, train: Data) -> dict[str, set[str]]:
         labels = train.labels[train.labels["kind"] == kind]
@@ -170,10 +198,15 @@ class Linker(Method):
                 else DrugFinder(self.vocabulary.drugs, self._counted(drug=True), seen, self.as_written)
             )
         evidence = self._finders[key].evidence(case.reading.terms, case.cues)
+        learner = self.learners.get(kind)
+        if not (kind == MEDICATION and self.as_written) and (not learner or BY_RULES in learner.trees.features):
+            evidence = evidence.with_rules([self._candidate(mention) for mention in case.coded(kind)])
         if not self.options.mentions_from:
             return evidence
         proposed = linked(case.proposals, kind, system, case.reading.note, self.vocabulary)
-        return evidence.with_proposals([self._candidate(one) for one in proposed if self._counts(one.assertion)])
+        return evidence.with_source(
+            "proposed", [self._candidate(one) for one in proposed if self._counts(one.assertion)]
+        )
 
     def _candidate(self, mention: Mention) -> Candidate:
         if mention.system and mention.code:
@@ -182,10 +215,15 @@ class Linker(Method):
             label = " ".join(mention.text.lower().split()) if self.as_written else mention.name
         return Candidate(label, mention.start, mention.end, mention.assertion, mention.score)
 
-    def _link(self, case: Case) -> Iterator[Mention]:
+    def _rows(self, case: Case) -> Iterator[Row]:
         for kind in KINDS:
             mentions = self._by_learner(kind, case) if kind in self.learners else self._by_rules(kind, case)
-            yield from sorted(mentions, key=lambda mention: (mention.start == NOWHERE, mention.start, mention.name))
+            first = None
+            if kind == "diagnosis":
+                first = principal_of(mentions, case.chart) if kind in self.learners else case.diagnoses.principal
+            for mention in sorted(mentions, key=lambda one: (one.start == NOWHERE, one.start, one.name)):
+                is_principal = mention.concept == first and mention.assertion in AFFIRMED
+                yield finding_row(case.item["note_id"], mention) | {"principal": is_principal}
 
     def _by_learner(self, kind: str, case: Case) -> list[Mention]:
         learner = self.learners[kind]
@@ -195,14 +233,17 @@ class Linker(Method):
         return [self._mention(kind, candidate, case.reading.note) for candidate in found]
 
     def _by_rules(self, kind: str, case: Case) -> list[Mention]:
-        note, system = case.reading.note, self._system(kind, case.item)
-        mentions = list(case.reading.of_kind(kind))
-        named = {mention.code or mention.name for mention in mentions}
-        proposed = linked(case.proposals, kind, system, note, self.vocabulary)
-        mentions += [mention for mention in proposed if (mention.code or mention.name) not in named]
-        return summarized(
-            (one for one in mentions if self._counts(one.assertion) and not _is_past_procedure(one)), self.vocabulary
-        )
+        found = {mention.concept: mention for mention in case.coded(kind)}
+        named = case.reading.of_kind(kind)
+        proposed = linked(case.proposals, kind, self._system(kind, case.item), case.reading.note, self.vocabulary)
+        more = [
+            one for one in proposed if self._counts(one.assertion) and one.concept not in {it.concept for it in named}
+        ]
+        if self.options.keep_denied:
+            more += (mention for mention in named if mention.assertion not in AFFIRMED)
+        for mention in more:
+            found.setdefault(mention.concept, mention)
+        return list(found.values())
 
     def _mention(self, kind: str, candidate: Candidate, note: Note) -> Mention:
         label, start, end, assertion, score = candidate[:5]
@@ -213,14 +254,3 @@ class Linker(Method):
         return Mention.at(
             note, start, end, kind, system, code, self.vocabulary.title(system, code) or code, assertion, score
         )
-
-
-def _row(mention: Mention) -> dict[str, object]:
-    row = {**mention._asdict(), "mention": mention.text}
-    if mention.system and mention.code:
-        row["code"] = display_code(mention.system, mention.code)
-    return row | dict.fromkeys(("mention", "start", "end", "section")) if mention.start == NOWHERE else row
-
-
-def _is_past_procedure(mention: Mention) -> bool:
-    return mention.kind == "procedure" and mention.section in ("past_medical_history", "past_surgical_history")

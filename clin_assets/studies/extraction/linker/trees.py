@@ -31,21 +31,25 @@ _PARAMETERS = {
 
 
 class Inputs(NamedTuple):
-    """Each array has one element a candidate."""
+    """Each array has one row a candidate."""
 
     features: np.ndarray
+    names: list[str]
+    """Those of the columns of `features`."""
     start: np.ndarray
     """The log-odds that the trees set out from, so that a few notes only adjust the rules."""
     new: np.ndarray
     """Whether the rules accept it and training never met its label."""
 
     def where(self, kept: np.ndarray) -> "Inputs":
-        return Inputs(*(part[kept] for part in self))
+        return Inputs(self.features[kept], self.names, self.start[kept], self.new[kept])
 
 
 @dataclass(frozen=True)
 class Trees:
     booster: "Booster"
+    features: list[str]
+    """The features that it was grown on. A later release may offer more, and in another order."""
     say: float
     """How much the trees count for a new label. If training held few of those, or few notes, the rules know better."""
     threshold: float = 0.5
@@ -68,10 +72,11 @@ class Trees:
 
         booster = train(_PARAMETERS, Dataset(inputs.features, right, init_score=inputs.start), _ROUNDS)
         experience = np.interp(notes, _FEW_TO_ENOUGH_NOTES, (0, 1))
-        return cls(booster, say=float(min(experience, inputs.new.sum() / _ENOUGH_NEW)))
+        return cls(booster, inputs.names, say=float(min(experience, inputs.new.sum() / _ENOUGH_NEW)))
 
     def score(self, inputs: Inputs) -> np.ndarray:
-        change = np.asarray(self.booster.predict(inputs.features, raw_score=True, num_threads=1))
+        known = inputs.features[:, [inputs.names.index(name) for name in self.features]]
+        change = np.asarray(self.booster.predict(known, raw_score=True, num_threads=1))
         return 1 / (1 + np.exp(-inputs.start - np.where(inputs.new, self.say, 1) * change))
 
     def save(self, file: Path) -> None:

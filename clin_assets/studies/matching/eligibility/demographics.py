@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.scopes import WORDS
+from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.sources.trials.demographics import YEARS_IN
 from clin_assets.studies.matching.eligibility.cues import CUES
 
@@ -62,5 +62,5 @@ def _about_patient(note: Note, found: re.Match[str]) -> bool:
     first, stop = note.token(found.start()), note.token(found.end())
     following = note.words[stop : stop + 1] if note.text[found.end() : found.end() + 1] == " " else []
     preceding = note.words[max(first - 3, 0) : first]
-    another = (WORDS["relative"] | {"born"}) & {*following, *preceding} and "." not in preceding
+    another = (BUILT_IN.words("cues")["relative"] | {"born"}) & {*following, *preceding} and "." not in preceding
     return not another and note.assertion(*found.span()) != "family"

@@ -130,7 +130,7 @@ class Lexicon:
 
     def read(self, note: Note) -> list[Term]:
         """A note's terms in order, with what each implies."""
-        reading = read_terms(note, self.vocabulary.abbreviations)
+        reading = read_terms(note, self.vocabulary.abbreviations.in_note(note), self.vocabulary.speller)
         found: list[Term] = []
         # The radiation of a pain is no treatment.
         spreading = {note.token(cue.start(1)) for cue in _SPREADING.finditer(note.text)}

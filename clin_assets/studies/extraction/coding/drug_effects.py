@@ -1,0 +1,56 @@
+"""Adverse effects and poisonings, which are coded by the drug's class."""
+
+from collections.abc import Iterator
+
+from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.tense import Tense
+from clin_assets.studies.extraction.coding.chart import Chart
+
+ACCIDENT, SELF_HARM, ADVERSE_EFFECT = "125"
+"""The character of a code in T36 to T50 that gives the intent."""
+
+_OTHER_DRUG = "T50905"
+
+
+def drug_effects(chart: Chart) -> Iterator[Mention]:
+    for drug, names in _agents(chart):
+        if intent := _intent(drug, chart):
+            classes = (code for code, drugs in chart.lists.entries("drug_effects") if names.intersection(drugs))
+            code = next(classes, _OTHER_DRUG)
+            # The intent takes the place of the 5 in the list's code, which is that of an adverse effect.
+            place = code.rindex(ADVERSE_EFFECT)
+            code = f"{code[:place]}{intent}{code[place + 1 :]}".ljust(6, "X") + "A"
+            yield chart.coded(drug._replace(assertion="present"), code)
+
+
+def _agents(chart: Chart) -> Iterator[tuple[Mention, set[str]]]:
+    """Each drug or class of drugs that the note names, with its wider classes."""
+    note, drugs = chart.note, chart.vocabulary.drugs
+    for drug in chart.reading.drugs:
+        yield drug, {drug.name, *drug.wider}
+    if any(chart.says(name, " ".join(note.words)) for name in ("toxic", "overdose", "caused by", "effect of")):
+        for first, stop, name in drugs.find_classes(note.tokens.written):
+            yield chart.at(note.starts[first], note.ends[stop - 1], _OTHER_DRUG), set(drugs.classes(name))
+
+
+def _intent(drug: Mention, chart: Chart) -> str | None:
+    note = chart.note
+    before, after = chart.around(drug, before=5, after=3)
+    next_words, last_words = " ".join(after.split()[:2]), " ".join(before.split()[-3:])
+    is_overdose = chart.says("overdose", next_words) or chart.says("overdose of", before)
+    is_effect = chart.says("toxic", next_words) or chart.says("effect of", last_words)
+    if not (is_overdose or is_effect or chart.says("caused by", last_words)):
+        return None
+    is_past = note.tense(drug.start, drug.end) in (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
+    if is_past or note.assertion(drug.start, note.ends[min(note.token(drug.end), len(note.ends) - 1)]) not in (
+        "present",
+        "possible",
+    ):
+        return None
+    if is_overdose:
+        return SELF_HARM if chart.says("self-harm", " ".join(chart.around(drug))) else ACCIDENT
+    sentence = note.sentence[note.token(drug.start)]
+    has_effect = any(
+        note.sentence[note.token(one.start)] == sentence and one.start < drug.start for one in chart.affirmed
+    )
+    return ADVERSE_EFFECT if is_effect or has_effect else None

@@ -1,0 +1,93 @@
+"""History and status codes: for what is over, for what an operation left, and for drugs taken long."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.concepts import code_sets
+from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.specificity import sharpened
+from clin_assets.clinical.tense import Tense
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import Phrases
+from clin_assets.studies.extraction.coding.chart import Chart, Place
+
+FORMER_SMOKER = "Z87891"
+
+
+def with_history(mentions: list[Mention], chart: Chart) -> list[Mention]:
+    """Each past condition under its history code, or left out where it has none."""
+    ended = {one.code for one in mentions if _is_over(one, chart)}
+    current, past = [], []
+    for one in mentions:
+        # "Her stroke", in the story of one that the note calls past, is that one.
+        is_retold = (
+            one.code in ended and not chart.is_assessed(one) and chart.note.tense(one.start, one.end) != Tense.NOW
+        )
+        (past if is_retold or _is_over(one, chart) else current).append(one)
+    active = {one.concept[:3] for one in current if one.concept[0] in "CF"}
+    histories = ((one, _code_in("history_codes", one.concept, chart)) for one in past if one.concept[:3] not in active)
+    return current + [chart.coded(one, code) for one, code in histories if code and one.assertion == "present"]
+
+
+def _is_over(mention: Mention, chart: Chart) -> bool:
+    tense = chart.note.tense(mention.start, mention.end)
+    if mention.concept in chart.sets["smoking"]:
+        words = " ".join(chart.around(mention))
+        return (tense == Tense.REMOTE or chart.says("gave up", words)) and not chart.says("not given up", words)
+    if tense == Tense.CURED and mention.concept in chart.sets["remits"]:
+        return True
+    # What was treated and resolved during a stay is still coded for that stay.
+    if tense == Tense.RESOLVED:
+        in_stay = mention.section in ("hospital_course", "diagnoses") or chart.says(
+            "stay", " ".join(chart.around(mention))
+        )
+        return not in_stay
+    return mention.time == "past"
+
+
+def _code_in(name: str, code: str, chart: Chart) -> str | None:
+    return next((head for head, codes in code_sets(chart.lists, name).items() if code in codes), None)
+
+
+def family_histories(chart: Chart) -> Iterator[Mention]:
+    """A relative's illness is coded only where the clinician lists it, or it is the reason for the visit."""
+    for one in chart.reading.conditions:
+        is_listed = chart.place(one) in (Place.DIAGNOSES, Place.ASSESSMENT, Place.COMPLAINT)
+        if one.assertion == "family" and is_listed and chart.says("family history", chart.around(one)[0]):
+            if code := _code_in("family_codes", one.concept, chart):
+                yield chart.coded(one._replace(assertion="present"), code)
+
+
+@cache
+def _statuses(lists: Lists) -> Phrases[str]:
+    terms_of = normalizer(lists).terms_of
+    return Phrases({" ".join(terms_of(name)): code for code, names in lists.entries("statuses") for name in names})
+
+
+def operation_statuses(chart: Chart) -> Iterator[Mention]:
+    """What an earlier operation left, as a stent or the want of a kidney."""
+    terms, note = chart.reading.terms, chart.note
+    for first, stop, code in _statuses(chart.lists).find(terms.names):
+        span = terms.span(first, stop - 1)
+        if code != "-" and note.assertion(*span) == "present" and terms.clause[first] == terms.clause[stop - 1]:
+            mention = chart.at(*span, code)
+            before, after = chart.around(mention, before=3, after=3)
+            is_past = note.tense(*span) in (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
+            if is_past or chart.says("in place", f"{before} _ {after}"):
+                for exact in sharpened(mention.concept, range(first, stop), terms, chart.vocabulary):
+                    yield chart.coded(mention, exact)
+
+
+def drug_statuses(chart: Chart) -> Iterator[Mention]:
+    """The long-term use of anticoagulants, insulin and the like."""
+    for medication in chart.reading.medications:
+        if medication.long_term and medication.status == "taking" and medication.mention.assertion in AFFIRMED:
+            names = {medication.name, *medication.mention.wider}
+            is_local = medication.route in ("topical", "inhaled", "nasal", "ophthalmic", "otic")
+            for code, drugs in chart.lists.entries("long_term_drugs"):
+                if names.intersection(drugs) and not is_local:
+                    if code != "-":
+                        yield chart.coded(medication.mention, code)
+                    break

@@ -1,0 +1,56 @@
+"""Which of a note's conditions a coder reports at all."""
+
+from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.tense import Tense
+from clin_assets.studies.extraction.coding.chart import Chart, Place
+
+
+def reportable(mentions: list[Mention], chart: Chart) -> list[Mention]:
+    """What the clinician assessed, and the lasting conditions and statuses of the patient's history."""
+    denied = {one.concept[:3] for one in chart.reading.conditions if one.assertion == "absent"}
+    return [
+        one for one in mentions if _counts(one, chart) and (one.assertion == "present" or _stands(one, denied, chart))
+    ]
+
+
+def _counts(mention: Mention, chart: Chart) -> bool:
+    code, place, sets = mention.concept, chart.place(mention), chart.sets
+    if code in sets["bare"] or (code in sets["only if concluded"] and place > Place.ASSESSMENT):
+        return False
+    if code in sets["status"] and _is_yet_to_be(mention, chart):
+        return False
+    if not chart.is_concluded or place <= Place.ASSESSMENT:
+        return True
+    if code in sets["symptom"] or code in sets["minor"]:
+        # A complaint on arrival has been settled by the conclusion, unless that names only other things.
+        return place == Place.COURSE or (place <= Place.COMPLAINT and not _is_settled(chart))
+    if place == Place.PROVISIONAL:
+        return code not in sets["settled by the end"]
+    if place == Place.EXAMINATION:
+        return code in sets["seen on examination"]
+    return place != Place.FINDINGS or code in sets["complication"]
+
+
+def _stands(mention: Mention, denied: set[str], chart: Chart) -> bool:
+    """A possible condition is coded if it is still possible at the end."""
+    if chart.is_concluded:
+        place = chart.place(mention)
+        return place <= Place.ASSESSMENT or (place == Place.COURSE and mention.concept[:3] not in denied)
+    return mention.concept[:3] not in denied or mention.start > max(
+        one.start
+        for one in chart.reading.conditions
+        if one.assertion == "absent" and one.concept[:3] == mention.concept[:3]
+    )
+
+
+def _is_yet_to_be(mention: Mention, chart: Chart) -> bool:
+    """A pacemaker that is planned, or is being put in, is no status."""
+    tense = chart.note.tense(mention.start, mention.end)
+    before, after = chart.around(mention, before=4, after=2)
+    is_being_done = mention.section == "procedures" or chart.says("doing", f"{before} {after}")
+    return tense == Tense.PLANNED or (is_being_done and tense in (Tense.UNSAID, Tense.NOW))
+
+
+def _is_settled(chart: Chart) -> bool:
+    concluded = (one for one in chart.affirmed if chart.place(one) <= Place.ASSESSMENT)
+    return any(one.assertion == "present" for one in concluded)

@@ -1,0 +1,92 @@
+"""What `extract` gives beside a method's findings: the principal diagnosis, the medications and every mention."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.codes import display_code, normalize_code
+from clin_assets.clinical.mentions import NOWHERE, Mention
+from clin_assets.clinical.reading import Reading
+from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.extraction.coding.chart import Chart
+from clin_assets.studies.extraction.coding.principal import principal
+from clin_assets.studies.extraction.schemas import FINDING, MEDICATIONS, MENTIONS, typed
+
+Row = dict[str, object]
+
+
+def finding_row(note_id: str, mention: Mention) -> Row:
+    row = {"note_id": note_id, **mention._asdict(), "mention": mention.text}
+    if mention.system and mention.code:
+        row["code"] = display_code(mention.system, mention.code)
+    return row | dict.fromkeys(("mention", "start", "end", "section")) if mention.start == NOWHERE else row
+
+
+def medication_rows(note_id: str, reading: Reading) -> Iterator[Row]:
+    for medication in reading.medications:
+        place = {"mention": medication.mention.text, "start": medication.mention.start, "end": medication.mention.end}
+        yield {"note_id": note_id, **medication._asdict(), **place}
+
+
+def principal_of(diagnoses: Iterable[Mention], chart: Chart) -> str | None:
+    """The principal one of any method's diagnoses, placed by its own evidence and by the note's mentions of its category."""
+    found = {
+        one.concept: [one, *(other for other in chart.affirmed if other.concept[:3] == one.concept[:3])]
+        for one in diagnoses
+        if one.assertion in AFFIRMED
+    }
+    return principal(found, chart)
+
+
+def finished(data: Data, predictions: Predictions, vocabulary: Vocabulary, with_mentions: bool) -> Predictions:
+    """The linker has read its notes, and gives the first two itself. For any other method they are read here."""
+    rows, extras = typed(predictions.rows, FINDING), dict(predictions.extras)
+    is_read = "medications" in extras
+    if with_mentions or not is_read:
+        medications: list[Row] = []
+        mentions: list[Row] = []
+        places = rows.groupby("note_id").indices
+        for item in data.items.to_dict("records"):
+            systems = {kind: item.get(f"{kind}_system") for kind in ("diagnosis", "procedure")}
+            reading = Reading(
+                item["text"], vocabulary, {kind: name for kind, name in systems.items() if pd.notna(name)}
+            )
+            if with_mentions:
+                mentions += (finding_row(item["note_id"], mention) for mention in reading.mentions)
+            if not is_read:
+                medications += medication_rows(item["note_id"], reading)
+                _mark_principal(rows, places.get(item["note_id"], []), reading)
+        extras.setdefault("medications", typed(medications, MEDICATIONS))
+        if with_mentions:
+            extras["mentions"] = _with_principal(typed(mentions, MENTIONS), rows)
+    tables = {name: _with_patient(table, data) for name, table in extras.items()}
+    return replace(predictions, rows=_with_patient(rows.fillna({"principal": False}), data), extras=tables)
+
+
+def _mark_principal(rows: pd.DataFrame, places: Iterable[int], reading: Reading) -> None:
+    own = rows.iloc[list(places)].dropna(subset="code")
+    own = own[own["kind"] == "diagnosis"].fillna({"start": NOWHERE, "end": NOWHERE, "assertion": "present"})
+    diagnoses = {place: _mention(row, reading) for place, row in own.to_dict("index").items()}
+    chosen = principal_of(diagnoses.values(), Chart(reading))
+    if first := [place for place, mention in diagnoses.items() if mention.code == chosen][:1]:
+        rows.loc[first, "principal"] = True
+
+
+def _mention(row: Mapping, reading: Reading) -> Mention:
+    facts = row["system"], normalize_code(row["code"]), row["name"], row["assertion"], 0.0
+    return Mention.at(reading.note, row["start"], row["end"], "diagnosis", *facts)
+
+
+def _with_principal(mentions: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """A mention is principal if it is the principal diagnosis's evidence."""
+    key = ["note_id", "kind", "start", "end"]
+    evidence = rows.loc[rows["principal"].fillna(False), key]
+    return mentions.assign(principal=pd.MultiIndex.from_frame(mentions[key]).isin(pd.MultiIndex.from_frame(evidence)))
+
+
+def _with_patient(table: pd.DataFrame, data: Data) -> pd.DataFrame:
+    notes = data.items.reindex(columns=["note_id", "patient_id", "date"]).astype("str")
+    return table.merge(notes, on="note_id", how="left")
