@@ -18,6 +18,7 @@ from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.wordlists import Lists
 
+_VAGUE = ("unspecified", "without complications", "uncomplicated", "unspecified organism", "unspecified site")
 _PCS_LENGTH = 7
 _WIDEST_GAP = 4
 _BEST_SCORE, _WORST_SCORE, _COST_OF_A_FLAW = 0.95, 0.5, 0.06
@@ -83,7 +84,7 @@ def wider_codes(code: str, system: str, vocabulary: Vocabulary) -> frozenset[str
         return frozenset(prefixes)
     titles = vocabulary.titles(system)
     vague = {prefix + tail for prefix in prefixes[2:] for tail in ("9", "90", "909", "919", "0")}
-    wider = {other for other in vague if titles.get(other, "").endswith("unspecified") and other[:3] in titles}
+    wider = {other for other in vague if titles.get(other, "").endswith(_VAGUE) and other[:3] in titles}
     wider = {other for other in wider if _is_kind_of(code, other, vocabulary)}
     wider |= {other for other, kinds in code_sets(vocabulary.lists, "wider").items() if code in kinds}
     return frozenset({*prefixes, *wider} - {code})

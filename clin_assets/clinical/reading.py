@@ -13,6 +13,7 @@ from clin_assets.clinical.demographics import Age, Sex, find_age, find_sex
 from clin_assets.clinical.medications import DrugReading, Medication, read_drugs
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.phrases import Phrase, find_phrases
 from clin_assets.clinical.terms import Terms, read_terms
 from clin_assets.clinical.values import Value, find_values
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -68,6 +69,11 @@ class Reading:
     @cached_property
     def sex(self) -> Sex | None:
         return find_sex(self.note)
+
+    @cached_property
+    def phrases(self) -> list[Phrase]:
+        """The note's own wording of its conditions and drugs, and its tests, procedures and other uncoded phrases."""
+        return find_phrases(self.note, self.conditions + self.drugs)
 
     def of_kind(self, kind: str) -> list[Mention]:
         return getattr(self, {"diagnosis": "conditions", "procedure": "procedures", "medication": "drugs"}[kind])

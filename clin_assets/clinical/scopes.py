@@ -13,7 +13,7 @@ from clin_assets.clinical.words import Phrases, phrase_key
 
 _LONGEST_REACH = 80
 _CLOSERS = frozenset({",", ".", ";", ")", "and", "but", "|"})
-_OPENERS = frozenset({",", ":", ";", "(", "|", "and"})
+_OPENERS = frozenset({".", ",", ":", ";", "(", "|", "and"})
 _POSSESSIVES = frozenset({"her", "his", "their", "your", "my"})
 
 
@@ -95,9 +95,9 @@ class Sentence:
         for role in cue.roles:
             if role.endswith("answer") and cue.first > 0 and (following in _CLOSERS or following in self.near["means"]):
                 return role
-        if last in ("negative", "neg", "absent", "-") and (
-            before in (*_OPENERS, ".") or not self.words[cue.first].isalpha()
-        ):
+        # "Negative fever", at the start of an item.
+        opens_item = before in _OPENERS or self.words[cue.first] == ":"
+        if last in ("negative", "neg", "absent") and opens_item and "absent answer" in cue.roles:
             return "absent phrase"
         if not self.words[cue.first].isalpha() and last in ("no", "nil", "denies", "denied", "never"):
             return "absent onward"

@@ -21,7 +21,7 @@ _BEFORE_COLON = re.compile(
 )
 _WITH_SPACES = re.compile(r"(?m)^[ \t#*•=-]*+(?P<heading>[A-Za-z][A-Za-z ,/&-]*+)\Z")
 _CAPITALS = re.compile(r"\b(?P<heading>[A-Z][A-Z /&-]+)\Z")
-_OWN_LINE = re.compile(r"(?m)^[ \t#*=]*+(?P<heading>[A-Za-z][A-Za-z /&-]{1,45}+)[ \t*=]*+$")
+_OWN_LINE = re.compile(r"(?m)^[ \t#*=]*+(?P<heading>[A-Za-z][A-Za-z /&-]{1,45}+)[ \t*=\r]*+$")
 _BEFORE_LIST = re.compile(r"(?P<heading>[A-Z][A-Z /&-]{6,45}+)(?=, ?[A-Z1])")
 """In a transcription that has commas for its line breaks, a heading in capitals may have no colon."""
 _ASIDE = re.compile(r"\(.*\)")

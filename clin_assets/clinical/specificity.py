@@ -25,7 +25,7 @@ class Sibling(NamedTuple):
     terms: frozenset[str]
     """What its title asks for beyond the first code's."""
     linked: bool
-    """Whether those follow "with" or "due to", and so may stand anywhere in the clause."""
+    """Whether those follow "with" or "due to", and so may stand further off."""
 
 
 def sharpened(code: str, slots: Sequence[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:
@@ -34,7 +34,7 @@ def sharpened(code: str, slots: Sequence[int], terms: Terms, vocabulary: Vocabul
     if not siblings:
         return [code]
     own, near = {terms.names[slot] for slot in slots}, beside(slots, terms)
-    clause = near | _in_clause(slots, terms) if any(sibling.linked for sibling in siblings) else near
+    clause = near | _after_link(max(slots), terms) if any(sibling.linked for sibling in siblings) else near
     sides = near.intersection(SIDES)
 
     def best(side: set[str]) -> str:
@@ -119,15 +119,19 @@ def _same_phrase(one: int, other: int, terms: Terms) -> bool:
     )
 
 
-def _in_clause(slots: Sequence[int], terms: Terms) -> set[str]:
-    first, last = min(slots), max(slots)
-    around = range(max(first - _FARTHEST, 0), min(last + _FARTHEST, len(terms.names)))
-    same = (slot for slot in around if terms.clause[slot] == terms.clause[first] and terms.affirmed[slot])
-    return {
-        terms.names[slot]
-        for slot in same
-        if terms.note.tenses[terms.first[slot]] == terms.note.tenses[terms.first[first]]
-    }
+def _after_link(last: int, terms: Terms) -> set[str]:
+    """The affirmed terms after a "with" or "due to" that closely follows a mention, to the end of its clause."""
+    words, links = terms.note.words, terms.normalizer.fillers["linking"]
+    following = range(last + 1, min(last + _FARTHEST, len(terms.names)))
+    slots = [slot for slot in following if terms.sentence(slot) == terms.sentence(last) and terms.affirmed[slot]]
+    for place, slot in enumerate(slots[:_NEAR]):
+        if not links.isdisjoint(words[terms.last[last] + 1 : terms.last[slot] + 1]):
+            return {
+                terms.names[slot]
+                for slot in slots[place:]
+                if not terms.note.tenses[terms.first[slot]] > terms.note.tenses[terms.first[last]]
+            }
+    return set()
 
 
 @lru_cache(1 << 13)

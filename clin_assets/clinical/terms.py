@@ -86,6 +86,9 @@ class Terms:
         """The slots of `text[start:end]`."""
         return slice(*np.searchsorted(self.first, [self.note.token(start), self.note.token(end)]).tolist())
 
+    def sentence(self, slot: int) -> int:
+        return int(self.note.sentence[self.first[slot]])
+
     def word_after(self, slot: int) -> str:
         return "".join(self.note.words[self.last[slot] + 1 : self.last[slot] + 2])
 

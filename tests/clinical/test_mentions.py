@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-
 WORDS = ["no", "mother", "HTN", "pain", "left knee", "Lasix", "40 mg", "___", "PMH:", *",.\n:İß\u202fa-()😀\x00"]
 
 

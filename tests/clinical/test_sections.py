@@ -42,7 +42,9 @@ def test_sections_cover_the_text_without_overlap(text):
 
 @given(TEXTS)
 def test_sentences_hold_every_sign_once(text):
-    assert "".join("".join(text[start:end] for start, end in find_sentences(text, BUILT_IN)).split()) == "".join(text.split())
+    assert "".join("".join(text[start:end] for start, end in find_sentences(text, BUILT_IN)).split()) == "".join(
+        text.split()
+    )
 
 
 @pytest.mark.parametrize(
@@ -57,4 +59,6 @@ def test_sentences_hold_every_sign_once(text):
 )
 def test_sentences_end_at_stops_and_list_items_but_not_at_wraps(sentences):
     text = " ".join(sentences)
-    assert [text[start:end] for start, end in find_sentences(text, BUILT_IN)] == [sentence.strip() for sentence in sentences]
+    assert [text[start:end] for start, end in find_sentences(text, BUILT_IN)] == [
+        sentence.strip() for sentence in sentences
+    ]

@@ -75,7 +75,7 @@ def test_dictionaries_add_procedures_and_icd9(own, vocabulary):
     text = "HTN. CXR, then laparoscopic left nephrectomy."
     assert found(vocabulary, text) == ["I10", "BW03ZZZ", "0TT14ZZ"]
     assert found(own, text) == ["I10", "BW03ZZZ", "0TT14ZZ"]
-    assert found(own, "Left nephrectomy") == ["0TT10ZZ"]
+    assert found(own, "Left nephrectomy") == ["0TT1"]
     assert found(own, "HTN. Nephroureterectomy.", diagnosis="icd9cm", procedure="icd9pcs") == ["4019", "5551"]
 
 

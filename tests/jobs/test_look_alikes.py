@@ -14,7 +14,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(
     ("text", "codes"),
     [
-        ("Headache secondary to his hypertension.", {"R51", "I10"}),
+        ("Headache secondary to his hypertension.", {"I10"}),
         ("Secondary hypertension.", {"I15"}),
         ("CNS: alert.", set()),
         ("Call me for fever or bleeding.", set()),

@@ -89,4 +89,6 @@ def _with_principal(mentions: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _with_patient(table: pd.DataFrame, data: Data) -> pd.DataFrame:
     notes = data.items.reindex(columns=["note_id", "patient_id", "date"]).astype("str")
+    # A note with no patient has been made its own, so that it can be split and resampled.
+    notes["patient_id"] = notes["patient_id"].mask(notes["patient_id"] == notes["note_id"])
     return table.merge(notes, on="note_id", how="left")

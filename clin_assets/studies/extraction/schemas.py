@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from clin_assets.core.schemas import Schema, spellings
+from clin_assets.studies.extraction.code_forms import code_faults
 
 KINDS = ("diagnosis", "procedure", "medication")
 
@@ -20,7 +21,9 @@ CHOICES = {
     ),
 }
 
-LABELS = Schema("labels", required=("note_id", "kind"), optional=("system", "code", "name"), choices=CHOICES)
+LABELS = Schema(
+    "labels", required=("note_id", "kind"), optional=("system", "code", "name"), choices=CHOICES, faults=code_faults
+)
 
 PREDICTIONS = Schema(
     "predictions",

@@ -1,6 +1,7 @@
 import json
 from random import Random
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,6 +10,7 @@ from clin_assets.core.settings import Settings
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
 from clin_assets.studies.extraction.linker import Linker, learner
+from clin_assets.studies.extraction.linker.trees import Inputs
 from clin_assets.studies.method import Cell
 from tests.ml.stand_ins import completion, error, question, scripted_server
 
@@ -173,7 +175,7 @@ def test_untrained_it_codes_no_operation_from_the_past_history(context, tmp_path
     (tmp_path / "px.csv").write_text("code,title\n5122,Cholecystectomy\n4709,Other appendectomy\n")
     settings = Settings.parse({"vocabulary": {"procedures": ["px.csv"]}}, root=tmp_path)
     linker = new(Context(settings, context.cache))
-    assert things(linker, "PSH: appendectomy\nProcedure: cholecystectomy") == {"5122"}
+    assert things(linker, "PSH: appendectomy\nProcedure: cholecystectomy") == {"5122", "Z9049"}
 
 
 def test_each_note_is_coded_in_its_own_version_and_labels_supply_missing_titles(context):
@@ -198,9 +200,14 @@ def test_notes_beyond_those_that_the_trees_see_still_teach_words(context, monkey
     assert "R627" in things(linker, admissions(1).items["text"][0])
 
 
-def test_linkers_saved_in_format_1_have_the_features_that_are_read_now(trained):
-    widths = {kind: one.trees.booster.num_feature() for kind, one in trained.learners.items()}
-    assert widths == {"diagnosis": 72, "medication": 49}
+def test_the_trees_find_their_features_by_name(trained):
+    trees = trained.learners["diagnosis"].trees
+    features = np.random.default_rng(0).random((20, len(trees.features)))
+    inputs = Inputs(features, trees.features, np.zeros(20), np.zeros(20, bool))
+    later = inputs._replace(
+        features=np.column_stack([np.ones(20), features[:, ::-1]]), names=["new", *trees.features[::-1]]
+    )
+    assert trees.score(later).tolist() == trees.score(inputs).tolist()
 
 
 def test_the_model_depends_neither_on_the_order_of_notes_nor_on_a_notes_neighbours(context, trained):
