@@ -55,9 +55,17 @@ def _cues(lists: Lists) -> Phrases[dict[str, str]]:
         action, _, side = head.partition(" ")
         if side in ("before", "after", "either") or action == "plain":
             for phrase in phrases:
-                for one in ("before", "after") if side == "either" else (side,):
-                    sides.setdefault(phrase_key(phrase), {})[one] = action
+                for key in _with_objects(phrase_key(phrase)):
+                    for one in ("before", "after") if side == "either" else (side,):
+                        sides.setdefault(key, {})[one] = action
     return Phrases(sides)
+
+
+def _with_objects(phrase: str) -> list[str]:
+    """The cue "started on" is also "started her on"."""
+    verb, _, rest = phrase.partition(" ")
+    takes_one = rest.endswith(("on", "with", "off")) and verb not in ("is", "was", "has", "had", "no")
+    return [phrase, *(f"{verb} {one} {rest}" for one in ("her", "him", "you", "the patient") if takes_one)]
 
 
 class Sentence:
@@ -141,14 +149,9 @@ class Sentence:
                 actions[drug][-1] = "change"
 
     def _without_object(self, cue: Cue, action: str) -> str:
-        """ "Changed to 40 mg" and "changed to oral" keep the drug, and "changed to a statin" does not."""
-        if action != "switch":
-            return action
-        rest = [word for word in self.words[cue.stop : cue.stop + 4] if word not in ("to", "back", "over", "from")]
-        is_other = (
-            self.words[cue.stop : cue.stop + 1] in (["to"], ["by"], ["with"]) and bool(rest) and rest[0].isalpha()
-        )
-        return "switch" if is_other and rest[0] not in self._known["manner"] else "change"
+        """A drug that is "changed to 40 mg" goes on, and one that is "changed to another agent" does not."""
+        is_replaced = not self._known["other"].isdisjoint(self.words[cue.stop : cue.stop + 4])
+        return "change" if action == "switch" and not is_replaced else action
 
     def _groups(self, drugs: Sequence[Span], cues: Sequence[Cue]) -> list[list[int]]:
         groups: list[list[int]] = []
@@ -276,6 +279,8 @@ class Sentence:
         is_conditional = is_future and not self._known["condition"].isdisjoint([*clause, *verbs])
         if is_weighed or is_conditional or (is_future and "if" in rest and action != "continue"):
             return _IF_NEEDED.get(action, "consider" if is_weighed else action)
+        if action == "give" and own[0].endswith("ing") and not {"is", "currently", "been", "now"}.isdisjoint(verbs):
+            return "use"
         return "prescribe" if action == "give" and has_modal and verbs[-1:] != ["to"] else action
 
     def _clause(self, stop: int) -> Sequence[str]:

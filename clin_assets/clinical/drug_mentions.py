@@ -131,8 +131,8 @@ def _score(note: Note, sentence: Sentence, drug: Drug, around: Clues, drugs: Dru
     follows_amount = drug.first > opening and words[drug.first - 1][0].isdigit() and not note.in_heading[drug.first - 1]
     if is_shorthand and (follows_amount or following[:1] == ["of"] or not known["grade"].isdisjoint(following[:1])):
         return _IN_CONTEXT if around.dose and not follows_amount else None
-    if around.dose or (around.listed and _opens_entry(note, drug) and following[:1] not in (["was"], ["is"], ["of"])):
-        return drug_score(drug.trust, around)
+    if around.dose or _is_entry(note, drug, around):
+        return drug_score(drug.trust, around) or _IN_CONTEXT
     if around.form and (name not in known["substance"] or not known["delivery"].isdisjoint(following[:1])):
         return _IN_CONTEXT
     if name in known["substance"] or not drugs.classes(drug.ingredients[0]):
@@ -144,11 +144,12 @@ def _score(note: Note, sentence: Sentence, drug: Drug, around: Clues, drugs: Dru
     return _IN_CONTEXT * (is_allergy or (has_number and name == "asa"))
 
 
-def _opens_entry(note: Note, drug: Drug) -> bool:
-    return (
-        not note.words[drug.first - 1][0].isdigit()
-        or "\n" in note.text[note.ends[drug.first - 1] : note.starts[drug.first]]
-    )
+def _is_entry(note: Note, drug: Drug, around: Clues) -> bool:
+    """Whether a name opens an entry in a list of medications."""
+    before, following = note.words[drug.first - 1], note.words[drug.stop : drug.stop + 1]
+    opens_line = "\n" in note.text[note.ends[drug.first - 1] : note.starts[drug.first]]
+    is_listed = around.listed or (note.section(note.starts[drug.first]).endswith("medications") and before in _ROW_JOINERS)
+    return is_listed and (opens_line or not before[0].isdigit()) and following not in (["was"], ["is"], ["of"])
 
 
 def _stands_alone(note: Note, drug: Drug, drugs: Drugs) -> bool:

@@ -39,6 +39,7 @@ class Report(NamedTuple):
     actions: Sequence[str]
     is_earlier: bool
     """Its sentence tells of a time before this encounter."""
+    is_past_tense: bool
     is_here: bool
     """Its sentence speaks of the hospital, or of today."""
     is_bedside: bool
@@ -74,6 +75,8 @@ def events(report: Report, encounter: Encounter) -> list[str]:
         return [_event("give", report, encounter)]
     if report.is_earlier:
         return ["past"]
+    if report.section in _HISTORY and report.is_past_tense and not report.is_here and encounter.has_current_list:
+        return ["took"]
     return ["use" if report.is_scheduled else "named"]
 
 
@@ -96,6 +99,8 @@ def _event(action: str, report: Report, encounter: Encounter) -> str:
         return "consider" if in_history else "start"
     if action in ("start", "prescribe", "discharge") and in_history:
         return "past" if report.is_earlier and report.is_course else "took" if report.is_course else "home"
+    if action == "home" and in_history and report.is_past_tense and not encounter.is_stay and not report.is_earlier:
+        return "took"
     if action in ("home", "on") and report.is_earlier:
         return "past" if action == "home" or report.is_course else "on"
     if action == "finish":
@@ -178,7 +183,7 @@ def _status(state: str, report: Report, is_home: bool, encounter: Encounter) -> 
         has_ended = not _ENDS.isdisjoint(report.actions)
         return "stopped" if has_ended and not (encounter.is_stay or report.is_bedside or report.is_here) else "given"
     if state == "took":
-        is_over = encounter.has_current_list or encounter.is_stay or encounter.is_procedure or report.is_course
+        is_over = encounter.has_current_list or report.is_course or "home" not in report.actions
         return "stopped" if is_over else "taking"
     if state == "prescribed":
         return "taking"

@@ -174,6 +174,7 @@ def _report(note: Note, named: Named, dosing: Dosing, kinds: frozenset[str]) -> 
         section=_section(note, named, is_scheduled),
         actions=named.actions,
         is_earlier=is_dated and not is_here and note.section(start) != "hospital_course",
+        is_past_tense=not {"was", "were", "had"}.isdisjoint(words) and {"is", "currently", "now"}.isdisjoint(words),
         is_here=is_here,
         is_bedside=is_bedside or dosing.route in _PARENTERAL,
         is_course=not known["course class"].isdisjoint(kinds) or dosing.course == "short",
@@ -226,7 +227,7 @@ def _encounter(note: Note, reports: Sequence[Sequence[Report]]) -> Encounter:
     return Encounter(
         is_stay=is_stay and (bool(sections & _STAY_SECTIONS) or not is_procedure),
         is_procedure=is_procedure and not sections & _STAY_SECTIONS,
-        has_current_list="medications" in sections,
+        has_current_list=any("medications" in own for own in listings),
         has_discharge_list=has_discharge_list,
         omits_home_drugs=has_discharge_list and _says(note.words, note.lists, "home goes on"),
         course=next((section.start for section in note.sections if section.name == "hospital_course"), len(note.text)),
