@@ -28,14 +28,26 @@ _SAME = {
     "every 7 days": "weekly",
     "every 1 hours": "every hour",
 }
+_WEIGHT = r"(?<![a-z])(?:mg|mcg|[µμu]g|g|iu|u|units|kg|m2|ml|tablets?)"
+_NO_MOMENT = r"(?! (?:before|after|prior|later|ago|apart))"
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
+        # Tokenised text has spaces in its numbers, and may have lost its slashes: "2 . 5 mg kg day".
+        (r"(?<=\d) (?:(\.)\s(?=\d)|,\s(?=\d{3} ))", r"\1"),
+        (r"^ (\d[\d.]*) (?=\d[\d.]* ?m[c]?g)", r" \1/"),
+        (
+            rf"({_WEIGHT}) (?=(?:kg|m2|dl|ml|min|minute|h|hour|day|d|week)\b|(?:c )?\d+ ?(?:h|hours|hrs)\b{_NO_MOMENT})(?:c )?",
+            r"\1/",
+        ),
         (r"(?<=[a-z])\.|(?<=\d)\.(?=[a-z])", ""),  # "p.o. b.i.d."
         (r"[a-z-]+ \((\d[\d.]*)\)(?= [a-z])(?<!mg \(\d\))", r"\1"),  # "Two (2) Tablet"
         (r"(?<=\d),(?=\d{3}\b)|(?<=[1-9])\.(?=000\b)|(?<=\d) (?=000\b)", ""),  # "10,000"
         (r"(?<=\d),(?=\d\d? ?[mgµμ])", "."),  # "2,5 mg"
+        (r"\b1 ?: ?\d{3,}", "1%"),  # Epinephrine's "1:100,000" is a strength.
         (r"(?<![\d\w])\.(?=\d)", "0."),
+        (r"\b(?:one|1) and (?:a|one)[ -]half\b", "1.5"),
+        (r"\b(?:one[ -])?half\b(?: of)?(?: an?\b)?|½", "0.5"),
         (r"\b(\d) 1/2\b", r"\1.5"),
         (r"(?<![\d/.])1/2(?![\d/.])", "0.5"),
         (r"(?<=\d)k\b", "000"),
@@ -86,7 +98,10 @@ def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, pr
         amounts=amount.numbers if amount else (),
         unit=amount.unit if amount else None,
         route=next((part.roles["route"] for part in parts if "route" in part.roles), None),
-        frequency=_frequency(own[cut:]) or _frequency(own[:cut]) or _frequency(leading),
+        frequency=_split_day(own, trailing[len(own) :])
+        or _frequency(own[cut:])
+        or _frequency(own[:cut])
+        or _frequency(leading),
         as_needed=any("as" in part.roles for part in parts),
         course=_course([*_parts(before, lists)[-_MOST_STRANGERS * 2 :], *trailing]),
         is_count=amount is not None and amount.kind in ("count", "actuation"),
@@ -161,7 +176,7 @@ def _own(parts: Sequence[_Part]) -> Iterator[_Part]:
     for place, part in enumerate(parts):
         roles = part.roles
         following = next((one for one in parts[place + 1 :] if one.roles.keys() != {"filler"}), _Part("", {}))
-        if "end" in roles or part.text in (";", "."):
+        if "end" in roles or part.text in (";", ".") or ("limit" in roles and "number" in seen):
             return
         if "separator" in roles:
             # A second route or frequency, as in "Coreg twice a day, nebulizers as needed", is another drug's.
@@ -262,6 +277,14 @@ def _frequency(parts: Sequence[_Part]) -> str | None:
     """The first, unless it only says that the dose is a day's, as in "3 g/day every 8 hours" and "daily at bedtime"."""
     found = [part.roles["frequency"] for part in parts if "frequency" in part.roles]
     return found[1] if found[1:] and found[0] in ("once daily", "once") else next(iter(found), None)
+
+
+def _split_day(own: Sequence[_Part], rest: Sequence[_Part]) -> str | None:
+    """ "40 mg in the morning and 20 mg at night" is twice daily."""
+    if not (own and rest[2:] and rest[0].text == "and" and "number" in rest[1].roles):
+        return None
+    times = [part for part in (*own, *rest[2:5]) if part.roles.get("frequency") in ("once daily", "at bedtime")]
+    return "twice daily" if len(times) == 2 and times[0].text != times[1].text else None
 
 
 def _course(parts: Sequence[_Part]) -> str | None:

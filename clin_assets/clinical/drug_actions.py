@@ -7,6 +7,7 @@ on admission and restarted at discharge".
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from clin_assets.clinical.wordlists import Lists
@@ -26,7 +27,8 @@ _NEAR, _FAR = 2, 6
 """How many unknown words may part such an action, and any other, from its drug."""
 _DENIED = {
     **dict.fromkeys(
-        ("on", "use", "home", "start", "give", "prescribe", "discharge", "advise", "consider", "past"), "avoid"
+        ("on", "use", "home", "start", "switch to", "give", "prescribe", "discharge", "advise", "consider", "past"),
+        "avoid",
     ),
     **dict.fromkeys(("resume", "continue", "finish"), "stop"),
     **dict.fromkeys(("stop", "change", "switch"), "continue"),
@@ -34,9 +36,8 @@ _DENIED = {
     "allergy": "avoid",
 }
 _IF_NEEDED = {
-    **dict.fromkeys(("start", "give", "advise", "discharge"), "consider"),
+    **dict.fromkeys(("start", "switch to", "give", "advise", "discharge"), "consider"),
     **dict.fromkeys(("stop", "change", "switch", "continue"), "use"),
-    "resume": "stop",
 }
 
 
@@ -58,6 +59,11 @@ def _cues(lists: Lists) -> Phrases[dict[str, str]]:
                 for key in _with_objects(phrase_key(phrase)):
                     for one in ("before", "after") if side == "either" else (side,):
                         sides.setdefault(key, {})[one] = action
+    for key, actions in sides.items():
+        # "Resumed on" stands after its drug in "aspirin was resumed on Monday".
+        verb, _, rest = key.partition(" ")
+        if rest in ("on", "with") and "after" in sides.get(verb, {}):
+            actions.setdefault("after", sides[verb]["after"])
     return Phrases(sides)
 
 
@@ -70,7 +76,9 @@ def _with_objects(phrase: str) -> list[str]:
 
 class Sentence:
     def __init__(self, words: Sequence[str], lists: Lists) -> None:
-        self.words, self._known = words, lists.words("drug_cues")
+        # The "i" of "b.i.d." is no pronoun.
+        self.words = ["i." if pair == ("i", ".") else pair[0] for pair in pairwise([*words, ""])]
+        self._known = lists.words("drug_cues")
         found = _cues(lists).find(words)
         self.cues = [
             Cue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if "" not in sides
@@ -79,11 +87,18 @@ class Sentence:
     def cue_beside(self, span: Span) -> bool:
         """Whether a cue takes this very word as its drug, as in "started on iron" and "potassium was repleted"."""
         first, stop = span
+        passed = self._known["auxiliary"] | self._known["negation"] | {"x"}
         leading = (cue for cue in self.cues if cue.before not in (None, *_OF_ANYTHING) and cue.stop <= first)
         trailing = (cue for cue in self.cues if cue.after not in (None, *_OF_ANYTHING) and cue.first >= stop)
         return any(self._known["opening"].issuperset(self.words[cue.stop : first]) for cue in leading) or any(
-            self._known["auxiliary"].issuperset(self.words[stop : cue.first]) for cue in trailing
+            all(word in passed or word[0].isdigit() for word in self.words[stop : cue.first]) for cue in trailing
         )
+
+    def mood(self) -> str | None:
+        """What the sentence as a whole suggests of a drug that no cue reaches: "Stevens-Johnson syndrome after A"."""
+        if not self._known["reaction"].isdisjoint(self.words) and self._known["negation"].isdisjoint(self.words):
+            return "allergy"
+        return None if self._known["doubt"].isdisjoint(self.words) else "supposed"
 
     def heading_action(self) -> str | None:
         """What a line such as "Stop taking these:" does with the drugs listed under it."""
@@ -114,15 +129,15 @@ class Sentence:
             if subject and not is_switch:
                 takes_object = False
             if is_switch and takes_object and coming:
-                is_to = not {"to", "by", "with"}.isdisjoint(self.words[cue.stop : start])
+                is_to = not {"to", "by", "with"}.isdisjoint(self.words[cue.first + 1 : start])
                 action = self._meant(cue, "switch")
                 for drug in (subject or last or []) if is_to else coming:
                     actions[drug].append(action)
                 if is_to:
                     for drug in coming:
-                        actions[drug].append(self._meant(cue, "start"))
+                        actions[drug].append(self._meant(cue, "switch to"))
                 governing = cue if not is_to else None
-                if governing and self.words[cue.stop - 1] != "of":
+                if governing and self.words[cue.stop - 1] not in ("of", "for"):
                     self._switch_to(governing, coming, groups, drugs, actions)
             elif takes_object and coming and cue.before:
                 for drug in coming:
@@ -130,7 +145,11 @@ class Sentence:
                         actions[drug].append(self._meant(cue, "give" if cue.before == "dose" else cue.before))
             elif subject and cue.after:
                 for drug in subject:
-                    actions[drug].append(self._meant(cue, self._without_object(cue, cue.after)))
+                    if cue.after != "home" or actions[drug] in ([], ["on"], ["use"]):
+                        actions[drug].append(self._meant(cue, self._without_object(cue, cue.after)))
+            elif last and cue.before and self.words[cue.stop : cue.stop + 1] in (["it"], ["them"]):
+                for drug in last:
+                    actions[drug].append(self._meant(cue, self._without_object(cue, cue.before)))
             elif earlier and not last and cue.after and self._is_of_pronoun(cue):
                 carried.append(self._meant(cue, self._without_object(cue, cue.after)))
         return actions, carried
@@ -143,7 +162,7 @@ class Sentence:
         between = self.words[drugs[old[-1]][1] : drugs[new[0]][0]] if new else []
         if new and len(between) <= _LONGEST_GAP and not {"to", "with", "by"}.isdisjoint(between[-_FAR:]):
             for drug in new:
-                actions[drug].append(self._meant(cue, "start"))
+                actions[drug].append(self._meant(cue, "switch to"))
         elif self.words[cue.stop - 1] != "from":
             for drug in old:
                 actions[drug][-1] = "change"
@@ -227,7 +246,7 @@ class Sentence:
         opening, end = max(self._opening(cue), drugs[group[-1]][1]), drugs[group[-1]][1]
         between, verbs = self.words[end:opening], self.words[opening : cue.first]
         following = self.words[cue.stop] if cue.stop < len(self.words) else "."
-        is_closed = following in self._known["closer"] or following[0].isdigit()
+        is_closed = self.words[cue.stop - 1] == "on" or following in self._known["closer"] or following[0].isdigit()
         if len(between) > _LONGEST_SUBJECT or (not is_closed and not self._is_passive(cue) and between):
             return []
         is_loose = cue.before is None and not verbs and between and cue.after in _ENDINGS
@@ -269,7 +288,7 @@ class Sentence:
         has_modal = not self._known["modal"].isdisjoint(verbs)
         is_future = has_modal or not any(word.endswith("ed") or word in self._known["told"] for word in own)
         rest = self.words[cue.stop : cue.stop + _LONGEST_GAP]
-        if action == "resume" and is_future and not self._known["later"].isdisjoint(rest):
+        if action == "resume" and is_future and not self._known["later"].isdisjoint([*rest, *clause[:1]]):
             return "stop"
         is_weighed = any(
             other.before in ("consider", "avoid") and opening - 1 <= other.stop <= cue.first
@@ -279,6 +298,20 @@ class Sentence:
         is_conditional = is_future and not self._known["condition"].isdisjoint([*clause, *verbs])
         if is_weighed or is_conditional or (is_future and "if" in rest and action != "continue"):
             return _IF_NEEDED.get(action, "consider" if is_weighed else action)
+        is_at_discharge = (
+            "discharge" in [*clause, *rest]
+            and "until" not in rest
+            and all(other.after != "stop" for other in self.cues)
+        )
+        if action in ("start", "switch to", "continue", "resume", "home") and is_at_discharge:
+            return "discharge"
+        if (
+            own[0] == "treated"
+            and opening == cue.first
+            and opening
+            and self.words[opening - 1] not in self._known["person"]
+        ):
+            return "treated"
         if action == "give" and own[0].endswith("ing") and not {"is", "currently", "been", "now"}.isdisjoint(verbs):
             return "use"
         return "prescribe" if action == "give" and has_modal and verbs[-1:] != ["to"] else action

@@ -11,11 +11,12 @@ from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
 
 _PANEL_ROW = re.compile(
-    r"[A-Za-z/ ]{0,20}(?:-{2,}|[ \t:]+)[ \t]*(?:[<=>]*[ \t]*[\d./]+[ \t]+)?[SIR][ \t]*(?:\n|\Z| {3})"
+    r"[A-Za-z/ ]{0,20}(?:-{2,}|[ \t:]+)[ \t]*(?:[<=>]*[ \t]*[\d./]+[ \t]+)?\(?[SIR]\)?[ \t]*(?:[\n,;]|\.(?!\w)|\Z| {3})"
 )
 _IN_CONTEXT = 0.6
 """The score of a name that only its neighbours show to be a drug."""
 _LONGEST_DOSE = 12
+_TITLES = [[title, *stop] for title in ("dr", "mr", "mrs") for stop in ([], ["."])]
 _ROW_JOINERS = (",", "and", "/", "+", "or", "with", "plus", "&")
 _BY_ASSERTION = {"absent": "denied", "hypothetical": "supposed", "family": "family", "allergy": "allergy"}
 
@@ -48,7 +49,7 @@ def find_named(note: Note, drugs: Drugs) -> list[Named]:
         if heading and not _is_item(note, first, found, heading[1]):
             heading = None
         for one in found:
-            _complete(note, one, heading)
+            _complete(note, one, sentence, heading)
         if note.words[stop - 1] == ":" and not found:
             heading = bounds
         named += found
@@ -119,6 +120,15 @@ def _score(note: Note, sentence: Sentence, drug: Drug, around: Clues, drugs: Dru
     following = words[drug.stop : drug.stop + 3]
     if _PANEL_ROW.match(note.text, note.ends[drug.stop - 1]) and "antimicrobial" in drugs.classes(drug.ingredients[0]):
         return _IN_CONTEXT
+    if words[max(drug.first - 2, 0) : drug.first] in _TITLES or words[drug.first - 1 : drug.first] in _TITLES:
+        return None
+    if (
+        name in known["analyte"] | known["substance"]
+        and not known["volume"].isdisjoint(words[drug.stop + 2 : drug.stop + 4])
+        and following[1:2] != [","]
+        and around.dose
+    ):
+        return None
     if following[:1] == ["induced"] or following[:2] == ["-", "induced"]:
         return _IN_CONTEXT if drug.trust >= SURE else None
     if drug.ingredients[0] in known["rinse"] and not known["rinsing"].isdisjoint(sentence.words):
@@ -137,7 +147,15 @@ def _score(note: Note, sentence: Sentence, drug: Drug, around: Clues, drugs: Dru
         return _IN_CONTEXT
     if name in known["substance"] or not drugs.classes(drug.ingredients[0]):
         return None
-    if sentence.cue_beside((drug.first - opening, drug.stop - opening)) and _stands_alone(note, drug, drugs):
+    before = ["", "", *words[opening : drug.first]]
+    if before[-2][:1].isdigit() and before[-1] in known["unit"] | {"l", "cc"} and _stands_alone(note, drug, drugs):
+        return _IN_CONTEXT
+    is_means = (is_shorthand and before[-1] == "with" and before[-2].endswith("ed")) or (
+        following[:1] == ["for"] and not before[-1].isalpha()
+    )
+    if (is_means or sentence.cue_beside((drug.first - opening, drug.stop - opening))) and _stands_alone(
+        note, drug, drugs
+    ):
         return _IN_CONTEXT
     has_number = bool(following) and following[0].isdecimal() and int(following[0]) > 5
     is_allergy = note.section(note.starts[drug.first]) == "allergies" and name not in known["analyte"]
@@ -148,7 +166,9 @@ def _is_entry(note: Note, drug: Drug, around: Clues) -> bool:
     """Whether a name opens an entry in a list of medications."""
     before, following = note.words[drug.first - 1], note.words[drug.stop : drug.stop + 1]
     opens_line = "\n" in note.text[note.ends[drug.first - 1] : note.starts[drug.first]]
-    is_listed = around.listed or (note.section(note.starts[drug.first]).endswith("medications") and before in _ROW_JOINERS)
+    is_listed = around.listed or (
+        note.section(note.starts[drug.first]).endswith("medications") and before in _ROW_JOINERS
+    )
     return is_listed and (opens_line or not before[0].isdigit()) and following not in (["was"], ["is"], ["of"])
 
 
@@ -173,7 +193,7 @@ def _is_item(note: Note, first: int, found: Sequence[Named], body: int) -> bool:
     return opens_with_drug or bool(ITEM.match(note.text, note.starts[first]))
 
 
-def _complete(note: Note, named: Named, heading: tuple[int, int] | None) -> None:
+def _complete(note: Note, named: Named, sentence: Sentence, heading: tuple[int, int] | None) -> None:
     """Add what the sentence's own cues do not show: a heading such as "Stop taking:", and the general cues."""
     start, end = note.starts[named.drug.first], note.ends[named.drug.stop - 1]
     assertion = note.assertion(start, end, drug=True)
@@ -183,8 +203,19 @@ def _complete(note: Note, named: Named, heading: tuple[int, int] | None) -> None
         if assertion == "family" or not {"use", "prescribe", "continue"} & set(named.actions):
             named.actions[:] = [assertion]
     elif heading and (action := Sentence(note.words[slice(*heading)], note.lists).heading_action()):
-        named.actions.insert(0, action)
-    elif not named.actions and assertion in _BY_ASSERTION:
-        named.actions.append(_BY_ASSERTION[assertion])
+        if "avoid" not in named.actions:
+            named.actions.insert(0, action)
     elif note.words[named.drug.first - 1] in ("his", "her", "your") and "give" not in named.actions:
         named.actions.insert(0, "own")
+    elif not named.actions and assertion in _BY_ASSERTION and not _is_circumstance(note, named.drug):
+        named.actions.append(_BY_ASSERTION[assertion])
+    elif not named.actions and not note.section(start).endswith("medications") and (mood := sentence.mood()):
+        named.actions.append(mood)
+
+
+def _is_circumstance(note: Note, drug: Drug) -> bool:
+    """Whether a general cue speaks of something else, as in "no rash from amoxicillin"."""
+    known = note.lists.words("drug_cues")
+    before = note.words[note.sentence_around(drug.first)[0] : drug.first]
+    last = next((word for word in reversed(before) if word not in ("the", "a", "his", "her", "your")), "")
+    return last in known["circumstance"] and note.onward[drug.first] > note.backward[drug.first]

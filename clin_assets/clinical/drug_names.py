@@ -103,10 +103,10 @@ def _settled(table: dict[str, tuple[str, int]], common: frozenset[str]) -> dict[
 
 def _ingredients(source: str, known: Callable[[str], str]) -> str:
     """The ingredients in a source's name for a product, without salts and forms, by our names for them."""
-    found = set()
+    found, needless = set(), _words("form") | _words("salt") | _words("variant")
     for part in re.split(r",? and |[;/+]|, ", re.sub(r"\(.*?\)|(?<=....)-[a-z]{4}$", "", source.lower())):
         words = part.strip(" ,").split()
-        while len(words) > 1 and words[-1] in _words("form") | _words("salt") and known(part.strip()) == part.strip():
+        while len(words) > 1 and words[-1] in needless and known(part.strip()) == part.strip():
             if words[-1] in _words("salt") and len(words) == 2 and words[0] in _words("mineral"):
                 break
             part = " ".join(words := words[:-1])

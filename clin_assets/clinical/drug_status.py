@@ -51,6 +51,7 @@ class Report(NamedTuple):
     is_oral: bool
     is_scheduled: bool
     """It has a frequency, or is to be taken as needed."""
+    is_dosed: bool
 
 
 class Outcome(NamedTuple):
@@ -82,14 +83,20 @@ def events(report: Report, encounter: Encounter) -> list[str]:
 
 def _is_void(action: str, report: Report) -> bool:
     """ "Her heparin drip" is no drug of home, and "if it hurts, Tylenol every 6 hours" is a prescription."""
+    if action in ("give", "start") and report.actions[-1] in ("consider", "avoid"):
+        return True  # "treatment with thalidomide was considered"
     if action == "own":
         return report.is_bedside or "start" in report.actions or "antimicrobial" in report.kinds
-    return action == "supposed" and report.is_scheduled
+    return action == "supposed" and (report.is_scheduled or report.is_dosed)
 
 
 def _event(action: str, report: Report, encounter: Encounter) -> str:
     in_history = report.section in _HISTORY and not report.is_here
     is_done_here = encounter.is_procedure and report.section not in _HISTORY + _PLANS
+    if action == "treated":
+        # "Hypertension treated with lisinopril" goes on, and "pneumonia treated with Levaquin" does not.
+        is_over = report.is_course or report.is_bedside or report.is_earlier or report.is_here
+        action = "give" if is_over or report.section == "hospital_course" else "on"
     if action == "give":
         if report.is_earlier or (in_history and not encounter.is_stay and not report.is_bedside):
             return "took" if not report.is_earlier else "past"
@@ -97,14 +104,14 @@ def _event(action: str, report: Report, encounter: Encounter) -> str:
         return "start" if is_to_take and not report.is_bedside and not encounter.is_stay else "give"
     if action == "advise":
         return "consider" if in_history else "start"
-    if action in ("start", "prescribe", "discharge") and in_history:
+    if action in ("start", "switch to", "prescribe", "discharge") and in_history:
         return "past" if report.is_earlier and report.is_course else "took" if report.is_course else "home"
     if action == "home" and in_history and report.is_past_tense and not encounter.is_stay and not report.is_earlier:
         return "took"
     if action in ("home", "on") and report.is_earlier:
-        return "past" if action == "home" or report.is_course else "on"
+        return "past" if action == "home" or report.is_course or report.is_past_tense else "on"
     if action == "finish":
-        return "stop" if in_history or not encounter.is_stay else "finish"
+        return "stop" if in_history or not (encounter.is_stay or report.is_here) else "finish"
     if action in ("use", "on", "start", "change", "continue") and is_done_here and report.is_bedside:
         return "give"
     return action
@@ -169,7 +176,7 @@ def _after(state: str, event: str, is_home: bool, follows: bool) -> str | None:
         return "prescribed"
     if event == "listed":
         return "listed"
-    if event in ("start", "change") and not is_home:
+    if event in ("start", "switch to", "change") and not is_home:
         return None if state == "prescribed" else "started"
     return None if state == "prescribed" else "continued"
 
@@ -180,8 +187,10 @@ def _status(state: str, report: Report, is_home: bool, encounter: Encounter) -> 
     if state == "stopped":
         return "given" if report.is_bedside and not is_home and encounter.is_stay else "stopped"
     if state == "given":
+        is_of_encounter = encounter.is_stay or report.is_bedside or report.is_here
+        is_of_encounter |= "antimicrobial" in report.kinds and report.section not in _HISTORY
         has_ended = not _ENDS.isdisjoint(report.actions)
-        return "stopped" if has_ended and not (encounter.is_stay or report.is_bedside or report.is_here) else "given"
+        return "stopped" if has_ended and not is_of_encounter else "given"
     if state == "took":
         is_over = encounter.has_current_list or report.is_course or "home" not in report.actions
         return "stopped" if is_over else "taking"
@@ -193,6 +202,8 @@ def _status(state: str, report: Report, is_home: bool, encounter: Encounter) -> 
         return "taking" if report.section in _PLANS and state != "named" else "given"
     if is_home or (report.section in _PLANS and state != "named"):
         return "taking"
-    is_brief = report.is_course or (state == "named" and report.section == "hospital_course")
+    is_brief = (report.is_course and "switch to" not in report.actions) or (
+        state == "named" and report.section == "hospital_course"
+    )
     is_over = encounter.is_stay and is_brief and not (report.is_oral or report.is_scheduled)
     return "given" if report.is_bedside or is_over else "taking"

@@ -14,6 +14,7 @@ from clin_assets.clinical.drugs import JOINER, Drugs, drug_score  # noqa: F401  
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
+from clin_assets.clinical.tense import Tense
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
 
@@ -22,6 +23,8 @@ _BEFORE, _AFTER = 60, 220
 _END_OF_ITEM = re.compile(rf"\n\s*(?:\n|{ITEM.pattern}|[A-Z]\w+(?: \w+)?:)|,\d+\. ")
 _YEAR = re.compile(r"19[3-9]\d|20[0-4]\d")
 _PARENTERAL = ("intravenous", "intramuscular", "intracoronary", "epidural", "intra-articular", "intrathecal")
+_BEFORE_NOW = (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
+_DIRECTIONS = ("take", "apply", "inject", "inhale", "sig")
 _STAY_SECTIONS = frozenset({"hospital_course", "discharge_medications", "admission_medications"})
 
 
@@ -103,16 +106,19 @@ def _label_orders(lists: Lists) -> dict[frozenset[str], list[str]]:
 
 def _dosings(note: Note, found: Sequence[Named]) -> Iterator[tuple[Named, str, Dosing]]:
     """Each ingredient at each place, with its own share of the dose."""
+    orders = _label_orders(note.lists)
     products: list[list[Named]] = []
     for named in found:
         last = products[-1][-1].drug if products else None
         between = note.words[last.stop : named.drug.first] if last else None
         is_synonym = last is not None and between in (["("], ["["], []) and last.ingredients == named.drug.ingredients
-        if between in (["/"], ["-"]) or is_synonym:
+        is_combination = (
+            last is not None and between == [] and frozenset(last.ingredients + named.drug.ingredients) in orders
+        )
+        if between in (["/"], ["-"]) or is_synonym or is_combination:
             products[-1].append(named)
         else:
             products.append([named])
-    orders = _label_orders(note.lists)
     for number, product in enumerate(products):
         previous = products[number - 1][-1].drug.stop if number else 0
         following = products[number + 1][0].drug.first if number + 1 < len(products) else len(note.words)
@@ -146,9 +152,20 @@ def _dosing_between(note: Note, previous: int, first: int, stop: int, following:
         limit = item_end.start() if item_end else limit + _AFTER
     elif closing < len(note.words) and text[limit - 1] == "." and not ITEM.match(text, note.starts[closing]):
         # The full stop of "q. 6 hours" and "p.o. daily" ends no sentence.
-        limit = limit if note.tokens.written[closing][0].isupper() else note.ends[note.sentence_around(closing)[1] - 1]
+        limit = (
+            limit
+            if note.tokens.written[closing][0].isupper() and note.words[closing] not in _DIRECTIONS
+            else note.ends[note.sentence_around(closing)[1] - 1]
+        )
     next_drug = note.starts[following] if following < len(note.words) else len(text) + 1
     opening += 2 * bool(note.in_heading[opening])
+    if (
+        opening > 1
+        and note.words[opening - 1] == "."
+        and note.words[opening - 2].isdigit()
+        and note.words[opening].isdigit()
+    ):
+        opening -= 2  # "2 . 5 mg of"
     before = text[max(note.starts[min(max(previous, opening), first)], start - _BEFORE) : start]
     return read_dosing(
         before,
@@ -165,7 +182,9 @@ def _report(note: Note, named: Named, dosing: Dosing, kinds: frozenset[str]) -> 
     opening, closing = note.sentence_around(named.drug.first)
     words = note.words[max(opening, named.drug.first - 25) : min(closing, named.drug.stop + 25)]
     is_here = not known["here"].isdisjoint(words)
-    is_dated = _is_dated(words, note.lists) or (note.time(start, end) == "past" and "give" in named.actions)
+    is_course = not known["course class"].isdisjoint(kinds) or dosing.course == "short"
+    is_treatment = "give" in named.actions or ("treated" in named.actions and is_course)
+    is_dated = _is_dated(words, note.lists) or (note.tense(start, end) in _BEFORE_NOW and is_treatment)
     is_bedside = not (known["bedside class"] | known["bedside drug"]).isdisjoint(kinds)
     is_bedside &= kinds.isdisjoint(known["home drug"]) and dosing.route not in ("oral", "transdermal")
     is_scheduled = dosing.as_needed or dosing.frequency not in (None, "once", "continuous")
@@ -174,13 +193,14 @@ def _report(note: Note, named: Named, dosing: Dosing, kinds: frozenset[str]) -> 
         section=_section(note, named, is_scheduled),
         actions=named.actions,
         is_earlier=is_dated and not is_here and note.section(start) != "hospital_course",
-        is_past_tense=not {"was", "were", "had"}.isdisjoint(words) and {"is", "currently", "now"}.isdisjoint(words),
+        is_past_tense=not known["past tense"].isdisjoint(words) and known["present tense"].isdisjoint(words),
         is_here=is_here,
         is_bedside=is_bedside or dosing.route in _PARENTERAL,
-        is_course=not known["course class"].isdisjoint(kinds) or dosing.course == "short",
+        is_course=is_course,
         kinds=kinds,
         is_oral=dosing.route == "oral",
         is_scheduled=is_scheduled,
+        is_dosed=bool(dosing.amounts),
     )
 
 
@@ -222,6 +242,8 @@ def _encounter(note: Note, reports: Sequence[Sequence[Report]]) -> Encounter:
     sections = {section.name for section in note.sections}
     listings = [{report.section for report in own} for own in reports]
     has_discharge_list = any("discharge_medications" in own for own in listings)
+    bodies = (note.token(section.body) for section in note.sections if section.name == "discharge_medications")
+    has_discharge_list |= any("none" in note.words[body : body + 2] for body in bodies)
     is_stay = bool(sections & _STAY_SECTIONS) or _says(note.words, note.lists, "stay")
     is_procedure = bool(sections & {"procedures", "anesthesia"}) or _says(note.words, note.lists, "procedure")
     return Encounter(
