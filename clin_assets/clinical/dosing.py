@@ -42,7 +42,7 @@ _REWRITES = [
         ),
         (r"(?<=[a-z])\.|(?<=\d)\.(?=[a-z])", ""),  # "p.o. b.i.d."
         (r"[a-z-]+ \((\d[\d.]*)\)(?= [a-z])(?<!mg \(\d\))", r"\1"),  # "Two (2) Tablet"
-        (r"(?<=\d),(?=\d{3}\b)|(?<=[1-9])\.(?=000\b)|(?<=\d) (?=000\b)", ""),  # "10,000"
+        (r"(?<=\d),(?=\d{3}(?!\d))|(?<=[1-9])\.(?=000\b)|(?<=\d) (?=000\b)", ""),  # "10,000"
         (r"(?<=\d),(?=\d\d? ?[mgµμ])", "."),  # "2,5 mg"
         (r"\b1 ?: ?\d{3,}", "1%"),  # Epinephrine's "1:100,000" is a strength.
         (r"(?<![\d\w])\.(?=\d)", "0."),
@@ -158,7 +158,9 @@ def _lead_in(parts: Sequence[_Part], follows_drug: bool) -> int:
     """Where the parts begin that lead up to a drug's name, and so are not the last drug's."""
     for place in range(len(parts) - 1, -1, -1):
         roles = parts[place].roles
-        if _DOSING.isdisjoint(roles) and "filler" not in roles and parts[place].text != "to":
+        # One unknown word may describe the drug, as in "5000 units of aqueous heparin".
+        describes = not roles and place == len(parts) - 1 > 0 and parts[place - 1].text == "of"
+        if _DOSING.isdisjoint(roles) and "filler" not in roles and parts[place].text != "to" and not describes:
             return place + 1
         if parts[place].text in (")", "]") and follows_drug:
             return place + 1

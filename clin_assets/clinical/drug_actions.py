@@ -203,7 +203,11 @@ class Sentence:
         inner = [other for other in inner if other.before != "dose"]
         if any(other.before not in ("home", "on", "use", "give", "past") for other in inner):
             return False
-        if inner and not self._known["opening"].issuperset(self.words[cue.stop : inner[0].first]):
+        if (
+            inner
+            and cue.before != "discharge"
+            and not self._known["opening"].issuperset(self.words[cue.stop : inner[0].first])
+        ):
             return False
         between = self.words[inner[-1].stop if inner else cue.stop : start]
         if ";" in between or not (self._known["turn"] | self._known["verb"]).isdisjoint(between):
@@ -291,7 +295,9 @@ class Sentence:
         if action == "resume" and is_future and not self._known["later"].isdisjoint([*rest, *clause[:1]]):
             return "stop"
         is_weighed = any(
-            other.before in ("consider", "avoid") and opening - 1 <= other.stop <= cue.first
+            other.before in ("consider", "avoid")
+            and other.stop <= cue.first
+            and self._known["opening"].issuperset(self.words[other.stop : opening])
             for other in self.cues
             if other != cue
         )

@@ -66,19 +66,31 @@ def events(report: Report, encounter: Encounter) -> list[str]:
     actions = ["home" if action == "own" else action for action in report.actions if not _is_void(action, report)]
     found = [_event(action, report, encounter) for action in sorted(actions, key=lambda one: one != "home")]
     if report.section in _HOME_LISTS and not {"allergy", "avoid", "denied", "past", "consider"} & set(found[:1]):
-        is_given = encounter.is_procedure and (report.is_bedside or "give" in found) and not report.is_scheduled
+        is_given = (
+            encounter.is_procedure
+            and (report.is_bedside or report.is_dosed or "give" in found)
+            and not report.is_scheduled
+        )
         if is_given or (found[:1] == ["give"] and report.is_here):
             return ["give"]
         return ["listed", *(event for event in found if event not in ("give", "on", "use", "home"))]
     if found:
         return found
-    if report.section == "anesthesia" or (encounter.is_procedure and report.section not in _HISTORY + _PLANS):
+    if _is_in_procedure(report, encounter):
         return [_event("give", report, encounter)]
     if report.is_earlier:
         return ["past"]
     if report.section in _HISTORY and report.is_past_tense and not report.is_here and encounter.has_current_list:
         return ["took"]
     return ["use" if report.is_scheduled else "named"]
+
+
+def _is_in_procedure(report: Report, encounter: Encounter) -> bool:
+    if report.section == "anesthesia":
+        return True
+    if not encounter.is_procedure or report.is_scheduled or report.section in _HISTORY + _PLANS:
+        return False
+    return report.is_bedside or report.section not in ("chief_complaint", "diagnoses")
 
 
 def _is_void(action: str, report: Report) -> bool:
@@ -92,7 +104,6 @@ def _is_void(action: str, report: Report) -> bool:
 
 def _event(action: str, report: Report, encounter: Encounter) -> str:
     in_history = report.section in _HISTORY and not report.is_here
-    is_done_here = encounter.is_procedure and report.section not in _HISTORY + _PLANS
     if action == "treated":
         # "Hypertension treated with lisinopril" goes on, and "pneumonia treated with Levaquin" does not.
         is_over = report.is_course or report.is_bedside or report.is_earlier or report.is_here
@@ -100,7 +111,7 @@ def _event(action: str, report: Report, encounter: Encounter) -> str:
     if action == "give":
         if report.is_earlier or (in_history and not encounter.is_stay and not report.is_bedside):
             return "took" if not report.is_earlier else "past"
-        is_to_take = report.is_scheduled or (report.section in _PLANS and not encounter.is_stay)
+        is_to_take = report.is_scheduled or (report.section in _PLANS and not encounter.is_procedure)
         return "start" if is_to_take and not report.is_bedside and not encounter.is_stay else "give"
     if action == "advise":
         return "consider" if in_history else "start"
@@ -112,7 +123,7 @@ def _event(action: str, report: Report, encounter: Encounter) -> str:
         return "past" if action == "home" or report.is_course or report.is_past_tense else "on"
     if action == "finish":
         return "stop" if in_history or not (encounter.is_stay or report.is_here) else "finish"
-    if action in ("use", "on", "start", "change", "continue") and is_done_here and report.is_bedside:
+    if action in ("use", "on", "start", "change", "continue") and _is_in_procedure(report, encounter):
         return "give"
     return action
 

@@ -113,7 +113,9 @@ def _dosings(note: Note, found: Sequence[Named]) -> Iterator[tuple[Named, str, D
         between = note.words[last.stop : named.drug.first] if last else None
         is_synonym = last is not None and between in (["("], ["["], []) and last.ingredients == named.drug.ingredients
         is_combination = (
-            last is not None and between == [] and frozenset(last.ingredients + named.drug.ingredients) in orders
+            last is not None
+            and between == []
+            and (frozenset(last.ingredients + named.drug.ingredients) in orders or _two_numbers(note, named))
         )
         if between in (["/"], ["-"]) or is_synonym or is_combination:
             products[-1].append(named)
@@ -139,6 +141,11 @@ def _dosings(note: Note, found: Sequence[Named]) -> Iterator[tuple[Named, str, D
             for name in named.drug.ingredients:
                 share = shares.get(name, ())
                 yield named, name, dosing._replace(amounts=share, unit=dosing.unit if share else None)
+
+
+def _two_numbers(note: Note, named: Named) -> bool:
+    following = note.words[named.drug.stop : named.drug.stop + 2]
+    return len(following) == 2 and all(word[0].isdigit() for word in following)
 
 
 def _dosing_between(note: Note, previous: int, first: int, stop: int, following: int) -> Dosing:
