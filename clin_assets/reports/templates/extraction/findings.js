@@ -8,24 +8,26 @@ const SNIPPET_REACH = 60;
 function noteRow(note, patterns, chosen, isOpen) {
   const principal = note.findings.find((finding) => finding.principal);
   const count = (kind) => note.findings.filter((finding) => finding.kind === kind).length;
-  const tally = [
+  const tally = dotted(
     count("diagnosis") && counted(count("diagnosis"), "diagnosis", "diagnoses"),
     count("procedure") && counted(count("procedure"), "procedure"),
     count("medication") && counted(count("medication"), "drug"),
-  ];
+  );
   const sought = note.findings.find((finding) => chosen.has(conceptOf(finding)));
   const evidence = sought && spanMaker(note.text)(sought);
   const hits = hitsIn(note.text, patterns);
-  const about = [note.patient_id !== note.note_id && note.patient_id && `patient ${note.patient_id}`, note.date];
+  const about = dotted(note.patient_id && note.patient_id !== note.note_id && `patient ${note.patient_id}`, note.date);
   const summary = [
-    element("div", { className: "about" },
-      element("strong", {}, note.note_id),
+    element(
+      "div.about",
+      element("strong", note.note_id),
       note.status !== "done" && badge("bad", note.status),
-      principal && element("span", { title: "Principal diagnosis" }, nameOf(principal), " ", element("code", {}, principal.code)),
-      about.some(Boolean) && muted(about.filter(Boolean).join(" · ")),
+      principal &&
+        element("span", { title: "Principal diagnosis" }, nameOf(principal), " ", element("code", principal.code)),
+      muted(about),
       snippet(note.text, hits[0] ?? evidence),
     ),
-    element("div", { className: "tally muted" }, tally.filter(Boolean).join(" · ") || (note.status === "done" && "nothing found")),
+    element("div.tally.muted", tally || (note.status === "done" && "nothing found")),
   ];
   return foldingRow("", summary, () => noteBody(note, hits, evidence), isOpen);
 }
@@ -39,53 +41,63 @@ function snippet(text, span) {
 
 function noteBody(note, hits, evidence) {
   const toSpan = spanMaker(note.text);
-  const box = element("div", { className: "note", tabIndex: 0 });
+  const box = noteBox();
   const link = (row) => toSpan(row) && evidenceLink(box, toSpan(row), `“${row.mention}”`);
   const drugs = note.medications.map((row) => ({ ...row, kind: "medication" }));
   showNote(box, note.text, [...[...note.findings, ...drugs].map(toSpan), ...hits]);
   if (evidence) choose(box, evidence);
 
-  // A method may find a drug that the table lacks, and that one is listed as the other findings are.
-  const tabled = new Set(drugs.map(({ name }) => name));
-  const listed = note.findings.filter(({ kind, name }) => kind !== "medication" || !tabled.has(name));
-  const section = ([kind, heading]) => {
-    const rows = listed.filter((finding) => finding.kind === kind).sort((a, b) => !a.principal - !b.principal);
-    const table = kind === "medication" && drugs.length && medicationTable(drugs, link);
-    return (rows.length || table) && [
-      element("h3", {}, element("mark", { className: kind }, heading)),
-      table,
-      element("ul", { className: "plain" }, rows.map((finding) => findingItem(finding, link(finding)))),
-    ];
-  };
-  const isEmpty = !listed.length && !drugs.length;
-  return element("div", {},
-    note.status !== "done" &&
-      element("p", { className: "notice" }, `This note was not fully read, so findings may be missing: ${note.reason}`),
-    element("div", { className: "columns" },
+  const isRead = note.status === "done";
+  const sections = Object.keys(KIND_HEADINGS).flatMap((kind) => kindSection(note, kind, link));
+  return element(
+    "div",
+    !isRead && element("p.notice", `This note was not fully read, so findings may be missing: ${note.reason}`),
+    element(
+      "div.columns",
       note.text && box,
-      element("div", { className: "findings" },
-        Object.entries(KIND_HEADINGS).map(section),
-        isEmpty && note.status === "done" && muted("Nothing was found in this note."),
-      ),
+      element("div.findings", sections, isRead && !sections.length && muted("Nothing was found in this note.")),
     ),
   );
+}
+
+/** A method may find a drug that the table of medications lacks. That one is listed as other findings are. */
+function kindSection(note, kind, link) {
+  const tabled = kind === "medication" ? note.medications : [];
+  const listed = note.findings
+    .filter((finding) => finding.kind === kind && !tabled.some(({ name }) => name === finding.name))
+    .sort((a, b) => !a.principal - !b.principal);
+  if (!tabled.length && !listed.length) return [];
+  return [
+    element("h3", element("mark", { className: kind }, KIND_HEADINGS[kind])),
+    tabled.length && medicationTable(tabled, link),
+    plainList(listed, (finding) => findingItem(finding, link(finding))),
+  ];
 }
 
 function findingItem(finding, link) {
   const { principal, assertion, section, system, code, score } = finding;
-  return element("li", { className: principal ? "principal" : "" },
-    element("div", {},
+  return element(
+    "li",
+    { className: principal ? "principal" : "" },
+    element(
+      "div",
       nameOf(finding),
       principal && [" ", badge("diagnosis", "principal")],
       assertion && assertion !== "present" && [" ", badge("warn", spaced(assertion))],
-      link ? muted(link, section && section !== "none" && ` in ${spaced(section)}`) : muted("No evidence found in the note"),
+      link
+        ? muted(link, section && section !== "none" && ` in ${spaced(section)}`)
+        : muted("No evidence found in the note"),
     ),
-    element("div", {}, code && element("code", { title: system }, code), score != null && muted(`score ${score.toFixed(2)}`)),
+    element(
+      "div",
+      code && element("code", { title: system }, code),
+      score != null && muted(`score ${score.toFixed(2)}`),
+    ),
   );
 }
 
 function medicationTable(drugs, link) {
-  const cells = (tag, values) => element("tr", {}, values.map((value) => element(tag, {}, value)));
+  const cells = (tag, values) => element("tr", ...values.map((value) => element(tag, value)));
   const row = (drug) =>
     cells("td", [
       [drug.name, muted(drug.drug_class), muted(link(drug))],
@@ -95,10 +107,12 @@ function medicationTable(drugs, link) {
       [drug.frequency, drug.as_needed && "as needed"].filter(Boolean).join(", "),
     ]);
   const inOrder = [...drugs].sort((a, b) => STATUS_ORDER.indexOf(a.status) - STATUS_ORDER.indexOf(b.status));
-  return element("div", { className: "scroll" },
-    element("table", { className: "medications" },
-      element("thead", {}, cells("th", ["Drug", "Status", "Dose", "Route", "How often"])),
-      element("tbody", {}, inOrder.map(row)),
+  return element(
+    "div.scroll",
+    element(
+      "table.medications",
+      element("thead", cells("th", ["Drug", "Status", "Dose", "Route", "How often"])),
+      element("tbody", inOrder.map(row)),
     ),
   );
 }

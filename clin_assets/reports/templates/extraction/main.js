@@ -19,7 +19,11 @@ function showNotes() {
   const all = counted(notes.length, "note");
   fill($("count"), shown.length === notes.length ? all : `${shown.length.toLocaleString("en")} of ${all}`);
   const chip = (concept) =>
-    element("button", { title: "Remove this filter", onclick: () => toggle(concept) }, `${concept.code ?? ""} ${concept.name} ✕`);
+    element(
+      "button",
+      { title: "Remove this filter", onclick: () => toggle(concept) },
+      `${concept.code ?? ""} ${concept.name} ✕`,
+    );
   fill($("chosen"), [...chosen].map(chip));
   const row = (note) => noteRow(note, patterns, chosen, note === shown[0] && shown.length <= NOTES_AT_A_TIME);
   showList($("notes"), shown, row, NOTES_AT_A_TIME, "No note matches.");
@@ -39,9 +43,10 @@ function showConcepts() {
 function conceptButton([concept, count]) {
   const { id, kind, system, code, name } = concept;
   const mark = (text) => element("mark", { className: kind, title: system ?? kind }, text);
-  return element("button",
+  return element(
+    "button",
     { id: `concept-${id}`, className: "choice", ariaPressed: chosen.has(concept), onclick: () => toggle(concept) },
-    element("span", {}, code ? [mark(element("code", {}, code)), " ", name] : mark(name)),
+    element("span", code ? [mark(element("code", code)), " ", name] : mark(name)),
     element("b", { title: counted(count, "note") }, count.toLocaleString("en")),
   );
 }

@@ -9,7 +9,8 @@ const nameOf = (finding) => finding.name ?? finding.mention ?? finding.code ?? "
 function conceptOf(finding) {
   const { kind, system, code } = finding;
   const key = `${kind} ${code ? `${system} ${code}` : nameOf(finding).toLowerCase()}`;
-  if (!conceptsByKey.has(key)) conceptsByKey.set(key, { id: conceptsByKey.size, kind, system, code, name: nameOf(finding) });
+  if (!conceptsByKey.has(key))
+    conceptsByKey.set(key, { id: conceptsByKey.size, kind, system, code, name: nameOf(finding) });
   return conceptsByKey.get(key);
 }
 

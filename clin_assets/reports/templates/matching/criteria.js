@@ -29,27 +29,28 @@ function statusBadge({ status }) {
   return status && [" ", badge(status === "recruiting" ? "good" : "", status)];
 }
 
-/** `other` is the pair's trial or its patient, whichever the list is not grouped by. */
+/** `other` is the pair's trial or its patient, whichever the list is not grouped by. `turnButton` groups by it. */
 function pairRow(pair, other, patterns, turnButton, isOpen) {
   const parts = partsOf(pair);
   const deciding = parts.open.filter(({ role }) => role === "deciding");
-  const tally = [
+  const tally = dotted(
     !pair.criteria.length && "no criteria",
     parts.against.length && `${parts.against.length} against`,
     parts.for.length && `${parts.for.length} in favour`,
     parts.open.length && `${parts.open.length} to check`,
-  ];
+  );
   const next = parts.against[0] ?? deciding[0];
   const summary = [
     badge(VERDICTS[pair.verdict], pair.verdict),
-    element("div", { className: "about" },
-      element("strong", {}, other.id),
+    element(
+      "div.about",
+      element("strong", other.id),
       other.title && ` ${other.title}`,
       statusBadge(other),
-      other.opening && element("div", { className: "clipped one-line" }, other.opening),
-      next && element("div", { className: "muted clipped next" }, parts.against.length ? "Against: " : "Check first: ", next.criterion),
+      other.opening && element("div.clipped.one-line", other.opening),
+      next && element("div.muted.clipped.next", parts.against.length ? "Against: " : "Check first: ", next.criterion),
     ),
-    element("div", { className: "tally" }, muted(tally.filter(Boolean).join(" · ")), muted(`score ${pair.score.toFixed(2)}`)),
+    element("div.tally", muted(tally), muted(`score ${pair.score.toFixed(2)}`)),
   ];
   return foldingRow(`pair ${pair.verdict}`, summary, () => pairBody(pair, parts, patterns, turnButton), isOpen);
 }
@@ -63,21 +64,27 @@ function quoteSpan(record, row) {
 
 function pairBody({ patient, criteria, reason }, parts, patterns, turnButton) {
   const spans = new Map(criteria.map((row) => [row, quoteSpan(patient.record, row)]));
-  const box = element("div", { className: "note", tabIndex: 0 });
-  const marks = [parts.against, parts.for, parts.open, parts.formalities, parts.ruledOut].flat().map((row) => spans.get(row));
+  const box = noteBox();
+  // What speaks against the patient comes first, and so gives its colour to a sentence that is quoted twice.
+  const marks = Object.values(parts)
+    .flat()
+    .map((row) => spans.get(row));
   showNote(box, patient.record, [...marks, ...hitsIn(patient.record, patterns)]);
   if (parts.against.length && marks[0]) choose(box, marks[0]);
 
-  const list = (rows) => element("ul", { className: "plain" }, rows.map((row) => criterionItem(row, box, spans.get(row))));
+  const list = (rows) => plainList(rows, (row) => criterionItem(row, box, spans.get(row)));
   const shown = (name, heading) =>
-    parts[name].length && [element("h3", {}, `${heading} (${parts[name].length})`), list(parts[name])];
+    parts[name].length && [element("h3", `${heading} (${parts[name].length})`), list(parts[name])];
   const folded = (name, heading) =>
     parts[name].length &&
-    element("details", {}, element("summary", {}, `${heading} (${parts[name].length})`), list(parts[name]));
-  return element("div", {},
-    reason && element("p", { className: "notice" }, `Note: ${reason}.`),
-    element("div", { className: "columns" },
-      element("div", { className: "criteria" },
+    element("details", element("summary", `${heading} (${parts[name].length})`), list(parts[name]));
+  return element(
+    "div",
+    reason && element("p.notice", `Note: ${reason}.`),
+    element(
+      "div.columns",
+      element(
+        "div.criteria",
         shown("against", "Against"),
         shown("open", "Left to check"),
         shown("for", "In favour"),
@@ -85,8 +92,9 @@ function pairBody({ patient, criteria, reason }, parts, patterns, turnButton) {
         folded("ruledOut", "Criteria of cohorts that are ruled out"),
         turnButton,
       ),
-      element("div", {},
-        element("h3", {}, `Record of ${patient.id} `, patient.as_of && element("span", { className: "muted" }, `as of ${patient.as_of}`)),
+      element(
+        "div",
+        element("h3", `Record of ${patient.id} `, patient.as_of && element("span.muted", `as of ${patient.as_of}`)),
         box,
       ),
     ),
@@ -95,11 +103,13 @@ function pairBody({ patient, criteria, reason }, parts, patterns, turnButton) {
 
 function criterionItem(row, box, span) {
   const quote = `“${row.quote}”`;
-  return element("li", { className: effectOf(row) },
+  return element(
+    "li",
+    { className: effectOf(row) },
     row.role === "deciding" && [badge("warn", "deciding"), " "],
     row.cohort && [badge("", row.cohort), " "],
-    element("span", { className: "side-name" }, `${row.side === "inclusion" ? "Requires" : "Excludes"}: `),
-    element("span", { className: "criterion" }, row.criterion),
-    row.quote && element("div", { className: "quote muted" }, span ? evidenceLink(box, span, quote) : quote),
+    element("span.side-name", `${row.side === "inclusion" ? "Requires" : "Excludes"}: `),
+    element("span.criterion", row.criterion),
+    row.quote && element("div.quote.muted", span ? evidenceLink(box, span, quote) : quote),
   );
 }

@@ -14,7 +14,10 @@ let chosen;
 /** `pair`, if given, is the one to open. */
 function turnTo(name, group = VIEWS[name].groups[0], pair) {
   view = $("views").elements.view.value = name;
-  for (const [id, listed] of [["narrow", view], ["search", VIEWS[view].other]]) {
+  for (const [id, listed] of [
+    ["narrow", view],
+    ["search", VIEWS[view].other],
+  ]) {
     Object.assign($(id), { value: "", placeholder: VIEWS[listed].hint, ariaLabel: `Search ${listed}s` });
   }
   chosen = group;
@@ -39,13 +42,16 @@ function groupButton(group) {
     showChosen();
     revealWork();
   };
-  return element("button", { className: "choice", ariaPressed: group === chosen, onclick },
-    element("strong", {}, group.id),
+  return element(
+    "button.choice",
+    { ariaPressed: group === chosen, onclick },
+    element("strong", group.id),
     statusBadge(group),
-    element("span", { className: "muted clipped" }, group.title ?? group.opening),
-    element("span", { className: "counts" },
+    element("span.muted.clipped", group.title ?? group.opening),
+    element(
+      "span.counts",
       counts.map((verdict) => badge(VERDICTS[verdict], `${countOf(group.pairs, verdict)} ${verdict}`)),
-      !counts.length && element("span", { className: "muted" }, `No related ${VIEWS[view].other}`),
+      !counts.length && element("span.muted", `No related ${VIEWS[view].other}`),
     ),
   );
 }
@@ -59,10 +65,11 @@ function showChosen(pair) {
   $("work").hidden = !chosen;
   if (!chosen) return;
   const [label, text] = view === "trial" ? ["About this trial", chosen.summary] : ["The record", chosen.record];
-  fill($("heading"),
-    element("h2", {}, chosen.id, chosen.title && `: ${chosen.title}`, statusBadge(chosen)),
+  fill(
+    $("heading"),
+    element("h2", chosen.id, chosen.title && `: ${chosen.title}`, statusBadge(chosen)),
     chosen.conditions && muted(chosen.conditions),
-    text && element("details", {}, element("summary", {}, label), element("div", { className: "note", tabIndex: 0 }, text)),
+    text && element("details", element("summary", label), noteBox(text)),
   );
   fill($("verdicts"), VERDICT_ORDER.filter((verdict) => countOf(chosen.pairs, verdict)).map(verdictFilter));
   showPairs(pair);
@@ -73,7 +80,8 @@ function verdictFilter(verdict) {
     if (!hidden.delete(verdict)) hidden.add(verdict);
     showPairs();
   };
-  return element("label", {},
+  return element(
+    "label",
     element("input", { type: "checkbox", id: `show-${verdict}`, checked: !hidden.has(verdict), onchange }),
     `${countOf(chosen.pairs, verdict).toLocaleString("en")} ${verdict}`,
   );
@@ -93,7 +101,9 @@ function showPairs(opened) {
     const isOpen = opened ? pair === opened : pairs.length === 1;
     return pairRow(pair, pair[other], other === "patient" ? patterns : [], turnButton, isOpen);
   };
-  const whenEmpty = matching.length ? `${counted(matching.length, other)} hidden by the boxes above.` : `No ${other} matches.`;
+  const whenEmpty = matching.length
+    ? `${counted(matching.length, other)} hidden by the boxes above.`
+    : `No ${other} matches.`;
   showList($("pairs"), pairs, row, PAIRS_AT_A_TIME, whenEmpty);
 }
 

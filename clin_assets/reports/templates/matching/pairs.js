@@ -29,7 +29,7 @@ for (const pair of rowsOf(content.pairs).sort(byVerdict)) {
 
 const countOf = (pairs, verdict) => pairs.filter((pair) => pair.verdict === verdict).length;
 
-/** The trials or patients that have a pair, those with the most likely ones first, then the most possible, and so on. */
+/** The trials or patients that have a pair, by their number of likely pairs, then of possible ones, and so on. */
 function bestFirst(groups) {
   const ranked = [...groups.values()]
     .filter(({ pairs }) => pairs.length)

@@ -9,7 +9,10 @@ const hasDraft = () => Boolean(form.words.value.trim() || formCode());
 let isNameTyped = false; // Selecting words in the note fills in the name, but never over one that was typed.
 
 function showForm() {
-  fill(form.kind, task().kinds.map((kind) => new Option(kind, kind)));
+  fill(
+    form.kind,
+    task().kinds.map((kind) => new Option(kind, kind)),
+  );
   form.kind.parentElement.hidden = isRanked();
   [form.kind.value, form.words.value, form.code.value] = answer().draft ?? [task().kinds[0], "", ""];
   isNameTyped = Boolean(form.words.value);
@@ -27,14 +30,19 @@ function showCodes(field) {
   const chosen = formCode() && entryOf(system, formCode());
   const matches = system && field ? searchCodes(system, field.value).filter((entry) => entry !== chosen) : [];
   const option = (entry) =>
-    element("button", { type: "button", onclick: () => pick(entry, field) },
-      element("code", {}, entry.code),
-      element("span", {}, entry.title, entry.isCategory && [" ", badge("", "category")]),
+    element(
+      "button",
+      { type: "button", onclick: () => pick(entry, field) },
+      element("code", entry.code),
+      element("span", entry.title, entry.isCategory && [" ", badge("", "category")]),
     );
   form.code.parentElement.hidden = !system;
   form.code.placeholder = system?.choices.length ? "Title or code" : (system?.name ?? "");
   fill($("code-title"), chosen && `${system.name} ${chosen.code}: ${chosen.title}`);
-  fill($("matches"), matches.map((entry) => element("li", {}, option(entry))));
+  fill(
+    $("matches"),
+    matches.map((entry) => element("li", option(entry))),
+  );
   $("matches").scrollTop = 0;
 }
 

@@ -41,7 +41,11 @@ function signIn(name) {
 
 /** The answer to the note on show. Where earlier reviewers agreed on a finding, it starts as accepted. */
 function answer() {
-  const item = ({ tied, dispute }, finding) => ({ finding, tied, verdict: task().settles && !dispute ? "accept" : null });
+  const item = ({ tied, dispute }, finding) => ({
+    finding,
+    tied,
+    verdict: task().settles && !dispute ? "accept" : null,
+  });
   return (mine().notes[place] ??= { finished: false, ratings: {}, items: task().findings.map(item) });
 }
 
@@ -62,7 +66,10 @@ function download() {
 
 /** The file's answers, or null if it holds none to this review. */
 async function readAnswers(file) {
-  const loaded = await file.text().then(JSON.parse).catch(() => null);
+  const loaded = await file
+    .text()
+    .then(JSON.parse)
+    .catch(() => null);
   return loaded?.review === review && loaded.reviewer && loaded.notes ? loaded : null;
 }
 

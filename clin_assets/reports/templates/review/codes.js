@@ -34,7 +34,11 @@ function searchCodes(system, query) {
   const start = bare(query);
   const byCode = /\d/.test(start) ? entriesOf(system).filter(({ key }) => key.startsWith(start)) : [];
   if (byCode.length) return byCode.slice(0, MOST_MATCHES);
-  const inFull = query.toLowerCase().split(/\s+/).map((word) => senses.get(word) ?? word).join(" ");
+  const inFull = query
+    .toLowerCase()
+    .split(/\s+/)
+    .map((word) => senses.get(word) ?? word)
+    .join(" ");
   const found = [...new Set([words(inFull), words(query)])].flatMap((phrase) => byName(system, phrase));
   return [...new Set(found)].slice(0, MOST_MATCHES);
 }

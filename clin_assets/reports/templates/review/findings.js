@@ -16,45 +16,55 @@ function findingRows() {
   return task().kinds.map((kind) => {
     const ofKind = items.filter((item) => findingOf(item).kind === kind);
     return [
-      !isRanked() && element("li", { className: "kind" }, element("mark", { className: kind }, KIND_HEADINGS[kind])),
+      !isRanked() && element("li.kind", element("mark", { className: kind }, KIND_HEADINGS[kind])),
       ofKind.map((item) => findingRow(item, isAdded(item) ? null : spans[item.finding], ranks.get(item) ?? {})),
-      !ofKind.length && element("li", { className: "muted" }, "None found"),
+      !ofKind.length && element("li.muted", "None found"),
     ];
   });
 }
 
 function findingRow(item, span, { rank, head }) {
   const { name, code, dispute } = findingOf(item);
-  const link = span && evidenceLink($("note"), span, isRanked() ? "Show in the note" : `“${task().text.slice(span.start, span.end)}”`);
+  const link =
+    span &&
+    evidenceLink($("note"), span, isRanked() ? "Show in the note" : `“${task().text.slice(span.start, span.end)}”`);
   const unmarked = isAdded(item) ? "Added by you" : "No evidence marked";
-  return element("li", { className: `${item.verdict ?? "undecided"} ${head ? "tied" : ""}` },
-    isRanked() && element("b", { className: "rank" }, rank ?? "–"),
-    element("div", { className: "what" },
-      element("span", { className: "name" }, name),
-      code && element("code", {}, code),
+  return element(
+    "li",
+    { className: `${item.verdict ?? "undecided"} ${head ? "tied" : ""}` },
+    isRanked() && element("b.rank", rank ?? "–"),
+    element(
+      "div.what",
+      element("span.name", name),
+      code && element("code", code),
       head && muted(`Goes with ${findingOf(head).name}`),
-      dispute && element("div", {}, badge("warn", dispute)),
+      dispute && element("div", badge("warn", dispute)),
       muted(link ?? unmarked),
     ),
-    element("div", { className: "controls" }, isRanked() && orderButtons(item), verdictButtons(item)),
+    element("div.controls", isRanked() && orderButtons(item), verdictButtons(item)),
   );
 }
 
 /** Its id outlasts a redrawing of the list, so that it keeps the keyboard's focus. */
 function itemButton(item, action, text, label, edit, properties) {
   const { kind, name, code } = findingOf(item);
-  return element("button", {
-    id: `${action}-${isAdded(item) ? words(`${kind} ${name} ${code}`).replaceAll(" ", "-") : item.finding}`,
-    className: action,
-    title: label,
-    ariaLabel: `${label}: ${name}`,
-    onclick: () => change(edit),
-    ...properties,
-  }, text);
+  return element(
+    "button",
+    {
+      id: `${action}-${isAdded(item) ? words(`${kind} ${name} ${code}`).replaceAll(" ", "-") : item.finding}`,
+      className: action,
+      title: label,
+      ariaLabel: `${label}: ${name}`,
+      onclick: () => change(edit),
+      ...properties,
+    },
+    text,
+  );
 }
 
 function verdictButtons(item) {
-  if (isAdded(item)) return itemButton(item, "remove", "Remove", "Remove", ({ items }) => items.splice(items.indexOf(item), 1));
+  if (isAdded(item))
+    return itemButton(item, "remove", "Remove", "Remove", ({ items }) => items.splice(items.indexOf(item), 1));
   return Object.entries({ accept: "Accept", reject: "Reject" }).map(([verdict, text]) =>
     itemButton(item, verdict, text, text, () => (item.verdict = verdict), { ariaPressed: item.verdict === verdict }),
   );
@@ -75,7 +85,8 @@ function orderButtons(item) {
 
 function ratingScale(name) {
   const option = (word, at) =>
-    element("label", {},
+    element(
+      "label",
       element("input", {
         type: "radio",
         name,
@@ -83,12 +94,13 @@ function ratingScale(name) {
         checked: answer().ratings[name] === at + 1,
         onchange: () => change(({ ratings }) => (ratings[name] = at + 1)),
       }),
-      element("b", {}, `${at + 1}`),
+      element("b", `${at + 1}`),
       word,
     );
-  return element("fieldset", {},
-    element("legend", {}, name[0].toUpperCase() + name.slice(1)),
-    element("p", { className: "muted" }, QUESTIONS[name]),
-    element("div", { className: "scale" }, SCALE.map(option)),
+  return element(
+    "fieldset",
+    element("legend", name[0].toUpperCase() + name.slice(1)),
+    element("p.muted", QUESTIONS[name]),
+    element("div.scale", SCALE.map(option)),
   );
 }

@@ -28,7 +28,10 @@ async function resume() {
   const taken = merge(loaded);
   if (tasks[loaded.place]) mine().place = loaded.place;
   start(loaded.reviewer);
-  fill($("news"), `The file brought ${counted(taken, "note")} up to date. The others are as they were in this browser.`);
+  fill(
+    $("news"),
+    `The file brought ${counted(taken, "note")} up to date. The others are as they were in this browser.`,
+  );
 }
 
 function go(to) {
@@ -46,7 +49,10 @@ function showAnswer() {
   const focused = document.activeElement.id;
   const finished = [...tasks.keys()].filter(isFinished).length;
   const label = (at) => `Note ${at + 1} of ${tasks.length}${isFinished(at) ? " ✓" : ""}`;
-  fill($("place"), tasks.map((_, at) => new Option(label(at), at, false, at === place)));
+  fill(
+    $("place"),
+    tasks.map((_, at) => new Option(label(at), at, false, at === place)),
+  );
   fill($("progress"), finished === tasks.length ? "All finished" : `${finished} finished`);
   fill($("news"), finished === tasks.length && "Every note is finished. Download your answers, and return that file.");
   $("previous").disabled = place === 0;

@@ -3,8 +3,8 @@
 /** The rows of a table that `packed` in pages.py wrote. What is missing is undefined. */
 function rowsOf(table) {
   const columns = Object.entries(table);
-  const [, places] = columns[0][1];
-  return places.map((_, at) => {
+  const [, firstPlaces] = columns[0][1];
+  return firstPlaces.map((_, at) => {
     const row = {};
     for (const [name, [values, places]] of columns) row[name] = values[places[at]];
     return row;
@@ -22,7 +22,11 @@ function groupBy(items, keyOf) {
 }
 
 /** A pattern for the text as it is written, whatever white space parts its words. */
-const literal = (text) => text.trim().replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/\s+/g, "\\s+");
+const literal = (text) =>
+  text
+    .trim()
+    .replace(/[.*+?^${}()|[\]\\]/g, "\\$&")
+    .replace(/\s+/g, "\\s+");
 
 /** One pattern for each word of a query, which must begin a word, and for each "quoted phrase", which must be whole. */
 function patternsOf(query) {
@@ -44,7 +48,7 @@ function hitsIn(text, patterns) {
 /** Draws `step` items, and a button that draws as many more. */
 function showList(box, items, draw, step, whenEmpty) {
   let shown = 0;
-  const more = element("button", { className: "more", onclick: grow });
+  const more = element("button.more", { onclick: grow });
   function grow() {
     more.before(...items.slice(shown, shown + step).map(draw));
     shown += step;
@@ -57,7 +61,7 @@ function showList(box, items, draw, step, whenEmpty) {
 
 /** A row that draws its body when it is first opened. */
 function foldingRow(className, summary, drawBody, isOpen) {
-  const row = element("details", { className: `entry ${className}` }, element("summary", {}, summary));
+  const row = element("details.entry", { className }, element("summary", summary));
   function drawOnce() {
     if (row.childElementCount > 1) return;
     row.append(drawBody());

@@ -10,8 +10,12 @@ function spanMaker(text) {
 
 /** Fills `box` with the text. Where spans overlap, the shortest gives the colour, and of equals the first. */
 function showNote(box, text, spans) {
-  const waiting = spans.filter(Boolean).sort((a, b) => a.start - b.start).reverse();
-  const cuts = [...new Set([0, text.length, ...waiting.flatMap(({ start, end }) => [start, end])])].sort((a, b) => a - b);
+  const waiting = spans
+    .filter(Boolean)
+    .sort((a, b) => a.start - b.start)
+    .reverse();
+  const ends = waiting.flatMap(({ start, end }) => [start, end]);
+  const cuts = [...new Set([0, ...ends, text.length])].sort((a, b) => a - b);
   const pieces = new DocumentFragment();
   let covering = [];
   for (const [at, start] of cuts.slice(0, -1).entries()) {
@@ -23,6 +27,8 @@ function showNote(box, text, spans) {
   }
   return fill(box, pieces);
 }
+
+const noteBox = (text) => element("div.note", { tabIndex: 0 }, text);
 
 /** Outlines the span, and scrolls the note, but not the page, to it. */
 function choose(box, span) {
