@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from clin_assets.orchestration.graph import Graph
-from clin_assets.orchestration.servers import WORKSPACE_VARIABLE
+from clin_assets.orchestration.home import WORKSPACE_VARIABLE
 from clin_assets.studies.catalog import open_workspace
 
 definitions = Graph(open_workspace(Path(os.environ.get(WORKSPACE_VARIABLE, ".")))).definitions()

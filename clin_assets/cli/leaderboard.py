@@ -7,7 +7,9 @@ import click
 import pandas as pd
 
 from clin_assets.core.workspace import Workspace
-from clin_assets.reports.answer import FEW_ITEMS
+from clin_assets.reports.answer import FEW_ITEMS, choice, headline, progress
+from clin_assets.reports.pages import records
+from clin_assets.reports.tables import number
 from clin_assets.studies.catalog import open_study
 from clin_assets.studies.method import MAIN_DESIGN
 
@@ -35,7 +37,7 @@ def show_leaderboard(workspace: Workspace, name: str) -> None:
             "-" if row.champion else _interval(row.difference, row.difference_low, row.difference_high, "+"),
             f"{row.failed_share:.0%}",
             f"{row.seconds:.3f}" if pd.notna(row.seconds) else "-",
-            f"{1000 * row.cost:.2f}" if pd.notna(row.cost) else "-",
+            number(1000 * row.cost, 2) if pd.notna(row.cost) else "-",
         ]
         for row in board.itertuples()
     ]
@@ -48,15 +50,17 @@ def show_leaderboard(workspace: Workspace, name: str) -> None:
         click.echo(f"{row.cell} against {row.baseline}: {_interval(row.gain, row.gain_low, row.gain_high, '+')}")
     tested = board["items"].max()
     notes = {
-        "* is the champion, chosen on validation.": (board["champion"] & ~board["pinned"]).any(),
-        "* is the champion, pinned by hand.": board["pinned"].any(),
         "Rows with no version are other tools or other ways to split; they do not compete.": (
             board["external"] | (board["design"] != MAIN_DESIGN)
         ).any(),
         f"Only {tested:.0f} were tested, too few to trust these intervals.": tested < FEW_ITEMS,
         "The data is synthetic: these scores show only that the pipeline works.": board["synthetic"].any(),
     }
-    click.echo(" ".join(note for note, holds in notes.items() if holds) + "\n")
+    champion = next((row for row in records(board) if row["champion"]), None)
+    said = [f"* is the champion. {choice(champion)}"] if champion else [headline(board)]
+    if champion and (so_far := progress(champion)):
+        said.insert(0, f"{so_far}.")
+    click.echo(" ".join([*said, *(note for note, holds in notes.items() if holds)]) + "\n")
 
 
 def show_next_steps(workspace: Workspace, given: Path) -> None:

@@ -6,7 +6,10 @@ import click
 
 from clin_assets.cli import jobs, studies
 from clin_assets.cli.review import review
-from clin_assets.core.errors import UserError
+from clin_assets.core.errors import foreseen
+
+INTERRUPTED = 130
+"""The shell's exit status for Ctrl+C."""
 
 
 class Commands(click.Group):
@@ -16,14 +19,14 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except UserError as error:
-            problem = str(error)
-        except OSError as error:
-            if not error.filename:
+        except KeyboardInterrupt:
+            click.echo("\nStopped. Finished work is kept: the same command goes on from there.", err=True)
+            raise SystemExit(INTERRUPTED) from None
+        except Exception as error:
+            if not (known := foreseen(error)):
                 raise
-            problem = f"{error.filename}: {error.strerror}."
-        click.echo(f"Error: {problem}", err=True)
-        raise SystemExit(2)
+            click.echo(f"Error: {known}", err=True)
+            raise SystemExit(2) from None
 
 
 @click.group(
@@ -37,6 +40,7 @@ class Commands(click.Group):
         jobs.match,
         studies.score,
         studies.promote,
+        studies.clean,
         review,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -1,4 +1,4 @@
-"""`init`, `run`, `ui`, `score` and `promote`."""
+"""`init`, `run`, `ui`, `score`, `promote` and `clean`."""
 
 import shlex
 import signal
@@ -15,18 +15,24 @@ from clin_assets.core.errors import UserError
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--mimic", type=PATH, help="The folder that holds MIMIC-IV and MIMIC-IV-Note, as downloaded.")
 @click.option("--sample", is_flag=True, help="Use the built-in synthetic sample.")
-def init(folder: Path, mimic: Path | None, sample: bool) -> None:
+@click.option(
+    "--paper", type=click.Choice(["extraction", "jargon", "matching"]), help="Write that paper's whole experiment."
+)
+def init(folder: Path, mimic: Path | None, sample: bool, paper: str | None) -> None:
     """Make DIR a workspace, with a commented clin.toml.
 
-    With neither option, the workspace is for your own notes.
+    With no option, the workspace is for your own notes.
     """
     from clin_assets.cli.starter import write_starter
 
     if mimic and sample:
         raise UserError("Choose --mimic or --sample, not both.")
-    file = write_starter(folder, mimic, sample)
+    file, where = write_starter(folder, mimic, sample, paper), f"-w {shlex.quote(str(folder))}"
+    if paper:
+        click.echo(f"Wrote {file}. Its first lines say what you must bring. Next: clin-assets run --plan {where}")
+        return
     first = "" if mimic or sample else f"Put notes.csv and labels.csv in {folder}, or name your tables in that file. "
-    click.echo(f"Wrote {file}. {first}Next: clin-assets run -w {shlex.quote(str(folder))}")
+    click.echo(f"Wrote {file}. {first}Next: clin-assets run {where}")
 
 
 @click.command()
@@ -57,23 +63,28 @@ def run(names: tuple[str, ...], workspace: Path, retry_failed: bool) -> None:
 @click.command()
 @workspace_option
 @click.option(
-    "--host", default="127.0.0.1", show_default=True, help="Neither server has a login: change it only in a container."
+    "--host", default="127.0.0.1", show_default=True, help="Traffic is not encrypted: change it only in a container."
 )
 @click.option("--dagster-port", type=click.IntRange(0, 65535), default=3000, show_default=True)
 @click.option("--mlflow-port", type=click.IntRange(0, 65535), default=5000, show_default=True)
 def ui(workspace: Path, host: str, dagster_port: int, mlflow_port: int) -> None:
-    """Start Dagster and MLflow, and re-run when data changes."""
+    """Start Dagster and MLflow, and re-run when data changes.
+
+    Only those who have a printed address, with its token, are let in.
+    """
     from clin_assets.orchestration.servers import serve
     from clin_assets.studies.catalog import open_workspace
 
-    # A shell starts a background job with SIGINT ignored. Dagster would inherit that, and never stop.
+    # A shell starts a background job with SIGINT ignored. The servers would inherit that.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     click.echo("Starting Dagster and MLflow...", err=True)
     with suppress(KeyboardInterrupt), serve(open_workspace(workspace), host, dagster_port, mlflow_port) as addresses:
         for name, address in addresses.items():
             click.echo(f"{name}: {address}")
-        click.echo("Press Ctrl+C to stop both.", err=True)
+        click.echo(
+            "Keep these addresses to yourself. Ctrl+C stops both servers, and any run that they started.", err=True
+        )
         while True:
             signal.pause()
 
@@ -127,3 +138,16 @@ def promote(study: str, version: int | None, workspace: Path, lift: bool) -> Non
     if champion:
         until = f", pinned until: clin-assets promote {study} --lift" if pinned else "."
         click.echo(f"The {study} champion is {champion.cell.key} (version {champion.number}){until}")
+
+
+@click.command()
+@workspace_option
+def clean(workspace: Path) -> None:
+    """Free the space of cached results that nothing current needs.
+
+    No paid answer, version or review is lost, and the next run does no more work than it would have.
+    """
+    from clin_assets.orchestration.cleaning import clean_workspace
+    from clin_assets.studies.catalog import open_workspace
+
+    click.echo(f"Freed {clean_workspace(open_workspace(workspace)) / 1e6:,.1f} MB.")

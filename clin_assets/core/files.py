@@ -1,10 +1,11 @@
-"""Atomic writes and content fingerprints."""
+"""Atomic, private writes, and content fingerprints."""
 
+import fcntl
 import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,17 +14,80 @@ import pandas as pd
 import xxhash
 from pydantic import BaseModel
 
+from clin_assets.core.errors import UserError
+from clin_assets.core.folders import walk
+
+DRAFTS = ".writing-"
+_WRITER = ".writer"
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A private folder that goes when the block ends. If the process is killed, the next writer there removes it."""
+    parent.mkdir(parents=True, exist_ok=True)
+    _sweep_once(parent.absolute())
+    with TemporaryDirectory(dir=parent, prefix=DRAFTS) as scratch, Path(scratch, _WRITER).open("wb", 0) as writer:
+        fcntl.flock(writer, fcntl.LOCK_EX)
+        writer.write(b"locked")  # Until then the folder is only just made, and not abandoned.
+        yield Path(scratch)
+
+
+def sweep(folder: Path) -> None:
+    """Remove the scratch folders in `folder` whose process is dead."""
+    for scratch in folder.glob(f"{DRAFTS}*"):
+        with suppress(OSError), (scratch / _WRITER).open("rb+") as writer:
+            fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if writer.read():
+                shutil.rmtree(scratch)
+
+
+_sweep_once = cache(sweep)
+
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path to write a file or folder at; it becomes `target` only if the block succeeds."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".writing-") as scratch:
-        draft = Path(scratch, target.name)
+    with scratch_folder(target.parent) as scratch:
+        draft = scratch / target.name
         yield draft
         if draft.is_dir() and target.is_dir():
+            shutil.copymode(target, draft)
             shutil.move(target, f"{draft}.replaced")
-        os.replace(draft, target)
+            draft.replace(target)
+        else:
+            publish(draft, target)
+
+
+def publish(draft: Path, target: Path) -> None:
+    """Rename `draft` to `target`, with the mode and group of what it replaces, or else for its owner alone."""
+    if target.exists():
+        with suppress(PermissionError):
+            os.chown(draft, -1, target.stat().st_gid)
+        shutil.copymode(target, draft)
+    else:
+        draft.chmod(0o700 if draft.is_dir() else 0o600)
+    draft.replace(target)
+
+
+@contextmanager
+def sole_writer(output: Path) -> Iterator[None]:
+    """Hold `output` and the tables beside it for one job. A second job is refused, as one would undo the other."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    lock = output.with_name(f".{output.stem}.lock")
+    with lock.open("ab") as held:
+        try:
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # A job that was just ending may have removed the file since it was opened.
+            ours = os.path.samestat(os.fstat(held.fileno()), lock.stat())
+        except (BlockingIOError, FileNotFoundError):
+            ours = False
+        if not ours:
+            raise UserError(f"Another job is writing {output} or the tables beside it. Wait, or choose another name.")
+        try:
+            sweep(output.parent)
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
 
 
 def write_text(target: Path, text: str) -> None:
@@ -37,14 +101,10 @@ def write_parquet(target: Path, table: pd.DataFrame) -> None:
 
 
 def files_in(path: Path) -> list[Path]:
-    """The file itself, or a folder's files at any depth, without hidden ones and bytecode."""
+    """The file itself, or a folder's files at any depth, through links, without hidden ones and bytecode."""
     if not path.is_dir():
         return [path]
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.is_file() and not any(part.startswith((".", "__")) for part in file.relative_to(path).parts)
-    )
+    return [file for file in walk(path) if file.is_file() and not file.name.startswith(".")]
 
 
 def fingerprint(*parts: object) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from clin_assets.core.errors import UserError
+from clin_assets.core.errors import UserError, foreseen
 
 
 def is_loopback(url: str) -> bool:
@@ -35,7 +35,9 @@ def withholding_messages(restricted: bool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not restricted or isinstance(error, UserError):
+        if known := foreseen(error):
+            raise known from None
+        if not restricted:
             raise
         reason = error.strerror if isinstance(error, OSError) else "its message is withheld, as the data is restricted"
         account = f"{type(error).__name__} ({reason}), at:\n{''.join(traceback.format_tb(error.__traceback__))}"

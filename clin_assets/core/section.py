@@ -28,7 +28,7 @@ Location = Annotated[PlannedLocation, AfterValidator(_existing)]
 class Section(BaseModel):
     """A table of `clin.toml`. Give each field a docstring: the settings page is checked against them."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, extra="forbid", allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -12,12 +12,10 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from clin_assets.core.errors import UserError, nearest
-from clin_assets.core.files import write_text
+from clin_assets.core.layout import FORMAT, STATE, migrate, protect, read_format
 from clin_assets.core.progress import say
 from clin_assets.core.section import Section
 from clin_assets.core.settings import Settings
-
-FORMAT = 1
 
 T = TypeVar("T", bound=Section)
 
@@ -38,19 +36,28 @@ class Workspace:
             raise UserError(f"{root} has no clin.toml. Make a workspace with: clin-assets init DIR") from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise UserError(f"{root / 'clin.toml'} is not valid TOML: {error}") from None
-        stamp = root / ".clin" / "format"
-        if stamp.exists() and int(stamp.read_text()) > FORMAT:
-            raise UserError(f"A later release of clin-assets wrote {root}. Upgrade clin-assets to open it.")
         known = {*Settings.model_fields, *studies}
         for name in sorted(tables.keys() - known):
             raise UserError(f"clin.toml: unknown table '{name}'. {nearest(name, known)}")
         sections = {name: tables.pop(name) for name in studies if name in tables}
-        return cls(root, Settings.parse(tables, root=root), sections)
+        workspace = cls(root, Settings.parse(tables, root=root), sections)
+        workspace._prepare()
+        return workspace
 
     @classmethod
     def absent(cls) -> Self:
         """Stands in where a job runs with no workspace: default settings, and state in the user's cache folder."""
-        return cls(user_cache_path("clin-assets"))
+        workspace = cls(user_cache_path("clin-assets"))
+        with suppress(OSError):  # A served model may have no home to write in, and need none.
+            workspace._prepare()
+        return workspace
+
+    def _prepare(self) -> None:
+        if read_format(self.root) != FORMAT:
+            protect(self.root, STATE)
+            with self.writing():
+                migrate(self.root)
+        protect(self.root)
 
     def section(self, name: str, shape: type[T]) -> T:
         return shape.parse(self.sections.get(name, {}), name, self.root)
@@ -65,8 +72,21 @@ class Workspace:
             say("Waiting for another run in this workspace to finish...")
             held = lock.acquire()
         with held:
-            write_text(self.state / "format", f"{FORMAT}\n")
             yield
+
+    @property
+    def busy(self) -> bool:
+        """Whether another process holds the workspace for a run."""
+        try:
+            with FileLock(self.state / "lock", is_singleton=True, thread_local=False).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def folder(self, name: str) -> Path:
+        """One of the state folders, made if need be."""
+        protect(self.root, name)
+        return self.root / name
 
     @property
     def restricted(self) -> bool:
@@ -74,10 +94,11 @@ class Workspace:
 
     @property
     def state(self) -> Path:
-        return self.root / ".clin"
+        return self.root / STATE
 
     @property
     def cache(self) -> Path:
+        """Deleting it loses only time."""
         return self.state / "cache"
 
     @property

@@ -76,6 +76,7 @@ class Job:
 
     def run_saving(self, batches: Iterable[Data], total: int | None, folder: Path) -> list[Path]:
         """Save each batch's predictions under `folder`, and skip the batches that are already there and done."""
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         parts: list[Path] = []
         asked: list[Path] = []
         progress = bar(self.study.name, total, "pairs" if len(self.study.key) > 1 else "notes")

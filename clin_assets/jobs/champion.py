@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from clin_assets.core.code import code_fingerprint
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
 from clin_assets.studies.catalog import workspace_context
@@ -25,10 +26,8 @@ class Choice:
 
     def stamp(self, study: Study[Any]) -> str:
         """Changes with all that can change an answer."""
-        settings = study.workspace.settings
-        return fingerprint(
-            study.code_stamp, vars(self.cell), self.folder, settings.vocabulary, settings.embedder, settings.models
-        )
+        settings, code = study.workspace.settings, code_fingerprint(study.workspace.cache, type(study).__module__)
+        return fingerprint(code, vars(self.cell), self.folder, settings.vocabulary, settings.embedder, settings.models)
 
     def load(self, study: Study[Any], context: Context) -> Method:
         if self.folder:

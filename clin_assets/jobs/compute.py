@@ -1,5 +1,7 @@
 """Where work runs: in this process, on every core, or on a Dask cluster. All three are executors."""
 
+import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -11,6 +13,7 @@ from typing import Any, TypeVar
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.privacy import check_destination
+from clin_assets.core.processes import end_with
 from clin_assets.core.settings import Settings
 from clin_assets.core.workspace import Workspace
 from clin_assets.studies.method import Cell
@@ -45,8 +48,26 @@ def cores() -> Iterator[Pool]:
     from joblib.externals import loky
 
     size = loky.cpu_count()
-    with loky.ProcessPoolExecutor(size, timeout=30, env={"OMP_NUM_THREADS": "1"}) as executor:
+    executor = loky.ProcessPoolExecutor(
+        size, timeout=30, initializer=_start_worker, initargs=(os.getpid(),), env={"OMP_NUM_THREADS": "1"}
+    )
+    try:
+        # The first task starts the workers. They inherit the blocked signal, so Ctrl+C is this process's alone.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            executor.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         yield Pool(executor, size)
+    except BaseException:
+        executor.shutdown(kill_workers=True)
+        raise
+    executor.shutdown()
+
+
+def _start_worker(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    end_with(parent)
 
 
 def calls_a_server(cell: Cell, settings: Settings) -> bool:

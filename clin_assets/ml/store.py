@@ -12,6 +12,8 @@ KEYS_PER_QUERY = 500
 def transaction(file: Path, table: str) -> Iterator[sqlite3.Connection]:
     """Sole use of the database at `file`, which holds `table`. The block's changes are kept whole or not at all."""
     file.parent.mkdir(parents=True, exist_ok=True)
+    if not file.exists():
+        file.touch(0o600)
     with closing(sqlite3.connect(file, timeout=600, isolation_level=None)) as database, database:
         database.execute("pragma synchronous = normal")
         database.execute("begin immediate")

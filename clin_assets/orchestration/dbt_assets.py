@@ -2,25 +2,18 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
-import pyarrow.parquet as pq
 
-from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
 from clin_assets.core.progress import say
 from clin_assets.orchestration.dbt_project import DbtProject
+from clin_assets.orchestration.metadata import leaderboard_metadata, table_metadata
+from clin_assets.orchestration.origins import origin_of_tables, set_origin
 from clin_assets.orchestration.session import step
 from clin_assets.orchestration.stamps import Stamp
 
 FAILED = ("fail", "error")
-
-
-def table_metadata(table: Path) -> dict[str, Any]:
-    footer = pq.read_metadata(table)
-    columns = [dg.TableColumn(field.name, str(field.type)) for field in footer.schema.to_arrow_schema()]
-    return {"dagster/row_count": footer.num_rows, "dagster/column_schema": dg.TableSchema(columns)}
 
 
 def _group(path: str) -> str:
@@ -64,7 +57,9 @@ def dbt_assets(name: str, project: DbtProject, models: Collection[str]) -> dg.As
         if not problems:
             stamp.save(outcomes)
             for model in sorted(wanted, key=lambda model: len(project.with_ancestors([model]))):
-                yield dg.MaterializeResult(asset_key=model, metadata=table_metadata(workspace.table(model)))
+                set_origin(workspace, model, origin_of_tables(workspace, project.parents(nodes[model])))
+                rows = leaderboard_metadata(workspace.read(model)) if model == "leaderboard" else {}
+                yield dg.MaterializeResult(asset_key=model, metadata=rows | table_metadata(workspace.table(model)))
         for check in context.selected_asset_check_keys:
             status, message = outcomes[check.name]["status"], outcomes[check.name]["message"]
             if status == "warn":
@@ -78,6 +73,6 @@ def dbt_assets(name: str, project: DbtProject, models: Collection[str]) -> dg.As
                     description=message,
                 )
         if problems:
-            raise UserError(" ".join(problems))
+            raise dg.Failure(" ".join(problems), allow_retries=False)
 
     return build

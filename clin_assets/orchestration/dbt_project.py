@@ -9,16 +9,16 @@ from collections.abc import Collection, Mapping
 from fnmatch import filter as matching
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from clin_assets.core.cache import cached
+from clin_assets.core.code import PACKAGE
 from clin_assets.core.errors import UserError
-from clin_assets.core.files import atomic, fingerprint
+from clin_assets.core.files import fingerprint, publish, scratch_folder
 from clin_assets.core.workspace import Workspace
 
-_PACKAGE = Path(__file__).parent.parent
 # A wheel holds the project inside the package, and a checkout beside it.
-PROJECT = next(folder for folder in (_PACKAGE / "dbt_project", _PACKAGE.parent / "dbt_project") if folder.is_dir())
+PROJECT = next(folder for folder in (PACKAGE / "dbt_project", PACKAGE.parent / "dbt_project") if folder.is_dir())
 
 # The garbage collector would spend a sixth of a short run going over dbt's modules.
 _DBT = "import gc; gc.disable(); from dbt.cli.main import cli; gc.freeze(); gc.enable(); cli()"
@@ -51,13 +51,12 @@ class DbtProject:
 
     @cached_property
     def _parsed(self) -> Path:
-        folder = self.workspace.cache / "dbt" / self.stamp
-        if not folder.exists():
-            with atomic(folder) as draft:
-                draft.mkdir()
-                if (done := self.invoke(draft, "parse")).returncode:
-                    raise RuntimeError(f"dbt could not read its project:\n{done.stdout}{done.stderr}")
-        return folder / "target"
+        def parse(folder: Path) -> None:
+            folder.mkdir()
+            if (done := self.invoke(folder, "parse")).returncode:
+                raise RuntimeError(f"dbt could not read its project:\n{done.stdout}{done.stderr}")
+
+        return cached(self.workspace.cache / "dbt" / self.stamp, parse) / "target"
 
     @cached_property
     def _manifest(self) -> dict[str, Node]:
@@ -93,8 +92,7 @@ class DbtProject:
 
     def build(self, models: Collection[str]) -> dict[str, dict[str, Any]]:
         """Each test's `status` and `message`. The warehouse changes only if none has failed."""
-        with TemporaryDirectory(dir=self.workspace.warehouse, prefix=".writing-") as scratch:
-            folder = Path(scratch)
+        with scratch_folder(self.workspace.warehouse) as folder:
             for table in self.reads(models):
                 (folder / table.name).symlink_to(table)
             tests = {test["unique_id"]: test for name in models for test in self.tests(name).values()}
@@ -116,8 +114,9 @@ class DbtProject:
                     outcomes[test["name"]] = {"status": result["status"], "message": _message(test, result)}
                 elif result["status"] == "error":
                     raise UserError(f"dbt could not build {result['unique_id']}: {_cause(result)}")
-            for name in () if done.returncode else models:
-                (folder / f"{name}.parquet").replace(self.workspace.table(name))
+            if not done.returncode:
+                for name in models:
+                    publish(folder / f"{name}.parquet", self.workspace.table(name))
             return outcomes
 
 

@@ -4,23 +4,23 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import dagster as dg
 
-from clin_assets import sources
+from clin_assets.core.code import code_fingerprint
 from clin_assets.core.errors import UserError
-from clin_assets.core.files import atomic, files_in, fingerprint
+from clin_assets.core.files import atomic, files_in, publish, scratch_folder
+from clin_assets.core.layout import IGNORE_ALL
 from clin_assets.core.progress import say
 from clin_assets.core.workspace import Workspace
+from clin_assets.orchestration.origins import origin_of_files, set_origin
 from clin_assets.orchestration.session import step
 from clin_assets.orchestration.stamps import Stamp
 from clin_assets.sources.inputs import Input
 from clin_assets.sources.mimic import mimic_file
 
 SAMPLE = "synthetic_sample"
-READERS = Path(sources.__file__).parent
 GENERATED = "SYNTHETIC.txt"
 
 
@@ -41,7 +41,8 @@ def sample_asset(workspace: Workspace) -> dg.AssetsDefinition:
 def generate_sample(workspace: Workspace) -> None:
     data, folder = workspace.settings.data, workspace.sample
     coded = [mimic_file(data.mimic, table) for table in ("admissions", "diagnoses_icd")] if data.mimic else []
-    stamp = Stamp(workspace, SAMPLE, [data.sample, coded, READERS / "sample"], [folder])
+    code = code_fingerprint(workspace.cache, "clin_assets.sources.sample")
+    stamp = Stamp(workspace, SAMPLE, [data.sample, coded, code], [folder])
     if stamp.saved() is not None:
         return
     if folder.exists() and not (folder / GENERATED).exists():
@@ -55,6 +56,7 @@ def generate_sample(workspace: Workspace) -> None:
         else:
             write_sample(draft, data.sample or 0, brief=True)
         (draft / GENERATED).write_text("Synthetic data. A run writes this folder anew, so keep nothing in it.\n")
+        (draft / ".gitignore").write_text(IGNORE_ALL)
     stamp.save({})
 
 
@@ -87,42 +89,41 @@ def _stamp(workspace: Workspace, source: Input) -> Stamp:
             raise UserError(f"{path} does not exist.")
     # A folder of notes gives its ids by file name, and a single `.txt` by its own.
     names = [path.name for path in source.paths]
-    return Stamp(
-        workspace, source.name, [source.paths, names, dict(source.options), READERS], [workspace.table(source.name)]
-    )
+    # The first is the module that names the reader, for a reader that a study brings itself.
+    code = code_fingerprint(workspace.cache, getattr(source.land, "func", source.land).__module__, Input.__module__)
+    inputs = [source.paths, names, dict(source.options), code]
+    return Stamp(workspace, source.name, inputs, [workspace.table(source.name)])
 
 
 def land(workspace: Workspace, inputs: Sequence[Input], keep: bool = True) -> dict[str, dict[str, Any]]:
     """Land what has changed, the largest first, on every core. If any input is refused, no table changes."""
-    workspace.warehouse.mkdir(exist_ok=True)
     inputs = sorted(
         inputs,
         key=lambda one: -sum(file.stat().st_size for path in one.paths for file in files_in(path) if file.exists()),
     )
     stamps = {source.name: _stamp(workspace, source) for source in inputs}
+    origins = {source.name: origin_of_files(workspace, given_files(workspace, [source])) for source in inputs}
     reports = {name: report for name, stamp in stamps.items() if (report := stamp.saved()) is not None}
     changed = [source for source in inputs if source.name not in reports]
     if changed and keep:
         say(f"Reading {', '.join(path.name for source in changed for path in source.paths)}...")
-    with (
-        TemporaryDirectory(dir=workspace.warehouse, prefix=".writing-") as scratch,
-        ThreadPoolExecutor(os.cpu_count()) as pool,
-    ):
-        counts = list(pool.map(lambda source: dict(source.land(Path(scratch, f"{source.name}.parquet"))), changed))
-        for source in changed:
+    with scratch_folder(workspace.folder("warehouse")) as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+        counts = list(pool.map(lambda source: dict(source.land(scratch / f"{source.name}.parquet")), changed))
+        for source in inputs:
             if _stamp(workspace, source).inputs != stamps[source.name].inputs:
                 raise UserError(f"{source.paths[0]} changed while it was being read. Run again once it is whole.")
         for source, report in zip(changed, counts, strict=True) if keep else ():
-            Path(scratch, f"{source.name}.parquet").replace(workspace.table(source.name))
+            publish(scratch / f"{source.name}.parquet", workspace.table(source.name))
             reports[source.name] = stamps[source.name].save(report)
             if notes := [
                 f"{name.replace('_', ' ')}: {value}" for name, value in report.items() if name != "rows" and value
             ]:
                 say(f"{source.name}: {'; '.join(notes)}")
+    for name in origins if keep else ():
+        set_origin(workspace, name, origins[name])
     return reports
 
 
-def inputs_stamp(workspace: Workspace, inputs: Sequence[Input]) -> str:
-    """The content of the files that a user gave."""
-    given = [source.paths for source in inputs if not is_generated(workspace, source)]
-    return fingerprint(given, workspace.settings.vocabulary)
+def given_files(workspace: Workspace, inputs: Sequence[Input]) -> list[Path]:
+    """The user's own files and folders among `inputs`."""
+    return [path for source in inputs if not is_generated(workspace, source) for path in source.paths]

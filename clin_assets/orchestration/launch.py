@@ -11,11 +11,10 @@ from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.workspace import Workspace
 from clin_assets.orchestration.automation import cell_range
 from clin_assets.orchestration.graph import REPORT, RESULT_MODELS, Graph
-from clin_assets.orchestration.home import dagster_home
+from clin_assets.orchestration.home import BY_COMMAND, dagster_home, open_instance
 from clin_assets.orchestration.session import check_destinations
 from clin_assets.studies.catalog import STUDIES, configured_study, workspace_context
 
-LAUNCHER = {"clin-assets/launcher": "command"}
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -53,13 +52,18 @@ def refresh(workspace: Workspace, study: str) -> None:
 
 
 def execute(graph: Graph, launches: Sequence[Launch]) -> Iterator[Launch]:
-    with dg.DagsterInstance.from_config(str(dagster_home(graph.workspace))) as instance:
+    with open_instance(graph.workspace) as instance:
         # This process holds the lock, so any other command's run that still looks alive was killed.
-        for dead in instance.get_runs(dg.RunsFilter(tags=LAUNCHER, statuses=[dg.DagsterRunStatus.STARTED])):
+        for dead in instance.get_runs(dg.RunsFilter(tags=BY_COMMAND, statuses=[dg.DagsterRunStatus.STARTED])):
             instance.report_run_failed(dead, "The command was killed.")
         for launch in launches:
             job = graph.definitions(**{launch.study: launch.assets}).resolve_job_def(launch.study)
-            job.execute_in_process(QUIET, instance, tags=launch.tags | LAUNCHER)
+            try:
+                job.execute_in_process(QUIET, instance, tags=launch.tags | BY_COMMAND)
+            except dg.Failure as failure:
+                raise UserError(failure.description) from None
+            except dg.DagsterExecutionInterruptedError:
+                raise KeyboardInterrupt from None
             yield launch
 
 

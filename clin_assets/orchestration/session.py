@@ -1,6 +1,5 @@
 """What the steps of one run share."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,21 +7,27 @@ from typing import Any
 
 import dagster as dg
 
+from clin_assets.core.errors import UserError
+from clin_assets.core.files import sweep
 from clin_assets.core.privacy import withholding_messages
 from clin_assets.core.workspace import Workspace
 from clin_assets.jobs.compute import check_cluster
+from clin_assets.orchestration.origins import Origin, dictionaries, origin_of_files
 from clin_assets.studies.catalog import workspace_context
 from clin_assets.studies.context import Context
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.study import Study
 from clin_assets.tracking.store import check_server
 
-DRAFTS = ("warehouse/", "warehouse/*/", "mlruns/", "reports/", ".clin/", ".clin/stamps/", ".clin/cache/grid/*/")
+WRITTEN = ("warehouse/", "warehouse/*/", "mlruns/", "reports/", ".clin/", ".clin/cache/*/", ".clin/cache/grid/*/")
+"""The folders in which a killed run may have left drafts."""
 
 
 @dataclass
 class Session:
     context: Context
+    dictionaries: Origin
+    """As they were when the run began."""
     grids: dict[str, Grid] = field(default_factory=dict)
 
     def grid(self, study: Study[Any]) -> Grid:
@@ -46,9 +51,10 @@ def session_resource(workspace: Workspace, context: Context | None) -> dg.Resour
     @dg.resource
     def session() -> Iterator[Session]:
         with workspace.writing():
-            for draft in (path for folder in DRAFTS for path in workspace.root.glob(f"{folder}.writing-*")):
-                shutil.rmtree(draft, ignore_errors=True)
-            yield Session(context or workspace_context(workspace))
+            for folder in (workspace.root, *(path for pattern in WRITTEN for path in workspace.root.glob(pattern))):
+                sweep(folder)
+            workspace.folder("warehouse")
+            yield Session(context or workspace_context(workspace), origin_of_files(workspace, dictionaries(workspace)))
 
     return session
 
@@ -57,5 +63,9 @@ def session_resource(workspace: Workspace, context: Context | None) -> dg.Resour
 def step(context: dg.AssetExecutionContext) -> Iterator[Session]:
     """The body of an asset, whose errors go into Dagster's events."""
     session: Session = context.resources.session
-    with withholding_messages(session.context.restricted):
-        yield session
+    try:
+        with withholding_messages(session.context.restricted):
+            yield session
+    except UserError as error:
+        # Dagster opens a Failure with its description, and any other error with a stack of its own frames.
+        raise dg.Failure(str(error), allow_retries=False) from None

@@ -1,24 +1,21 @@
 """What each partitioned asset does for one cell: run it, put its table in the warehouse, and describe it."""
 
-import base64
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import dagster as dg
 import pandas as pd
 
 from clin_assets.core.files import write_parquet
 from clin_assets.core.progress import say
+from clin_assets.orchestration.metadata import Metadata, plot_metadata, rows_metadata
 from clin_assets.studies.entries import current_entry, score_table
 from clin_assets.studies.folds import SCORED
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.method import Cell, Method
 from clin_assets.studies.study import Plot, Study
-
-Metadata = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -34,20 +31,6 @@ class Stage:
         return not self.hook or any(
             getattr(method, self.hook) is not getattr(Method, self.hook) for method in study.methods.values()
         )
-
-
-def plot_metadata(table: pd.DataFrame, plot: Plot) -> dg.MetadataValue:
-    from clin_assets.reports.figures import draw
-
-    return dg.MetadataValue.md(
-        f"![](data:image/svg+xml;base64,{base64.b64encode(draw(table, plot).encode()).decode()})"
-    )
-
-
-def rows_metadata(table: pd.DataFrame) -> dg.MetadataValue:
-    rows = json.loads(table.head(200).to_json(orient="records", double_precision=3))
-    schema = dg.TableSchema([dg.TableColumn(str(name)) for name in table.columns])
-    return dg.MetadataValue.table([dg.TableRecord(row) for row in rows], schema)
 
 
 def _publish(grid: Grid, stage: str, name: str, parts: list[pd.DataFrame]) -> Metadata:
@@ -96,8 +79,15 @@ def _predictions(grid: Grid, cell: Cell) -> Metadata:
     return {
         **_publish(grid, "predictions", cell.key, [one.rows.assign(split=split) for split, one in made.items()]),
         **{str(outcome): int(count) for outcome, count in status["status"].value_counts().items()},
-        **{name: float(status[name].sum()) for name in ("input_tokens", "output_tokens", "cost")},
+        **{name: int(status[name].sum()) for name in ("input_tokens", "output_tokens")},
+        **_cost(status["cost"]),
     }
+
+
+def _cost(dollars: pd.Series) -> Metadata:
+    if dollars.isna().any():
+        return {"cost": "not known: the model has no price set"}
+    return {"cost": float(dollars.sum()), "dollars_per_1000": 1000 * float(dollars.mean())}
 
 
 def _metrics(grid: Grid, cell: Cell) -> Metadata:

@@ -13,7 +13,7 @@ class Stamp:
     """Covers a step's outputs as well as its inputs, so a file that was edited or half replaced is made again."""
 
     def __init__(self, workspace: Workspace, step: str, inputs: object, outputs: Iterable[Path] = ()) -> None:
-        self.file = workspace.state / "stamps" / f"{step}.json"
+        self.file = workspace.cache / "steps" / f"{step}.json"
         self.inputs = fingerprint(inputs)
         self.outputs = list(outputs)
 

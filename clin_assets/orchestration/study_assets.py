@@ -10,17 +10,17 @@ from typing import Any
 import dagster as dg
 import pandas as pd
 
+from clin_assets.core.code import code_fingerprint
 from clin_assets.core.files import write_parquet
 from clin_assets.core.privacy import withholding_messages
 from clin_assets.core.progress import bar, say
 from clin_assets.jobs.bulk import Job
 from clin_assets.jobs.champion import choose
 from clin_assets.jobs.compute import calls_a_server, cluster
-from clin_assets.orchestration.dbt_assets import table_metadata
-from clin_assets.orchestration.landing import inputs_stamp
+from clin_assets.orchestration.metadata import plot_metadata, rows_metadata, standings, table_metadata
+from clin_assets.orchestration.origins import origin_of_tables, set_origin
 from clin_assets.orchestration.session import step
-from clin_assets.orchestration.stages import STAGES, Stage, plot_metadata, rows_metadata
-from clin_assets.orchestration.stamps import Stamp
+from clin_assets.orchestration.stages import STAGES, Stage
 from clin_assets.sources.export import write_parts
 from clin_assets.studies.catalog import open_study, open_workspace
 from clin_assets.studies.entries import results
@@ -32,16 +32,10 @@ warnings.filterwarnings("ignore", ".*`backfill_policy`", dg.BetaWarning)
 RESULTS = ("registry", "scores")
 
 
-def finished(study: Study[Any]) -> Stamp:
-    """Saved when a study has been scored on its files as they are now."""
-    inputs = [inputs_stamp(study.workspace, study.inputs()), study.settings]
-    return Stamp(study.workspace, f"{study.name}-finished", inputs)
-
-
 class StudyAssets:
     def __init__(self, study: Study[Any], tables: list[str]) -> None:
         """`tables` are the dbt models that the study reads."""
-        self.study = study
+        self.study, self.tables = study, tables
         self.partitions = dg.StaticPartitionsDefinition([cell.key for cell in study.cells])
         self.grid: list[dg.AssetsDefinition] = []
         for stage in STAGES:
@@ -64,13 +58,15 @@ class StudyAssets:
             description=stage.run.__doc__,
             partitions_def=self.partitions,
             backfill_policy=dg.BackfillPolicy.single_run(),
-            code_version=study.code_stamp[:12],
+            code_version=code_fingerprint(workspace.cache, type(study).__module__)[:12],
             kinds={"python"},
         )
         def asset(context: dg.AssetExecutionContext) -> None:
             with step(context) as session:
                 grid = session.grid(study)
                 keys = [key for key in grid.cells if key in context.partition_keys]
+                # One local model is in memory at a time.
+                keys.sort(key=lambda key: grid.cells[key].model or "")
                 if stage.heavy and workspace.settings.compute.scheduler:
                     sent = [key for key in keys if not calls_a_server(grid.cells[key], workspace.settings)]
                     with cluster(workspace, workspace.restricted) as pool:
@@ -102,8 +98,11 @@ class StudyAssets:
                 manifest, table = register(session.grid(study))
                 write_parquet(study.workspace.table(registry), manifest)
                 write_parquet(study.workspace.table(scores), table)
-                finished(study).save({})
-            cells = rows_metadata(manifest[["cell", "version", "champion", "failed_share", "cost"]])
+                if {cell.key for cell in study.cells} <= set(manifest["cell"]):
+                    read = [*self.tables, *(source.name for source in study.inputs())]
+                    origin = origin_of_tables(study.workspace, read) | session.dictionaries
+                    set_origin(study.workspace, registry, origin)
+            cells = standings(manifest)
             for name, metadata in (
                 (registry, {"cells": cells}),
                 (scores, table_metadata(study.workspace.table(scores))),

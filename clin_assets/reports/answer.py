@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from clin_assets.reports.pages import Row, records
-from clin_assets.reports.tables import with_interval
+from clin_assets.reports.tables import number, with_interval
 
 SYNTHETIC = "The data is synthetic: these scores show only that the pipeline works, not which method suits real notes."
 PAPER = "This is the paper's own protocol, which is for replication; some of its choices flatter the scores."
@@ -23,13 +23,69 @@ class Answer:
     champion: Row
     verdict: str
     tone: Tone
+    score: tuple[float | None, float | None, float | None]
+    choice: str
     comparisons: list[str]
     cost: str
     cautions: list[str]
 
 
+def _is_partial(row: Row) -> bool:
+    return (row.get("methods_run") or 0) < (row.get("methods") or 0)
+
+
+def progress(row: Row) -> str | None:
+    """How much of its study has run, if not all of it has. Any of the study's rows says."""
+    if not _is_partial(row):
+        return None
+    return (
+        f"{row['methods_run']:.0f} of {row['methods']:.0f} methods {'has' if row['methods_run'] == 1 else 'have'} run"
+    )
+
+
+def no_champion(row: Row) -> str:
+    """Why no row is the champion."""
+    if version := row.get("champion_version"):
+        return f"The champion is still version {version:.0f}, which cannot be scored on today's data."
+    return "No champion is chosen until all have."
+
+
+def headline(board: pd.DataFrame) -> str:
+    """One study's leaderboard in a line."""
+    rows = records(board)
+    champion = next((row for row in rows if row["champion"]), None)
+    if not champion:
+        return ". ".join(filter(None, [progress(rows[0]), no_champion(rows[0])]))
+    winner = f"{champion['cell']}, with test {champion['metric']} {with_interval(*tested(champion))}"
+    return ". ".join(filter(None, [progress(champion), winner]))
+
+
+def tested(champion: Row) -> tuple[float | None, float | None, float | None]:
+    """The score and interval to quote: of a choice that was made without the items that it was tested on."""
+    if champion.get("nested") is not None:
+        return champion["nested"], champion["nested_low"], champion["nested_high"]
+    return champion["test"], champion["low"], champion["high"]
+
+
+def choice(champion: Row) -> str:
+    """How the champion was chosen."""
+    if champion.get("pinned"):
+        return "It is pinned by hand."
+    if _is_partial(champion):
+        return "It was chosen earlier, and stands until every method has run."
+    if not (won := champion.get("folds_won")):
+        return "It was chosen on validation patients."
+    if champion["nested"] is None:
+        return f"Each of {won:.0f} folds chose it on its own validation patients."
+    return (
+        f"{won:.0f} of {champion['folds']:.0f} folds chose it, each on its own validation patients. Tested each with "
+        f"the method that it chose, the folds average {with_interval(*tested(champion))}: quote that, as the "
+        f"champion's own score had a part in choosing it."
+    )
+
+
 def answer(board: pd.DataFrame, item: str) -> Answer | None:
-    """`board` holds one study's rows of the main design, best on validation first; `item` names what is scored."""
+    """`board` holds one study's rows of the main design, in rank order; `item` names what is scored."""
     rows = records(board)
     champion = next((row for row in rows if row["champion"]), None)
     if champion is None:
@@ -47,7 +103,18 @@ def answer(board: pd.DataFrame, item: str) -> Answer | None:
     verdict, tone = _verdict(champion, trivial, rivals)
     if champion["items"] < ENOUGH_TO_COMPARE and not champion["trivial"]:
         comparisons, verdict, tone = [], f"{champion['cell']} is the champion, on too few {item}s to tell", "bad"
-    return Answer(champion, verdict, tone, comparisons, _cost(champion, item), list(_cautions(champion, others, item)))
+    if so_far := progress(champion):
+        verdict, tone = so_far, "warn"
+    return Answer(
+        champion,
+        verdict,
+        tone,
+        tested(champion),
+        choice(champion),
+        comparisons,
+        _cost(champion, item),
+        list(_cautions(champion, others, item)),
+    )
 
 
 def _behind(row: Row) -> bool:
@@ -69,6 +136,8 @@ def _verdict(champion: Row, trivial: Row | None, rivals: list[Row]) -> tuple[str
         return f"The champion is {name}, but {_names(ahead)} did better on the test split", "warn"
     if close := [row for row in rivals if not _behind(row)]:
         return f"{name} is the champion, but {_names(close)} may be as good", "warn"
+    if champion.get("nested") is not None:
+        return f"{name} is the champion, but not every fold chose it", "warn"
     if champion["synthetic"]:
         return f"{name} does best on the synthetic data", "warn"
     if champion["items"] < FEW_ITEMS:
@@ -99,7 +168,9 @@ def _cost(row: Row, item: str) -> str:
     parts = [_duration(1000 * row["seconds"])] if row["seconds"] is not None else []
     if tokens := 1000 * ((row["input_tokens"] or 0) + (row["output_tokens"] or 0)):
         parts.append(f"{tokens:,.0f} tokens")
-    parts.append("no price set" if row["cost"] is None else f"${1000 * row['cost']:,.2f}" if row["cost"] else "no fees")
+    parts.append(
+        "no price set" if row["cost"] is None else f"${number(1000 * row['cost'], 2)}" if row["cost"] else "no fees"
+    )
     return f"For 1,000 {item}s: {', '.join(parts)}."
 
 
@@ -115,9 +186,8 @@ def _cautions(champion: Row, others: list[Row], item: str) -> Iterator[str]:
         yield SYNTHETIC
     if champion["protocol"] == "paper":
         yield PAPER
-    if better := [
-        row for row in others if not row["external"] and (row["validation"] or 0) > (champion["validation"] or 0)
-    ]:
+    better = [row for row in others if not row["external"] and (row["validation"] or 0) > (champion["validation"] or 0)]
+    if better and not champion.get("folds_won"):
         yield f"The champion is not the best on validation, as happens when a version is pinned: see {_names(better)}."
     if champion["failed_share"]:
         yield f"It gave no answer for {champion['failed_share']:.1%} of {item}s, which count as misses."

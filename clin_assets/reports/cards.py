@@ -13,8 +13,10 @@ from clin_assets.studies.method import Cell
 from clin_assets.studies.study import OVERALL, Study
 
 
-def model_card(study: Study[Any], cell: Cell, scores: pd.DataFrame, restricted: bool, items: Mapping[str, int]) -> str:
-    """Markdown. `scores` are the cell's rows of the scores table, and `items` the size of each split."""
+def model_card(
+    study: Study[Any], cell: Cell, scores: pd.DataFrame, restricted: bool, items: Mapping[str, int], folds: int = 1
+) -> str:
+    """Markdown. `scores` are the cell's rows of the scores table, and `items` the size of each split over all folds."""
     settings = study.workspace.settings
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for row in records(scores):
@@ -35,6 +37,7 @@ def model_card(study: Study[Any], cell: Cell, scores: pd.DataFrame, restricted: 
         # A prompt is the user's own text, which may quote a note; the prompt registry holds it.
         options={name: value for name, value in cell.options.items() if not _is_prose(value)},
         items=items,
+        folds=folds,
         restricted=restricted,
         headline=rows.get((study.headline, OVERALL), {}).get("test"),
         scores=rows,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,11 @@ import pandas as pd
 from markupsafe import Markup
 
 from clin_assets.core.files import write_text
+from clin_assets.core.layout import protect
 from clin_assets.core.workspace import Workspace
 from clin_assets.reports import tables
-from clin_assets.reports.answer import answer
+from clin_assets.reports.about import about
+from clin_assets.reports.answer import answer, no_champion, progress
 from clin_assets.reports.figures import draw, trade_off
 from clin_assets.reports.pages import records, render
 from clin_assets.reports.review.measures import TITLES as REVIEW_TITLES
@@ -29,13 +33,11 @@ class Panel:
 
 def write_report(workspace: Workspace, studies: Sequence[Study[Any]]) -> Path:
     sections = [_section(workspace, study) for study in studies]
+    facts = {"workspace": workspace.root.name, "today": date.today(), "release": version("clin-assets")}
     target = workspace.reports / "index.html"
-    write_text(target, render("report.html", sections=sections, workspace=workspace.root.name, tables=tables))
+    write_text(target, render("report.html", sections=sections, tables=tables, **facts))
+    protect(workspace.root)
     return target
-
-
-def item_name(study: Study[Any]) -> str:
-    return "note" if study.key == ("note_id",) else "pair"
 
 
 def _read(workspace: Workspace, name: str, study: str | None = None) -> pd.DataFrame:
@@ -46,17 +48,20 @@ def _read(workspace: Workspace, name: str, study: str | None = None) -> pd.DataF
 
 def _section(workspace: Workspace, study: Study[Any]) -> dict[str, Any]:
     board, attrition = _read(workspace, "leaderboard", study.name), _read(workspace, f"{study.name}_attrition")
-    section = {"study": study, "item": item_name(study), "attrition": attrition, "flow": records(attrition)}
+    section = {"study": study, "item": study.item, "attrition": attrition, "flow": records(attrition)}
     if board.empty:
         return section | {"board": board, "answer": None, "main": []}
     board = board.sort_values("rank", kind="stable")
     main, scores = board[board["design"] == MAIN_DESIGN], _read(workspace, "scores", study.name)
     return section | {
         "board": board,
-        "answer": answer(main, item_name(study)),
-        "main": records(main),
+        "answer": answer(main, study.item),
+        "main": (rows := records(main)),
+        "progress": progress(rows[0]),
+        "no_champion": no_champion(rows[0]),
+        "about": about(study, board["method"], scores["metric"]),
         "others": board.loc[board["design"] != MAIN_DESIGN, ["design", "cell", "validation", "test", "low", "high"]],
-        "trade_offs": list(_trade_offs(main, item_name(study))),
+        "trade_offs": list(_trade_offs(main, study.item)),
         "scores": scores,
         "champion_scores": _by_part(scores[scores["cell"].isin(main.loc[main["champion"], "cell"])]),
         "panels": list(_panels(workspace, study)),

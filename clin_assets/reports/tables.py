@@ -2,7 +2,10 @@
 
 from base64 import b64encode
 from dataclasses import dataclass
+from itertools import takewhile
+from math import ceil
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
@@ -10,6 +13,8 @@ from clin_assets.reports.pages import records
 from clin_assets.sources.export import to_csv
 
 MOST_ROWS = 200
+MOST_COLUMNS = 9
+"""As many as fit across A4 paper with their intervals."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,23 @@ def show(table: pd.DataFrame) -> Shown:
         [[cell(row, name) for name in kept] for row in records(table.head(MOST_ROWS))],
         max(len(table) - MOST_ROWS, 0),
     )
+
+
+def sheets(table: pd.DataFrame) -> list[Shown]:
+    """A wide table as several, each of which repeats the columns that name a row."""
+    whole = show(table)
+    names = list(whole.columns)
+    labels = min(max(len(list(takewhile(lambda name: not whole.columns[name], names))), 1), MOST_COLUMNS // 2)
+    count = max(ceil((len(names) - labels) / (MOST_COLUMNS - labels)), 1)
+    return [
+        Shown(
+            {names[place]: whole.columns[names[place]] for place in places},
+            [[row[place] for place in places] for row in whole.rows],
+            whole.left_out,
+        )
+        for part in np.array_split(range(labels, len(names)), count)
+        for places in [[*range(labels), *part]]
+    ]
 
 
 def as_text(table: pd.DataFrame) -> str:

@@ -27,7 +27,7 @@ def configured_studies(workspace: Workspace) -> list[Study[Any]]:
     """The studies that have a table in `clin.toml`, with every method, model and option checked."""
     studies = [open_study(workspace, name) for name in workspace.sections]
     for study in studies:
-        for method in study.settings.options:
+        for method in (*study.settings.options, *study.settings.method_models):
             study.method_class(method)
         for table in study.settings.columns.keys() - study.Settings.model_fields.keys():
             tables = [name for name, value in study.settings if isinstance(value, Path)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clin_assets.core.files import fingerprint, write_text
+from clin_assets.core.layout import kept_beside
 from clin_assets.core.settings import Settings
 from clin_assets.core.workspace import Workspace
 
@@ -29,6 +30,10 @@ class Context:
     root: Path = Path()
     """What a path among a method's options counts from."""
 
+    @property
+    def kept(self) -> Path:
+        return kept_beside(self.cache)
+
     @cached_property
     def _llms(self) -> dict[str, "LLM"]:
         return {}
@@ -38,7 +43,12 @@ class Context:
 
         if name not in self._llms:
             self._llms[name] = LLM(
-                name, self.settings.model(name), self.cache, restricted=self.restricted, retry_failed=self.retry_failed
+                name,
+                self.settings.model(name),
+                self.cache,
+                restricted=self.restricted,
+                retry_failed=self.retry_failed,
+                kept=self.kept,
             )
         return self._llms[name]
 
@@ -53,7 +63,7 @@ class Context:
 
         New training notes then leave few-shot examples, and so every cached answer, as they were.
         """
-        file = self.cache / "pins" / f"{fingerprint(purpose)}.json"
+        file = self.kept / "pins" / f"{fingerprint(purpose)}.json"
         ids: list[str] = json.loads(file.read_text()) if file.exists() else []
         if not ids or not set(ids) <= set(allowed):
             ids = choose()

@@ -1,9 +1,9 @@
 """What stands on a leaderboard: today's cells, an earlier version scored again, and other tools' output."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from math import log10
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,27 +28,31 @@ class Entry:
     """By split."""
     usage: Mapping[str, float]
     """`items`, `failed_share`, and the mean of each of `USAGE` for an item."""
+    predictions: Callable[[str], Predictions]
+    """Reads a split's predictions, which for a whole grid would not fit in memory."""
 
     def value(self, split: str, metric: str) -> float:
         return float(self.draws[split].loc[(metric, OVERALL), "draws"][0])
 
 
-def _entry(grid: Grid, cell: Cell, predictions: Mapping[str, Predictions]) -> Entry:
+def _entry(grid: Grid, cell: Cell, read: Callable[[str], Predictions], splits: Iterable[str] = SCORED) -> Entry:
+    predictions = {split: read(split) for split in splits}
     status = predictions["test"].status
     usage = {
         "items": float(len(status)),
         "failed_share": float(status["status"].isin(["failed", "refused"]).mean()),
         **status.reindex(columns=list(USAGE)).astype(float).mean().to_dict(),
     }
-    return Entry(cell, {split: grid.draws(made, split, cell.design) for split, made in predictions.items()}, usage)
+    draws = {split: grid.draws(made, split, cell.design) for split, made in predictions.items()}
+    return Entry(cell, draws, usage, read)
 
 
 def current_entry(grid: Grid, key: str) -> Entry:
-    return _entry(grid, grid.cells[key], {split: grid.predictions(key, split) for split in SCORED})
+    return _entry(grid, grid.cells[key], partial(grid.predictions, key))
 
 
 def earlier_entry(grid: Grid, cell: Cell, fits: Fits) -> Entry:
-    return _entry(grid, cell, {split: grid.predictions_of(cell, split, fits) for split in SCORED})
+    return _entry(grid, cell, partial(grid.predictions_of, cell, fits=fits))
 
 
 def _external_folder(study: Study[Any]) -> Path:
@@ -77,20 +81,8 @@ def external_entries(grid: Grid) -> list[Entry]:
             # A tool that was run on the test items alone has no validation score, not a score of zero.
             if len(covered := data.items[list(data.key)].merge(rows, on=key)) or split == "test":
                 predictions[split] = Predictions.done(data, covered)
-        entries.append(_entry(grid, Cell(f"{EXTERNAL}.{file.stem}", EXTERNAL), predictions))
+        entries.append(_entry(grid, Cell(f"{EXTERNAL}.{file.stem}", EXTERNAL), predictions.__getitem__, predictions))
     return entries
-
-
-def best(entries: Iterable[Entry], metric: str) -> Entry:
-    """The best on validation. A tie goes to the cheaper, and then to the earlier."""
-
-    def order(entry: Entry) -> tuple[float, ...]:
-        value, usage = entry.value("validation", metric), entry.usage
-        # Timings vary from run to run, so only their order of magnitude counts, and under 0.1 s not at all.
-        slowness = round(log10(max(usage["seconds"], 0.1)))
-        return -round(value, 9) if value == value else 1, usage["cost"], usage["input_tokens"], slowness
-
-    return min(entries, key=order)
 
 
 def score_table(entries: Iterable[Entry], champion: Entry | None = None) -> pd.DataFrame:
@@ -125,4 +117,8 @@ def score_table(entries: Iterable[Entry], champion: Entry | None = None) -> pd.D
 
 def results(grid: Grid, keys: Iterable[str]) -> Results:
     scores = score_table(current_entry(grid, key) for key in keys)
-    return Results(grid.data, scores, lambda key: grid.predictions(key, "test"))
+
+    def history(key: str) -> pd.DataFrame:
+        return pd.read_parquet(grid.models(grid.cells[key])[0] / "history.parquet")
+
+    return Results(grid.data, scores, partial(grid.predictions, split="test"), history)

@@ -140,6 +140,12 @@ def apply(method: Method, data: Data) -> Predictions:
         status=lambda table: table["status"].mask(empty, "refused"),
         reason=lambda table: table["reason"].mask(empty, "the note is empty").fillna(""),
     )
+    if "problem" in data.items:
+        # The reader says why a note is empty, or is not whole.
+        problems = data.items["problem"].set_axis(status.index)
+        cut = problems.notna() & (status["status"] == "done")
+        status["status"] = status["status"].mask(cut, "partial")
+        status["reason"] = status["reason"].mask(cut | (empty & problems.notna()), problems)
     return replace(predictions, status=status)
 
 

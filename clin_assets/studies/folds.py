@@ -1,5 +1,6 @@
 """Which items each fit of a cell learns from, and which it predicts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -65,6 +66,11 @@ class Design:
         rows = self.folds[fold]
         return self._parts.setdefault((fold, *splits), Part(self.data, rows[rows["split"].isin(splits)]))
 
+    def sizes(self) -> dict[str, int]:
+        """How many different items each split holds, over all the folds."""
+        rows = pd.concat(self.folds.values()).drop_duplicates([*self.data.key, "split"])
+        return {split: int((rows["split"] == split).sum()) for split in ("train", *SCORED)}
+
     def fits(self, refits: bool, registered: bool) -> list[Fit]:
         """The last fit is the one to register: with one fold, the very one that was tested."""
         fits = []
@@ -79,14 +85,14 @@ class Design:
                 fits.append(Fit(fold, train, validation, scored, fold))
         if registered and len(self.folds) > 1:
             first = next(iter(self.folds))
-            held = ["validation"] * (not refits)
+            held = [] if refits else ["validation"]
             rest = [split for split in ("train", *SCORED) if split not in held]
             fits.append(Fit("all", self.part(first, *rest), self.part(first, *held), {}, first))
         return fits
 
-    def scored(self, split: str) -> Data:
-        """A split's items from every fold at once, with `fold` first in the key."""
-        parts = {fold: self.part(fold, split).data for fold in self.folds}
+    def scored(self, split: str, folds: Sequence[str] = ()) -> Data:
+        """A split's items from `folds`, or from every fold, with `fold` first in the key."""
+        parts = {fold: self.part(fold, split).data for fold in folds or self.folds}
         items, labels = (
             pd.concat([getattr(part, table).assign(fold=fold) for fold, part in parts.items()], ignore_index=True)
             for table in ("items", "labels")

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clin_assets.core.files import atomic, fingerprint
+from clin_assets.core.cache import cached
+from clin_assets.core.files import fingerprint
 from clin_assets.core.statistics import Bootstrap
 from clin_assets.studies.catalog import workspace_context
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import USAGE, Data, Predictions
 from clin_assets.studies.fitted import apply, failures, load_method, save_method
 from clin_assets.studies.folds import SCORED, Design, Fit, Part
+from clin_assets.studies.keys import Keys
 from clin_assets.studies.method import MAIN_DESIGN, Cell, Method
+from clin_assets.studies.results_cache import FITS, ResultsCache
 from clin_assets.studies.study import Study
-
-OPERATING = {"api_key_env", "approved_for_restricted", "concurrency", "max_cost", "proxy", "retries", "timeout"}
-"""A model's settings that change no answer."""
 
 Fits = Mapping[str, str]
 """The stamp of each of a cell's fits, by name. With it, an earlier version is scored on today's items."""
@@ -33,6 +33,9 @@ class Grid:
         self.study = study
         self.context = context or workspace_context(study.workspace)
         self.cells = {cell.key: cell for cell in study.cells}
+        self.results = ResultsCache(self.context.cache)
+        self.used: set[str] = set()
+        """The key of every result that has been asked for."""
         self._designs: dict[str, Design] = {}
         self._retried: set[Path] = set()
 
@@ -41,9 +44,8 @@ class Grid:
         return self.study.load()
 
     @cached_property
-    def _common_stamp(self) -> str:
-        settings = self.context.settings
-        return fingerprint(self.study.code_stamp, dict(self.data.tables), settings.vocabulary, settings.embedder)
+    def keys(self) -> Keys:
+        return Keys(self.study, self.context, self.data.tables)
 
     def design(self, name: str = MAIN_DESIGN) -> Design:
         if name not in self._designs:
@@ -55,25 +57,20 @@ class Grid:
         return self.design(cell.design).fits(self.study.methods[cell.method].refits, cell.design == MAIN_DESIGN)
 
     def stamps(self, cell: Cell) -> Fits:
-        models = {
-            name: {key: value for key, value in settings if key not in OPERATING}
-            for name, settings in cell.models(self.context.settings).items()
-        }
-        options = self.study.methods[cell.method](cell, self.context).options
-        method = fingerprint(self._common_stamp, cell.key, cell.design, options, models)
+        method = self.keys.method(cell)
         return {
             fit.name: fingerprint(method, fit.fold, fit.train.stamp, fit.validation.stamp) for fit in self.fits(cell)
         }
 
-    def folder(self, stage: str, stamp: str) -> Path:
-        return self.context.cache / "grid" / stage / stamp
+    def _once(self, stage: str, key: str, make: Callable[[Path], object], again: bool = False) -> Path:
+        def fill(folder: Path) -> None:
+            folder.mkdir()
+            make(folder)
 
-    def _once(self, folder: Path, make: Callable[[Path], object], again: bool = False) -> Path:
-        if again or not folder.exists():
-            with atomic(folder) as draft:
-                draft.mkdir()
-                make(draft)
-        return folder
+        if key not in self.used:
+            self.used.add(key)
+            self.results.add_needed(self.study.name, key)
+        return cached(self.results.folder(stage, key), fill, again)
 
     def _new(self, cell: Cell, fit: Fit) -> Method:
         method = self.study.methods[cell.method](cell, self.context)
@@ -92,8 +89,7 @@ class Grid:
 
         folders, stamps = {}, self.stamps(cell)
         for fit in self.fits(cell):
-            folder = self.folder("augmentations", stamps[fit.name])
-            self._once(folder, partial(make, fit))
+            folder = self._once("augmentations", stamps[fit.name], partial(make, fit))
             if (folder / "labels.parquet").exists():
                 folders[fit.name] = folder
         return folders
@@ -112,17 +108,17 @@ class Grid:
             method.history.to_parquet(folder / "history.parquet", index=False)
             train.items[["patient_id"]].drop_duplicates().to_parquet(folder / "patients.parquet", index=False)
             facts = {
-                "content": fingerprint(folder / "method", self.study.code_stamp),
+                "content": fingerprint(folder / "method", self.keys.program(cell.method)),
                 "seconds": time.perf_counter() - started,
                 "holds_note_text": method.holds_note_text(),
                 "templates": method.templates(),
             }
             (folder / "fit.json").write_text(json.dumps(facts))
 
-        return [self._once(self.folder("models", stamps[fit.name]), partial(make, fit)) for fit in self.fits(cell)]
+        return [self._once(FITS, stamps[fit.name], partial(make, fit)) for fit in self.fits(cell)]
 
     def _load(self, stamp: str) -> Method:
-        return load_method(self.folder("models", stamp) / "method", self.study.methods, self.context)
+        return load_method(self.results.folder(FITS, stamp) / "method", self.study.methods, self.context)
 
     def prompts(self, cell: Cell) -> list[Path]:
         """What each fit sends for the items that it is scored on, as `prompts.parquet`."""
@@ -135,7 +131,7 @@ class Grid:
                 prompts.to_parquet(folder / "prompts.parquet", index=False)
 
         folders = [
-            self._once(self.folder("prompts", self._answer_stamp(stamp, part)), partial(make, stamp, part))
+            self._once("prompts", self.keys.answers(cell, stamp, part.inputs_stamp), partial(make, stamp, part))
             for split in SCORED
             for _, stamp, part in self._targets(cell, split, self.stamps(cell))
         ]
@@ -144,10 +140,7 @@ class Grid:
     def _targets(self, cell: Cell, split: str, fits: Fits) -> list[tuple[str, str, Part]]:
         return [(fit.fold, fits[fit.name], fit.predicts[split]) for fit in self.fits(cell) if split in fit.predicts]
 
-    def _answer_stamp(self, stamp: str, part: Part) -> str:
-        return fingerprint(self._common_stamp, stamp, part.inputs_stamp)
-
-    def _predicted(self, stamp: str, part: Part) -> Predictions:
+    def _predicted(self, cell: Cell, stamp: str, part: Part) -> Predictions:
         def make(folder: Path) -> None:
             method, started = self._load(stamp), time.perf_counter()
             predictions = apply(method, part.data)
@@ -157,11 +150,12 @@ class Grid:
             }
             replace(predictions, status=predictions.status.assign(**unreported)).write(folder)
 
-        folder = self.folder("predictions", self._answer_stamp(stamp, part))
+        key = self.keys.answers(cell, stamp, part.inputs_stamp)
+        folder = self.results.folder("predictions", key)
         # Failures are tried once a run. The LLM's own cache spares the rest, and knows which failures are lasting.
         retry = folder not in self._retried and folder.exists() and _unfinished(folder, self.context.retry_failed)
         self._retried.add(folder)
-        return Predictions.read(self._once(folder, make, again=retry))
+        return Predictions.read(self._once("predictions", key, make, again=retry))
 
     def predictions(self, key: str, split: str) -> Predictions:
         """A cell's predictions for a split, with a `fold` column."""
@@ -170,13 +164,13 @@ class Grid:
 
     def predictions_of(self, cell: Cell, split: str, fits: Fits) -> Predictions:
         return Predictions.join(
-            self._predicted(stamp, part).map(partial(pd.DataFrame.assign, fold=fold))
+            self._predicted(cell, stamp, part).map(partial(pd.DataFrame.assign, fold=fold))
             for fold, stamp, part in self._targets(cell, split, fits)
         )
 
     def has_predictions(self, cell: Cell) -> bool:
         return all(
-            self.folder("predictions", self._answer_stamp(stamp, part)).exists()
+            self.results.folder("predictions", self.keys.answers(cell, stamp, part.inputs_stamp)).exists()
             for split in SCORED
             for _, stamp, part in self._targets(cell, split, self.stamps(cell))
         )
@@ -186,31 +180,35 @@ class Grid:
         if cell.method not in self.study.methods or fits.keys() != self.stamps(cell).keys():
             return False
         return all(
-            (file := self.folder("models", stamp) / "patients.parquet").exists()
+            (file := self.results.folder(FITS, stamp) / "patients.parquet").exists()
             and not pd.read_parquet(file)["patient_id"].isin(part.data.items["patient_id"]).any()
             for split in SCORED
             for _, stamp, part in self._targets(cell, split, fits)
         )
 
-    def draws(self, predictions: Predictions, split: str, design: str = MAIN_DESIGN) -> pd.DataFrame:
-        """One row for each metric and part, holding its bootstrap draws."""
+    def draws(
+        self, predictions: Predictions, split: str, design: str = MAIN_DESIGN, fold: str | None = None
+    ) -> pd.DataFrame:
+        """One row for each metric and part, holding its bootstrap draws: over all the folds, or over one."""
         division = self.design(design)
+        folds = list(division.folds) if fold is None else [fold]
+        if fold is not None:
+            predictions = predictions.map(lambda table: table[table["fold"] == fold].reset_index(drop=True))
 
         def make(folder: Path) -> None:
-            data = division.scored(split)
+            data = division.scored(split, folds)
             scores = self.study.score(data, predictions, Bootstrap(data.items["patient_id"]), self.context)
             index = pd.MultiIndex.from_tuples(scores, names=["metric", "part"])
             pd.DataFrame({"draws": [np.asarray(row) for row in scores.values()]}, index).to_parquet(
                 folder / "draws.parquet"
             )
 
-        stamp = fingerprint(
-            self._common_stamp,
-            self.study.scoring_settings(),
-            [division.part(fold, split).stamp for fold in division.folds],
+        key = fingerprint(
+            self.keys.scorer,
+            [division.part(fold, split).stamp for fold in folds],
             [predictions.rows, predictions.details, predictions.status["status"].to_frame()],
         )
-        return pd.read_parquet(self._once(self.folder("scores", stamp), make) / "draws.parquet")
+        return pd.read_parquet(self._once("scores", key, make) / "draws.parquet")
 
 
 def _unfinished(folder: Path, any_kind: bool) -> bool:

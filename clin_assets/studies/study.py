@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 import pandas as pd
-from pydantic import StringConstraints
+from pydantic import JsonValue, StringConstraints
 
 from clin_assets.core.errors import UserError, nearest
-from clin_assets.core.files import fingerprint
 from clin_assets.core.schemas import NOTES
 from clin_assets.core.section import Location, Section
 from clin_assets.core.statistics import Bootstrap, Draws
 from clin_assets.core.workspace import Workspace
 from clin_assets.sources.inputs import Input
-from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.method import Cell, Method
-from clin_assets.studies.notes import note_batch
+from clin_assets.studies.notes import note_batches
 
 OVERALL = "overall"
+USUAL = Request()
+"""The default of `Study.finish`. The loader inside a version of format 1 gives no request."""
 
 Scores = dict[tuple[str, str], Draws]
 """Draws for each metric and part. A part is a kind, group or collection, or `OVERALL`."""
@@ -39,7 +39,9 @@ class StudySettings(Section):
     """The methods to compare. The study's trivial baseline always runs."""
     models: tuple[str, ...] | None = None
     """The `[models.*]` that prompted methods run on; by default, all of them."""
-    options: dict[str, dict[str, Any]] = {}
+    method_models: dict[str, tuple[str, ...]] = {}
+    """The `[models.*]` of single methods, in place of `models`, as `method_models.lora = ["mistral"]`."""
+    options: dict[str, dict[str, JsonValue]] = {}
     """A table of options for each method, as `[STUDY.options.METHOD]`."""
     columns: dict[str, dict[str, str]] = {}
     """Your own column names for each table, as `columns.notes = { text = "report" }`."""
@@ -56,6 +58,8 @@ class Results:
     """`cell, split, metric, part, value, low, high`, and `gain, gain_low, gain_high` over the cell's baseline."""
     predictions: Callable[[str], Predictions]
     """A cell's predictions for the test items, with a `fold` column."""
+    history: Callable[[str], pd.DataFrame] = lambda key: pd.DataFrame()
+    """The loss curve of a cell's first fit."""
 
     def best(self, metric: str) -> str:
         """The cell with the highest overall `metric` on validation."""
@@ -145,21 +149,26 @@ class Study(ABC, Generic[S]):
             self.workspace.sample in path.parents for source in self.inputs() for path in source.paths
         )
 
-    @cached_property
-    def code_stamp(self) -> str:
-        """A hash of the code that the study's methods are made of."""
-        package = Path(__file__).parent.parent
-        return fingerprint(package / "studies" / self.name, package / "clinical", package / "ml")
+    @property
+    def data_set(self) -> str:
+        """What to call the study's data."""
+        own = [source.paths[0].name for source in self.inputs() if source.paths and source.name.startswith(self.name)]
+        return "synthetic sample" if self.synthetic else " + ".join(dict.fromkeys(own)) or "MIMIC-IV"
+
+    @property
+    def item(self) -> str:
+        """What the study scores."""
+        return "note" if self.key == NOTES.key else "pair"
 
     def fresh(self, table: pd.DataFrame) -> Data:
         """New items, from one flat table such as a registered model is given."""
-        return note_batch(read_table(table, NOTES))
+        return Data.join(note_batches(table))
 
     def corpus(self) -> Iterator[Data]:
         """All that the workspace holds for the champion to be applied to, in batches."""
         yield self.load().unlabelled()
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request) -> Predictions:
+    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
         """Predictions as a user is given them."""
         return predictions
 
@@ -183,7 +192,7 @@ class Study(ABC, Generic[S]):
     def models_for(self, method: str) -> list[str | None]:
         if not self.method_class(method).uses_model:
             return [None]
-        if models := self.settings.models or tuple(self.workspace.settings.models):
+        if models := self.settings.method_models.get(method) or self.settings.models or self.workspace.settings.models:
             return list(models)
         raise UserError(f"{method} needs a language model: add a [models.NAME] table to clin.toml.")
 

@@ -1,29 +1,74 @@
 """Recording a study's current cells, and deciding who is champion."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import isnan
+from math import isnan, nan
+from typing import Any
 
 import pandas as pd
 
 from clin_assets.core.errors import UserError
-from clin_assets.studies.entries import (
-    EXTERNAL,
-    Entry,
-    best,
-    current_entry,
-    earlier_entry,
-    external_entries,
-    score_table,
-)
+from clin_assets.core.statistics import interval
+from clin_assets.studies.entries import EXTERNAL, Entry, current_entry, earlier_entry, external_entries, score_table
 from clin_assets.studies.fitted import saved_cell
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.method import MAIN_DESIGN
-from clin_assets.tracking.record import Recorder
-from clin_assets.tracking.registry import Registry, Version
+from clin_assets.studies.results_cache import FITS
+from clin_assets.studies.selection import Selection, select
+from clin_assets.studies.study import Study
+from clin_assets.tracking.registry import Registry, Version, keep_champions_fits
+from clin_assets.tracking.runs import Runs
+from clin_assets.tracking.versions import Versions
 
 
 def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The manifest of current cells, and their scores. A cell that has not run on today's data is in neither."""
+    study, entries = grid.study, _current_entries(grid)
+    registry = Registry(study.workspace, study.name)
+    runs, registrar = Runs(registry.client, grid), Versions(registry, grid)
+    versions: dict[str, Version] = {}
+    for entry in entries:
+        run = runs.record(entry, fit := grid.models(entry.cell)[-1])
+        if entry.cell.design == MAIN_DESIGN:
+            versions[entry.cell.key] = registrar.register(entry, run, fit)
+    methods, methods_run = sum(cell.design == MAIN_DESIGN for cell in study.cells), len(versions)
+
+    holder, pinned = registry.champion()
+    current = {version.number for version in versions.values()}
+    if holder and holder.number not in current and (defender := _defender(grid, registry, holder, pinned)):
+        entries.append(defender)
+        versions[defender.cell.key] = holder
+    candidates = [entry for entry in entries if entry.cell.key in versions]
+    selection = None
+    if methods_run == methods and not (holder and pinned):
+        selection = select(grid, candidates)
+        holder = versions[selection.winner.cell.key]
+        registry.crown(holder.number)
+    keep_champions_fits(study.workspace)
+    champion = next((one for one in candidates if holder and versions[one.cell.key].number == holder.number), None)
+
+    if holder and champion and champion.cell.key not in grid.cells:
+        last_fit = grid.results.folder(FITS, list(holder.fits.values())[-1])
+        registrar.describe(holder, champion, runs.record(champion, last_fit))
+    externals = external_entries(grid)
+    for entry in externals:
+        runs.record(entry)
+    runs.mark_current(champion.cell.key if champion else None)
+    if grid.cells.keys() <= runs.current.keys():
+        grid.results.set_needed(study.name, grid.used)
+
+    entries = [entry for entry in entries if entry.cell.key in grid.cells or entry is champion] + externals
+    manifest = _manifest(study, entries, versions, champion, selection).assign(
+        pinned=lambda table: table["champion"] & pinned,
+        methods=methods,
+        methods_run=methods_run,
+        folds=len(grid.design().folds),
+        champion_version=holder.number if holder else nan,
+    )
+    return manifest, score_table(entries, champion).assign(study=study.name)
+
+
+def _current_entries(grid: Grid) -> list[Entry]:
     study = grid.study
     entries = [current_entry(grid, cell.key) for cell in study.cells if grid.has_predictions(cell)]
     if not any(entry.cell.design == MAIN_DESIGN for entry in entries):
@@ -33,23 +78,18 @@ def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
             f"No champion can be chosen: the {len(grid.design().scored('validation')):,} validation items have too few "
             f"labels to give a score. Label more, or score on more of them."
         )
-    registry = Registry(study.workspace, study.name)
-    recorder = Recorder(registry, grid)
-    versions = {entry.cell.key: version for entry in entries if (version := recorder.record(entry))}
+    return entries
 
-    holder, pinned = registry.champion()
-    current = {version.number for version in versions.values()}
-    if holder and holder.number not in current and (defender := _defender(grid, registry, holder, pinned)):
-        entries.append(defender)
-        versions[defender.cell.key] = holder
-    candidates = [entry for entry in entries if entry.cell.key in versions]
-    if holder and pinned:
-        champion = next((entry for entry in candidates if versions[entry.cell.key].number == holder.number), None)
-    else:
-        champion = best(candidates, study.headline)
-        registry.crown(versions[champion.cell.key].number)
 
-    entries = [entry for entry in entries if entry.cell.key in grid.cells or entry is champion] + external_entries(grid)
+def _manifest(
+    study: Study[Any],
+    entries: Sequence[Entry],
+    versions: Mapping[str, Version],
+    champion: Entry | None,
+    selection: Selection | None,
+) -> pd.DataFrame:
+    won = selection.folds_won if selection else {}
+    nested = interval(selection.nested) if selection and selection.nested is not None else (nan, nan, nan)
     manifest = pd.DataFrame(
         {
             "cell": entry.cell.key,
@@ -60,14 +100,19 @@ def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
             "trivial": entry.cell.method == study.trivial,
             "external": entry.cell.method == EXTERNAL,
             "champion": entry is champion,
-            "pinned": entry is champion and pinned,
             "version": versions[entry.cell.key].number if entry.cell.key in versions else None,
+            "folds_won": won.get(entry.cell.key, 0) if won and entry.cell.key in versions else None,
             **entry.usage,
         }
         for entry in entries
-    ).astype({"model": "str", "baseline": "str", "version": "Int64", "items": int})
-    facts = {"protocol": study.settings.protocol, "synthetic": study.synthetic, "metric": study.headline}
-    return manifest.assign(study=study.name, **facts), score_table(entries, champion).assign(study=study.name)
+    ).astype({"model": "str", "baseline": "str", "version": "Int64", "folds_won": "Int64", "items": int})
+    return manifest.assign(
+        study=study.name,
+        protocol=study.settings.protocol,
+        synthetic=study.synthetic,
+        metric=study.headline,
+        **dict(zip(("nested", "nested_low", "nested_high"), nested, strict=True)),
+    )
 
 
 def _defender(grid: Grid, registry: Registry, holder: Version, pinned: bool) -> Entry | None:

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from clin_assets.core.cache import cached
 from clin_assets.core.errors import UserError
-from clin_assets.core.files import atomic, fingerprint
+from clin_assets.core.files import fingerprint
 from clin_assets.core.workspace import Workspace
+from clin_assets.studies.catalog import STUDIES
 from clin_assets.studies.method import Cell
+from clin_assets.studies.results_cache import ResultsCache
 from clin_assets.tracking.store import connect, database
 
 if TYPE_CHECKING:
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 
 CHAMPION = "champion"
 PIN = "pinned"
+METHOD = "model/artifacts/method"
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class Registry:
             raise UserError(f"{self.study} has no version {number}. Its versions: {known}.")
         self.client.set_registered_model_tag(self.study, PIN, "true")
         self.crown(number)
+        keep_champions_fits(self.workspace)
         return versions[number]
 
     def unpin(self) -> None:
@@ -88,11 +93,16 @@ class Registry:
     def method_folder(self, version: Version) -> Path:
         """A version's saved method on this machine, fetched once from a server."""
         if not (server := self.workspace.settings.tracking.uri):
-            return Path(self.client.download_artifacts(version.run_id, "model/artifacts/method"))
-        folder = self.workspace.cache / "versions" / fingerprint(server, version.run_id)
-        if not folder.exists():
-            with atomic(folder) as draft:
-                Path(
-                    self.client.download_artifacts(version.run_id, "model/artifacts/method", str(draft.parent))
-                ).rename(draft)
-        return folder
+            return Path(self.client.download_artifacts(version.run_id, METHOD))
+
+        def fetch(draft: Path) -> None:
+            Path(self.client.download_artifacts(version.run_id, METHOD, str(draft.parent))).rename(draft)
+
+        return cached(self.workspace.cache / "versions" / fingerprint(server, version.run_id), fetch)
+
+
+def keep_champions_fits(workspace: Workspace) -> None:
+    """A champion defends its title with the fits that it was scored by, so those are not left in the cache."""
+    registries = filter(None, (Registry.existing(workspace, study) for study in STUDIES))
+    champions = filter(None, (registry.champion()[0] for registry in registries))
+    ResultsCache(workspace.cache).keep_fits({fit for champion in champions for fit in champion.fits.values()})

@@ -59,6 +59,7 @@ def connect(workspace: Workspace) -> "MlflowClient":
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     uri = tracking_uri(workspace)
     if not workspace.settings.tracking.uri:
+        workspace.folder("mlruns")
         with FileLock(workspace.state / "mlflow.lock"):
             _create(workspace)
             _relocate(workspace)

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 OWN = '[extraction]\nnotes = "notes.csv"\nlabels = "labels.csv"\n'
+SERVED = '[models.m]\nname = "m"\nbase_url = "http://localhost/v1"\n'
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,12 @@ OWN = '[extraction]\nnotes = "notes.csv"\nlabels = "labels.csv"\n'
         (OWN + '[automation]\nschedule = "nightly"', "not a cron line"),
         ('[extraction]\nnotes = "absent.csv"\nlabels = "labels.csv"', "absent.csv does not exist"),
         ("[extraction]", "names no data"),
+        ("[automation]\nsettle_seconds = nan", "settle_seconds: Input should be a finite number"),
+        (SERVED + "timeout = inf", "models.m.timeout"),
+        (SERVED + "input_price = inf\noutput_price = 1", "models.m.input_price"),
+        (SERVED + "parameters = { since = 2026-01-01 }", "models.m.parameters.since"),
+        (SERVED + "parameters = { top_p = [nan] }", "models.m.parameters.top_p"),
+        (OWN + "options.tfidf = { when = 2026-01-01 }", "extraction.options.tfidf.when"),
         ("[data", "is not valid TOML"),
         ("", "sets up no study"),
         (OWN + '[tracking]\nuri = "https://example.invalid"', "approved_for_restricted = true under [tracking]"),
@@ -43,8 +50,8 @@ def test_wrong_settings_are_refused_before_any_work_or_connection(
 
 
 def test_a_workspace_of_a_later_format_is_left_alone(workspace, cli):
-    assert (workspace / ".clin" / "format").read_text() == "1\n"
-    (workspace / ".clin" / "format").write_text("2\n")
+    assert (workspace / ".clin" / "format").read_text() == "2\n"
+    (workspace / ".clin" / "format").write_text("3\n")
     assert "A later release" in cli("run", "-w", workspace, status=2)
 
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -74,6 +75,25 @@ def test_a_job_that_was_stopped_goes_on_from_there(finished_workspace, notes, mo
     clin_assets.extract(notes, out, workspace=finished_workspace)
     assert len(batches) == 12 + 1
     assert pd.read_parquet(out).equals(clin_assets.extract(notes, workspace=finished_workspace).rows)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_job_that_is_stopped_leaves_no_worker_and_no_traceback(
+    finished_workspace, notes, cli, start, wait_for, tmp_path, stop
+):
+    command = ["extract", notes, "-o", tmp_path / "out.csv", "-w", finished_workspace, "--method", "linker"]
+    # A shell's background job, such as a test run, ignores SIGINT.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    job = start("clin_assets", *command, stderr=subprocess.PIPE, preexec_fn=heeding)
+    wait_for(lambda: list(tmp_path.glob(".out.csv.resume/*/rows.parquet")))
+    job.send_signal(signal.SIGSTOP)
+    assert "Another job is writing" in cli(*command, status=2)
+    # Ctrl+C goes to the whole group.
+    (os.killpg if stop == signal.SIGINT else os.kill)(job.pid, stop)
+    job.send_signal(signal.SIGCONT)
+    # The pipe closes only when the last worker has ended.
+    assert "Traceback" not in job.communicate(timeout=120)[1]
+    assert job.returncode == (130 if stop == signal.SIGINT else -stop)
 
 
 def test_a_cluster_runs_cells_and_gives_one_machines_output_though_a_worker_is_killed(

@@ -32,7 +32,7 @@ MOMENTS = [
     ("torch.optim:AdamW.step", 40),
     ("clin_assets.ml.store:Store.put", 3),
     ("clin_assets.ml.store:Store.put", 3),
-    ("mlflow:MlflowClient.log_artifacts", 2),
+    ("clin_assets.tracking.versions:write_model", 2),
     ("mlflow:MlflowClient.create_model_version", 2),
 ]
 

@@ -7,7 +7,8 @@ import pytest
 
 from clin_assets.core.files import fingerprint
 from clin_assets.orchestration.graph import Graph
-from clin_assets.studies.catalog import open_workspace
+from clin_assets.studies.catalog import open_study, open_workspace
+from clin_assets.studies.data import Data
 from clin_assets.studies.extraction.baselines import Tfidf
 from clin_assets.tracking.registry import Registry
 
@@ -130,11 +131,14 @@ def test_the_champion_is_applied_to_every_note(workspace, cli):
     assert table(workspace, "extraction_applied")["note_id"].nunique() == 80
 
 
-def test_the_cohorts_rules_pass_their_dbt_unit_tests(tmp_path, cli):
+def test_the_cohorts_rules_pass_their_dbt_unit_tests_and_each_note_keeps_its_icd_version(tmp_path, cli):
     cli("init", tmp_path, "--sample")
     cli("run", "extraction_labels", "extraction_attrition", "-w", tmp_path)
     attrition = table(tmp_path, "extraction_attrition")
     assert attrition["remaining"].iloc[0] - attrition["removed"].sum() == len(table(tmp_path, "extraction_cohort")) > 0
+    notes = Data.join(open_study(open_workspace(tmp_path), "extraction").corpus()).items
+    coded = notes.merge(table(tmp_path, "extraction_labels").query("kind == 'diagnosis'"))
+    assert (coded["diagnosis_system"] == coded["system"]).all() and set(coded["system"]) == {"icd9cm", "icd10cm"}
     scratch = shutil.copytree(tmp_path / "warehouse", tmp_path / "scratch")
     done = Graph(open_workspace(tmp_path)).project.invoke(scratch, "build", "--select", "+extraction_labels")
     assert done.returncode == 0, done.stdout

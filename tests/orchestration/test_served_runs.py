@@ -1,6 +1,8 @@
+import dagster as dg
 import pandas as pd
 import pytest
 
+from clin_assets.orchestration.home import open_instance
 from clin_assets.studies.catalog import open_workspace
 from clin_assets.tracking.registry import Registry
 from tests.ml.stand_ins import completion, error, question, scripted_server
@@ -73,3 +75,19 @@ def test_open_notes_do_not_open_a_versions_restricted_examples(workspace, server
     assert len(server.calls) == asked
     cli(*job, "--method", "zero_shot")
     assert len(server.calls) > asked
+
+
+def test_a_new_price_changes_every_reported_cost_with_no_call_and_no_new_version(workspace, server, cli):
+    settings, opened = (workspace / "clin.toml").read_text(), open_workspace(workspace)
+    for price in (0.1, 0.3):
+        (workspace / "clin.toml").write_text(f"{settings}input_price = {price}\noutput_price = 0\n")
+        cli("run", "extraction_registry", "-w", workspace)
+        server.script = None
+    dollars_per_1000 = 1000 * 100 * 0.3 / 1e6
+    assert 1000 * opened.read("extraction_registry")["cost"].max() == pytest.approx(dollars_per_1000)
+    registry = Registry(opened, "extraction")
+    (version,) = (version for version in registry.versions() if version.cell.model)
+    assert registry.client.get_run(version.run_id).data.metrics["dollars_per_1000"] == pytest.approx(dollars_per_1000)
+    with open_instance(opened) as instance:
+        event = instance.get_latest_materialization_event(dg.AssetKey("extraction_registry"))
+    assert event.asset_materialization.metadata["cells"].records[1].data["dollars_per_1000"] == 0.03

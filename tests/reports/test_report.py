@@ -1,14 +1,19 @@
+from datetime import date
+
 import pandas as pd
 import pytest
 
 from clin_assets.core.files import write_parquet
+from clin_assets.reports.about import about
 from clin_assets.reports.answer import answer
 from clin_assets.reports.cards import model_card
 from clin_assets.reports.report import write_report
 from clin_assets.reports.tables import show
-from clin_assets.studies.catalog import open_study, open_workspace
+from clin_assets.studies.catalog import STUDIES, open_study, open_workspace
 from clin_assets.studies.method import Cell
 
+A4_PIXELS = 703
+"""Between the margins."""
 FAR, NEAR, AHEAD = (-0.3, -0.35, -0.25), (-0.01, -0.04, 0.02), (0.1, 0.05, 0.15)
 
 
@@ -21,6 +26,7 @@ def entry(cell, gap=(0.0, 0.0, 0.0), **changes):
         **dict(zip(("difference", "difference_low", "difference_high"), gap, strict=True)),
         "study": "extraction",
         "cell": cell,
+        "method": cell.partition(".")[0],
         "design": "patient",
         "protocol": "default",
         "version": 1,
@@ -139,6 +145,39 @@ def test_the_report_opens_with_the_answer_and_exports_its_tables(study, open_pag
         tab.click("#extraction_errors .download")
     assert pd.read_csv(download.value.path()).to_dict("list") == {"name": [hostile, "'=SUM(A1)"], "missed": [3, 2]}
     assert write_report(study.workspace, [study]).read_bytes() == written
+
+
+def test_the_report_explains_itself_and_prints_every_row_and_column_on_a4(study, open_page):
+    long = [entry(f"zero_shot.a_model_with_a_long_name_{n}.canonical", FAR, gain=0.1) for n in range(20)]
+    ends = {"": 0.5, "_low": 0.4, "_high": 0.6}
+    wide = {f"precision_top{n}{end}": value for n in range(18) for end, value in ends.items()}
+    errors = pd.DataFrame({"name": [f"label {n}" for n in range(40)], **wide})
+    for name, table in {"leaderboard": board(*long), "scores": SCORES, "extraction_errors": errors}.items():
+        write_parquet(study.workspace.table(name), table)
+
+    tab = open_page(write_report(study.workspace, [study]), A4_PIXELS)
+    assert tab.get_attribute("time", "datetime") == str(date.today())
+    assert tab.inner_text("cite").startswith("Understanding Tradeoffs")
+    assert tab.locator("dt").all_inner_texts() == ["linker", "zero_shot", "f1"]
+    tab.emulate_media(media="print")
+    hidden = """[...document.querySelectorAll("main *")].filter((part) =>
+        part.getBoundingClientRect().right > innerWidth + 1
+        || (getComputedStyle(part).overflowY != "visible" && part.scrollHeight > part.clientHeight + 1)).length"""
+    assert tab.evaluate(hidden) == 0
+    assert tab.locator("#extraction_errors td.number:visible").count() == 40 * 18
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_built_in_method_and_headline_is_explained(study, name):
+    other = open_study(study.workspace, name)
+    said = about(other, other.methods, [other.headline])
+    assert said.paper and said.methods.keys() == other.methods.keys() and other.headline in said.scores
+
+
+def test_where_folds_choose_differently_the_score_to_quote_is_the_nested_one():
+    folds = {"folds": 5, "folds_won": 3, "nested": 0.55, "nested_low": 0.5, "nested_high": 0.6}
+    found = answer(board(entry("tfidf", FAR), trivial(), **folds), "note")
+    assert (found.score, found.tone) == ((0.55, 0.5, 0.6), "warn") and "3 of 5 folds" in found.choice
 
 
 def test_a_study_that_has_not_run_says_how_to_run_it(study):

@@ -1,8 +1,10 @@
 import json
 import os
 import shutil
+import site
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -11,6 +13,7 @@ import pandas as pd
 
 import clin_assets
 from clin_assets.studies.catalog import open_workspace
+from clin_assets.studies.fitted import METHOD_FORMAT
 from clin_assets.tracking.registry import Registry
 from clin_assets.tracking.store import tracking_uri
 
@@ -21,19 +24,34 @@ def registry(workspace):
     return Registry(open_workspace(workspace), "extraction")
 
 
+def current_runs(workspace):
+    client = registry(workspace).client
+    runs = client.search_runs([client.get_experiment_by_name("extraction").experiment_id], "tags.current = 'true'")
+    return pd.json_normalize([run.data.to_dictionary() for run in runs])
+
+
 def champion(workspace):
+    """Its cell, once MLflow is seen to agree with every row of the leaderboard."""
     board = pd.read_parquet(workspace / "warehouse" / "leaderboard.parquet")
     (row,) = board[board["champion"]].itertuples()
     assert row.version == registry(workspace).champion()[0].number
+    runs = current_runs(workspace)
+    assert sorted(runs["tags.mlflow.runName"]) == sorted(board["cell"])
+    both = board.merge(runs, left_on="cell", right_on="tags.mlflow.runName")
+    assert (
+        both[["test", "low", "high"]].to_numpy().tolist()
+        == both[["metrics.test_f1", "metrics.test_f1_low", "metrics.test_f1_high"]].to_numpy().tolist()
+    )
+    assert (both["tags.champion"] == "true").tolist() == both["champion"].tolist()
     return row.cell
 
 
 def test_every_run_has_the_same_settings_scores_and_costs(finished_workspace):
     opened = registry(finished_workspace)
-    runs = [opened.client.get_run(version.run_id).data for version in opened.versions()]
+    runs = [opened.client.get_run(one.run_id).data for one in opened.versions()]
     assert runs[0].metrics.keys() == runs[1].metrics.keys() >= {"validation_f1", "test_f1_low", "cost", "seconds"}
     assert runs[0].params["data_fingerprint"] == runs[1].params["data_fingerprint"]
-    assert [version.tags["restricted"] for version in opened.versions()] == ["false", "true"]
+    assert [one.tags["restricted"] for one in opened.versions()] == ["false", "true"]
 
 
 def test_the_champion_of_a_moved_workspace_loads_as_a_pyfunc_and_answers_as_the_job_does(workspace, monkeypatch):
@@ -44,6 +62,25 @@ def test_the_champion_of_a_moved_workspace_loads_as_a_pyfunc_and_answers_as_the_
     answer = mlflow.pyfunc.load_model("models:/extraction@champion").predict(NEW)
     assert answer["name"].tolist()[:-1] == expected["name"].tolist() != []
     assert answer.iloc[-1][["note_id", "status"]].tolist() == ["2", "refused"]
+
+
+def test_a_version_loads_from_its_own_copy_of_the_code_where_clin_assets_is_not_installed(finished_workspace, tmp_path):
+    opened = registry(finished_workspace)
+    model = opened.method_folder(opened.champion()[0]).parent.parent
+    assert "clin-assets" not in (model / "requirements.txt").read_text() + (model / "conda.yaml").read_text()
+    assert {"format": METHOD_FORMAT, "release": version("clin-assets")}.items() <= json.loads(
+        (model / "artifacts" / "method" / "method.json").read_text()
+    ).items()
+    # With -S, Python reads no .pth file, and so does not find the checkout.
+    program = (
+        f"import sys; sys.path += {site.getsitepackages()}; import mlflow, pandas; "
+        f"model = mlflow.pyfunc.load_model({str(model)!r}); print(sys.modules['clin_assets'].__file__); "
+        f"print(list(model.predict(pandas.DataFrame({NEW.to_dict('list')}))['name']))"
+    )
+    source, names = subprocess.check_output(
+        [sys.executable, "-ISB", "-c", program], cwd=tmp_path, text=True
+    ).splitlines()
+    assert source.startswith(str(model)) and "aspirin" in names
 
 
 def test_the_champion_answers_through_mlflow_models_serve(finished_workspace, listen, tmp_path):
@@ -76,7 +113,11 @@ def test_the_champion_stays_when_its_successor_is_worse_on_todays_validation_not
     labels = pd.read_csv(workspace / "labels.csv", dtype=str)
     spoiled = labels["note_id"].isin(cohort.query("split == 'train'")["note_id"]) & (labels["kind"] == "medication")
     labels.loc[spoiled, "name"] = "warfarin"
+    labels.loc[
+        labels["note_id"].isin(cohort.query("split == 'test'")["note_id"].head(4)) & labels["name"].notna(), "name"
+    ] = "heparin"
     labels.to_csv(workspace / "labels.csv", index=False)
+    shutil.rmtree(workspace / ".clin" / "cache" / "grid")
     cli("run", "-w", workspace)
     assert champion(workspace) == "tfidf@v2"
 

@@ -15,7 +15,7 @@ models:
     description: One row for each study, cell, split, metric and part, with its 95% interval over patients.
 
   - name: leaderboard
-    description: One row a cell, ranked within its study and design by the headline score on validation.
+    description: One row a cell, ranked within its study and design by the folds that chose it, then by the headline score on validation.
     data_tests:
       - unique_together:
           name: a_cell_is_on_the_leaderboard_once

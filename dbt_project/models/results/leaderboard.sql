@@ -18,7 +18,7 @@ select
     study,
     row_number() over (
         partition by study, design
-        order by validation desc nulls last, champion desc, cost, input_tokens, cell
+        order by folds_won desc nulls last, validation desc nulls last, champion desc, cost, input_tokens, cell
     ) as rank,
     cells.* exclude (study),
     validation,

@@ -1,0 +1,107 @@
+"""Fingerprints of the code that makes a result. Comments, docstrings, layout and unrelated modules do not count."""
+
+import ast
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+from clin_assets.core.cache import cached
+from clin_assets.core.files import files_in, fingerprint
+
+PACKAGE = Path(__file__).parent.parent
+
+GATEWAY = "clin_assets.studies.context"
+ON_REQUEST = {"clin_assets.ml.llm": "llm", "clin_assets.ml.embedder": "embedder"}
+"""Every method imports the gateway, but reaches these modules only if it asks the gateway for that attribute."""
+
+
+@dataclass(frozen=True)
+class Module:
+    digest: str
+    """Of its syntax tree, and for a package also of its word lists, prompts and other data files."""
+    imports: list[str]
+    requests: list[str]
+
+
+def reached(cache_folder: Path, *roots: str) -> dict[str, str]:
+    """The digest of each of this package's modules that the modules `roots` can run, by name."""
+    modules = _modules(cache_folder)
+    found: dict[str, str] = {}
+    waiting = list(roots)
+    while waiting:
+        if (name := waiting.pop()) in modules and name not in found:
+            found[name] = modules[name].digest
+            waiting.append(name.rpartition(".")[0])
+            if name == GATEWAY:
+                waiting += set(modules[name].imports) - set(ON_REQUEST)
+            else:
+                waiting += modules[name].imports
+                waiting += modules[name].requests if name.startswith("clin_assets.studies.") else []
+    return found
+
+
+def code_fingerprint(cache_folder: Path, *roots: str) -> str:
+    return fingerprint(reached(cache_folder, *roots))
+
+
+@cache
+def _modules(cache_folder: Path) -> dict[str, Module]:
+    """Parsing the package takes a second, so what it finds is cached by the package's bytes."""
+
+    def make(file: Path) -> None:
+        sources = PACKAGE.rglob("*.py")
+        file.write_text(json.dumps({_name(source): asdict(_read(source)) for source in sources}))
+
+    saved = json.loads(cached(cache_folder / "code" / f"{_package_bytes()}.json", make).read_bytes())
+    return {name: Module(**fields) for name, fields in saved.items()}
+
+
+@cache
+def _package_bytes() -> str:
+    return fingerprint(PACKAGE)
+
+
+def _name(source: Path) -> str:
+    return ".".join(source.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def _read(source: Path) -> Module:
+    tree = _Bare().visit(ast.parse(source.read_bytes()))
+    nodes = list(ast.walk(tree))
+    attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_context(node.value)}
+    return Module(
+        fingerprint(ast.dump(tree), _data_files(source.parent) if source.name == "__init__.py" else {}),
+        sorted(set(_imports(nodes))),
+        [module for module, attribute in ON_REQUEST.items() if attribute in attributes],
+    )
+
+
+def _is_context(node: ast.expr) -> bool:
+    return ast.unparse(node).endswith("context")
+
+
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+
+
+def _data_files(package: Path) -> dict[str, Path]:
+    """A wheel also holds the dbt project, which has a fingerprint of its own."""
+    entries = (entry for entry in package.iterdir() if entry.suffix != ".py" and not (entry / "__init__.py").exists())
+    files = (file for entry in entries if not entry.name.startswith((".", "__", "dbt_")) for file in files_in(entry))
+    return {file.relative_to(package).as_posix(): file for file in files}
+
+
+class _Bare(ast.NodeTransformer):
+    """Drops what never runs: docstrings, and imports for the type checker."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else node
+
+    def visit_If(self, node: ast.If) -> ast.AST | None:
+        return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)

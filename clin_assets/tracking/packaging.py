@@ -1,0 +1,82 @@
+"""A saved method as an MLflow model that carries its own code, since no package index has clin-assets."""
+
+import os
+import shutil
+import warnings
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, requires, version
+from pathlib import Path
+from typing import Any
+
+from mlflow.models import ModelSignature
+from mlflow.pyfunc import save_model
+from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from clin_assets.core.code import PACKAGE
+from clin_assets.core.files import atomic, scratch_folder
+from clin_assets.studies.study import Study
+
+NOT_FOR_SERVING = ("dagster", "dagster-webserver", "dbt-core", "dbt-duckdb")
+LINKED_BYTES = 1_000_000
+
+
+def write_model(study: Study[Any], method: Path, target: Path) -> None:
+    with atomic(target) as draft:
+        _write_wrapping(study, draft)
+        shutil.copytree(method, draft / "artifacts" / "method", copy_function=_link_or_copy, dirs_exist_ok=True)
+
+
+def rewrap(study: Study[Any], model: Path) -> None:
+    """Give a model that an earlier release wrote today's wrapping, around the method that it has."""
+    with scratch_folder(model) as scratch:
+        _write_wrapping(study, fresh := scratch / "model")
+        if not (model / "artifacts" / "code").exists():
+            (fresh / "artifacts" / "code").replace(model / "artifacts" / "code")
+        # MLmodel names the code, which the new pyfunc.py needs.
+        for file in sorted(filter(Path.is_file, fresh.iterdir()), key=lambda file: file.name != "MLmodel"):
+            file.replace(model / file.name)
+
+
+def _write_wrapping(study: Study[Any], folder: Path) -> None:
+    """All but the method, whose folder is left empty."""
+    names = study.fresh_columns + study.fresh_optional
+    with scratch_folder(folder.parent) as scratch, warnings.catch_warnings():
+        # MLflow asks for an input example, which would put a note into the store.
+        warnings.filterwarnings("ignore", ".*input example")
+        artifacts = {name: scratch / name for name in ("method", "code")}
+        for empty in artifacts.values():
+            empty.mkdir()
+        save_model(
+            folder,
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts={name: str(empty) for name, empty in artifacts.items()},
+            model_config={"study": study.name},
+            signature=ModelSignature(Schema([ColSpec(AnyType(), name, name in study.fresh_columns) for name in names])),
+            pip_requirements=_requirements(),
+        )
+    unused = shutil.ignore_patterns("__pycache__", "cli", "dbt_project", "orchestration", "reports")
+    shutil.copytree(PACKAGE, folder / "artifacts" / "code" / PACKAGE.name, ignore=unused)
+
+
+@cache
+def _requirements() -> list[str]:
+    """What clin-assets needs, at the versions that are installed. `public` drops a build's mark, such as `+cpu`."""
+    pins = []
+    for needed in map(Requirement, requires("clin-assets") or ()):
+        if needed.name not in NOT_FOR_SERVING and (not needed.marker or needed.marker.evaluate({"extra": ""})):
+            with suppress(PackageNotFoundError):
+                pins.append(f"{needed.name}=={Version(version(needed.name)).public}")
+    return pins
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    """Large files, such as an adapter that many cells share, take their space once."""
+    with suppress(OSError):
+        if os.path.getsize(source) > LINKED_BYTES:
+            return os.link(source, target)
+    shutil.copyfile(source, target)
+    return None
