@@ -88,18 +88,19 @@ def find_phrases(note: Note, mentions: Sequence[Mention]) -> list[Phrase]:
     runs = _runs(note, words)
     firsts = np.searchsorted([run.ends[-1] for run in runs], [mention.start for mention in mentions], "right")
     stops = np.searchsorted([run.starts[0] for run in runs], [mention.end for mention in mentions])
-    cores = [
-        (core, first, stop - 1)
-        for mention, first, stop in zip(mentions, firsts.tolist(), stops.tolist(), strict=True)
-        if first < stop and (core := _named(note, mention, runs[first], words))
-    ]
+    phrases, cores = {}, []
+    for mention, first, stop in zip(mentions, firsts.tolist(), stops.tolist(), strict=True):
+        if first < stop and (core := _named(note, mention, runs[first].starts[0], words)):
+            cores.append((core, first, stop - 1))
+        # An abbreviation that spells a common word, as "ALL" and "MS" do, stands in no run.
+        elif first >= stop and mention.text.isupper() and (core := _named(note, mention, mention.start, words)):
+            phrases[core.start, core.end] = core
     named_to = {last: core.end for core, _, last in cores if core.kind != "drug"}
     covered = {number for _, first, last in cores for number in range(first, last + 1)}
     for number, run in enumerate(runs):
         if number not in covered and (core := _unnamed(note, run, words)):
             cores.append((core, number, number))
 
-    phrases = {}
     for core, first, last in cores:
         whole = core
         if core.kind not in ("drug", "other"):
@@ -115,9 +116,9 @@ def _phrase(note: Note, start: int, end: int, kind: str) -> Phrase:
     return Phrase(start, end, note.text[start:end], kind, assertion, note.time(start, end))
 
 
-def _named(note: Note, mention: Mention, first: _Run, words: _Words) -> Phrase | None:
+def _named(note: Note, mention: Mention, run_start: int, words: _Words) -> Phrase | None:
     # "History of" and "status post" belong to some codes' names, and to no phrase.
-    start = mention.start if mention.kind == "medication" else max(mention.start, first.starts[0])
+    start = mention.start if mention.kind == "medication" else max(mention.start, run_start)
     text = note.text[start : mention.end]
     if not _reads_as_a_name(text, words):
         return None

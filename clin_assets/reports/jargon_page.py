@@ -1,57 +1,77 @@
-"""The page that `jargon` writes, for a patient: the terms that matter, what they mean, and where the note has them."""
+"""The pages that `jargon` writes, for a patient: the terms that matter, what they mean, and where the note has them."""
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any
+from pathlib import Path
 
-from clin_assets.clinical.abbreviations import Abbreviations
-from clin_assets.clinical.note import Note
-from clin_assets.reports.pages import Span, by_note, marked, records, render
+from clin_assets.core.files import fingerprint, write_text
+from clin_assets.reports.pages import Row, Span, by_note, marked, records, render
 from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.jargon.glossary import BUILT_IN_SOURCE
 
-OPEN_NOTES = 20
-"""Later notes start folded, so that a long page opens quickly."""
 CAVEATS = {
     "possible": "not certain",
-    "hypothetical": "only planned or considered",
+    "past": "in the past",
+    "planned": "planned",
+    "given": "given during this visit",
+    "stopped": "stopped or on hold",
+    "not_taken": "not taken",
+    "hypothetical": "only discussed",
     "absent": "the note says no",
-    "family": "about a relative",
+    "family": "about someone else",
     "allergy": "an allergy",
     None: "not found in the note",
 }
-"""What a reader must know before taking a term for a fact about themselves."""
+"""For a term's status, what a reader must know before taking the term for a fact about themselves today."""
 
-_ABBREVIATIONS = Abbreviations({})
-_OPENING = re.compile(r"(.{120,}?[.!?])\s+(?=[A-Z].{60})(.*)", re.DOTALL)
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 100
 
 
 def page(data: Data, predictions: Predictions, method: str) -> str:
+    """All the notes on one page, each printed from a new sheet. A patient has no use for the method's name."""
+    return _rendered(list(_notes(data, predictions)))
+
+
+def write_pages(folder: Path, batches: Iterable[tuple[Data, Predictions]]) -> None:
+    """A page for each note, named for its id. An id that is no safe file name, or differs only in case, gets a hash."""
+    taken = set()
+    for data, predictions in batches:
+        for note in _notes(data, predictions):
+            name = _UNSAFE.sub("_", note["note_id"])[:_LONGEST_NAME]
+            if name != note["note_id"] or name.lower() in taken:
+                name += f".{fingerprint(note['note_id'])}"
+            taken.add(name.lower())
+            write_text(folder / f"{name}.html", _rendered([note]))
+
+
+def _rendered(notes: list[Row]) -> str:
+    return render("jargon.html", notes=notes, built_in=BUILT_IN_SOURCE)
+
+
+def _notes(data: Data, predictions: Predictions) -> Iterator[Row]:
     found = by_note(predictions.rows)
-    status = {row["note_id"]: row for row in records(predictions.status)}
-    notes = []
+    status = {row["note_id"]: row["status"] for row in records(predictions.status)}
     for number, item in enumerate(records(data.items)):
-        note = Note(item["text"] or "")
-        terms = [_shown(row, note, f"n{number}-{place}") for place, row in enumerate(found[item["note_id"]])]
-        groups = [list(group) for _, group in groupby(terms, lambda term: term["rank"].partition(".")[0])]
+        terms = [_shown(row, f"n{number}-{place}") for place, row in enumerate(found[item["note_id"]])]
         spans = [
-            Span(term["start"], term["end"], "medication" if term["tied"] else "", term["opening"], term["anchor"])
+            Span(
+                term["start"], term["end"], "medication" if term["tied"] else "", term["summary"] or "", term["anchor"]
+            )
             for term in terms
             if term["anchor"]
         ]
-        notes.append(status[item["note_id"]] | {"text": marked(note.text, spans), "groups": groups})
-    defined = predictions.rows["definition"].notna().any()
-    return render("jargon.html", notes=notes, method=method, defined=defined, open_notes=OPEN_NOTES)
+        yield {
+            "note_id": item["note_id"],
+            "date": item.get("date"),
+            "is_done": status[item["note_id"]] == "done",
+            "text": marked(item["text"] or "", spans),
+            "groups": [list(group) for _, group in groupby(terms, lambda term: term["rank"].partition(".")[0])],
+            "has_built_in": any(term["source"] == BUILT_IN_SOURCE for term in terms),
+        }
 
 
-def _shown(row: dict[str, Any], note: Note, anchor: str) -> dict[str, Any]:
-    placed, tied = row["start"] is not None, "." in row["rank"]
-    long = _OPENING.match(definition := row["definition"] or "")
-    opening, rest = long.groups() if long else (definition, "")
-    return row | {
-        "tied": tied,
-        "in_full": full if (full := _ABBREVIATIONS.expand(row["term"])) != row["term"] else "",
-        "anchor": anchor if placed else "",
-        "caveat": CAVEATS.get(note.assertion(row["start"], row["end"], drug=tied) if placed else None),
-        "opening": opening,
-        "rest": rest,
-    }
+def _shown(row: Row, anchor: str) -> Row:
+    placed = row["start"] is not None
+    return row | {"tied": "." in row["rank"], "anchor": anchor if placed else "", "caveat": CAVEATS.get(row["status"])}

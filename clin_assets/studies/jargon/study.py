@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field, PositiveInt
 
+from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.files import fingerprint
 from clin_assets.core.schemas import NOTES
@@ -26,16 +27,18 @@ from clin_assets.studies.jargon.augmentation import RANKER, Augmented, Augmented
 from clin_assets.studies.jargon.baseline import Tfidf
 from clin_assets.studies.jargon.exhibits import SHOTS, exhibits
 from clin_assets.studies.jargon.glossary import with_definitions
+from clin_assets.studies.jargon.paper_tables import paper_tables
 from clin_assets.studies.jargon.prompting import PROMPTS, TwoShot, ZeroShot
 from clin_assets.studies.jargon.ranker import Ranker, UntrainedRanker
 from clin_assets.studies.jargon.scoring import HEADLINE, score_terms
+from clin_assets.studies.jargon.status import with_status
 from clin_assets.studies.jargon.terms import TERMS, best_rows, in_rank_order
 from clin_assets.studies.method import Cell
 from clin_assets.studies.notes import note_batches
-from clin_assets.studies.study import Exhibit, PromptFiles, Scores, Study, StudySettings
+from clin_assets.studies.study import USUAL, Exhibit, PromptFiles, Scores, Study, StudySettings
 
 SHOWN = 12
-"""How many terms a patient is given when no number is asked for."""
+"""How many terms a patient is given when no number is asked for, besides the drugs that they take."""
 MIMIC_NOTES = "mimic_raw_discharge"
 
 Variant = tuple[str, dict[str, Any]]
@@ -130,10 +133,11 @@ class JargonStudy(Study[JargonSettings]):
 
     def dbt_vars(self) -> dict[str, Any]:
         tables = {"notes": self._notes, "pool": self._pool, "pool_size": self._pool_size}
+        tables["prompted_teacher"] = bool(self._pool_size) and self.settings.teacher != RANKER
         return self.settings.model_dump(include={"protocol", "folds"}) | tables
 
     def load(self) -> Data:
-        cohort = self.workspace.read("jargon_cohort", ["note_id", "patient_id", "group"])
+        cohort = self.workspace.read("jargon_cohort", ["note_id", "patient_id", "group", "teacher_example"])
         wanted = [("note_id", "in", cohort["note_id"].tolist())]
         texts = pd.read_parquet(self.workspace.table(self._notes), columns=["note_id", "text"], filters=wanted)
         pool = self.workspace.read("jargon_pool")
@@ -207,9 +211,11 @@ class JargonStudy(Study[JargonSettings]):
     def read_predictions(self, path: Path) -> pd.DataFrame:
         return in_rank_order(read_table(path, TERMS))
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request) -> Predictions:
-        rows = best_rows(predictions.rows, request.top or SHOWN)
-        return replace(predictions, rows=with_definitions(rows, context))
+    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
+        rows = best_rows(predictions.rows, request.top or SHOWN, every_drug=request.top is None)
+        vocabulary = Vocabulary.load(context.settings, context.cache)
+        rows = with_definitions(with_status(rows, data, vocabulary), context.settings.vocabulary.glossary, vocabulary)
+        return replace(predictions, rows=rows)
 
     def exhibits(self) -> list[Exhibit]:
-        return exhibits(self.cells)
+        return [*paper_tables(self), *exhibits(self.cells)]

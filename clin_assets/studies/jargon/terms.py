@@ -17,7 +17,16 @@ TERMS = Schema(
 )
 
 _WORD = re.compile(r"[^\W_]+")
-_DTYPES = {"note_id": "str", "rank": "str", "term": "str", "start": "Int64", "end": "Int64", "score": "float64"}
+_DTYPES = {
+    "note_id": "str",
+    "rank": "str",
+    "term": "str",
+    "start": "Int64",
+    "end": "Int64",
+    "score": "float64",
+    "status": "str",
+    "in_full": "str",
+}
 
 
 class Term(NamedTuple):
@@ -28,6 +37,10 @@ class Term(NamedTuple):
     end: int | None = None
     score: float = 0.0
     """Which terms stay when a list is cut short. A term never scores above the condition that it is tied to."""
+    status: str | None = None
+    """`current`, `past`, `planned` or `possible`; for a drug `taking`, `given` or `stopped`."""
+    in_full: str | None = None
+    """The term with its abbreviations spelled out as its note means them, if it has any."""
 
     @property
     def group(self) -> int:
@@ -87,10 +100,18 @@ def in_rank_order(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values("rank", key=lambda ranks: ranks.map(rank_order), kind="stable", ignore_index=True)
 
 
-def best_rows(rows: pd.DataFrame, count: int) -> pd.DataFrame:
-    """Each note's `count` best distinct terms, in their order, with no gap left in their ranks."""
+def best_rows(rows: pd.DataFrame, count: int, *, every_drug: bool = False) -> pd.DataFrame:
+    """Each note's `count` best distinct terms, in their order, with no gap left in their ranks.
+
+    With `every_drug`, each drug that the patient is taking stays too, under its condition.
+    """
     rows = rows[~rows.assign(words=rows["term"].map(words)).duplicated(["note_id", "words"])]
-    rows = rows[rows.groupby("note_id")["score"].rank("first", ascending=False) <= count].reset_index(drop=True)
+    kept = rows.groupby("note_id")["score"].rank("first", ascending=False) <= count
+    if every_drug:
+        taken, groups = rows["status"] == "taking", rows["rank"].str.split(".").str[0]
+        heads_a_drug = taken.groupby([rows["note_id"], groups]).transform("any") & (rows["rank"] == groups)
+        kept |= taken | heads_a_drug
+    rows = rows[kept].reset_index(drop=True)
     ranks = [rank for terms in terms_by(rows).values() for rank in _renumbered(terms)]
     return rows.assign(rank=pd.Series(ranks, dtype="str"))
 

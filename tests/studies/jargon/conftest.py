@@ -34,9 +34,9 @@ def visits():
 
 
 @pytest.fixture(scope="session")
-def plain_context(tmp_path_factory):
+def plain_context(request):
     """No settings, and one cache, so that the vocabulary is compiled once."""
-    return Context(cache=tmp_path_factory.mktemp("jargon-cache"))
+    return Context(cache=request.config.cache.mkdir("vocabulary"))
 
 
 @pytest.fixture

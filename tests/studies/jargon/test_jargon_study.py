@@ -109,7 +109,7 @@ def test_a_registered_adapter_gives_the_same_terms_in_a_new_process(finished, tm
     scored = grid.predictions(key, "test")
     grid.data.only(scored.status).items.to_csv(tmp_path / "new.csv", index=False)
     # The answers that the run cached must not stand in for the adapter.
-    for file in workspace.cache.glob("answers.sqlite*"):
+    for file in workspace.state.glob("kept/answers.sqlite*"):
         file.unlink()
     command = ["jargon", tmp_path / "new.csv", "-o", tmp_path / "out.jsonl", "-w", workspace.root, "--method", key]
     subprocess.run([sys.executable, "-m", "clin_assets", *command], capture_output=True)

@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 from clin_assets.studies.data import Data
 from clin_assets.studies.jargon.ranker import Ranker
+from clin_assets.studies.jargon.ranker.features import FEATURES
 from clin_assets.studies.jargon.terms import best_rows, rank_order
 from clin_assets.studies.method import Cell
 
@@ -94,6 +97,68 @@ def test_the_notes_own_word_beats_a_drugs_usual_use(rank):
     assert ranks["metoprolol"] == f"{ranks['migraine']}.1"
 
 
+@pytest.mark.parametrize(
+    ("text", "drug", "condition"),
+    [
+        ("Spironolactone was halved for gynecomastia.", "spironolactone", "gynecomastia"),
+        ("Amlodipine was rethought for edema.", "amlodipine", "edema"),
+        ("Heparin was held in the setting of thrombocytopenia.", "heparin", "thrombocytopenia"),
+        ("Bradycardia on metoprolol.", "metoprolol", "bradycardia"),
+        ("Constipation after starting oxycodone.", "oxycodone", "constipation"),
+        ("Assessment:\n1. Epistaxis. He takes apixaban.", "apixaban", "epistaxis"),
+        ("Naproxen was stopped because of back pain.", "naproxen", "back pain"),
+    ],
+)
+def test_a_drug_never_goes_under_what_it_caused_or_was_cut_back_for(rank, text, drug, condition):
+    ranks = rank(text)
+    assert not ranks[drug].startswith(f"{ranks[condition]}.")
+
+
+@pytest.mark.parametrize(
+    ("text", "drug", "condition"),
+    [
+        ("Furosemide was doubled for ascites.", "furosemide", "ascites"),
+        ("Clonidine was added due to insomnia.", "clonidine", "insomnia"),
+        ("Metoprolol was given to reduce tremor.", "metoprolol", "tremor"),
+        ("Hypothyroidism on levothyroxine.", "levothyroxine", "hypothyroidism"),
+        ("Warfarin for atrial fibrillation was held due to hematuria.", "warfarin", "atrial fibrillation"),
+        ("Lisinopril was stopped and amlodipine was started for hypertension.", "amlodipine", "hypertension"),
+    ],
+)
+def test_a_drug_goes_under_what_it_treats(rank, text, drug, condition):
+    ranks = rank(text)
+    assert ranks[drug].startswith(f"{ranks[condition]}.")
+
+
+def test_options_and_warning_signs_are_left_out_and_a_planned_operation_is_not(rank):
+    text = "Gallstones. The options are lithotripsy or ERCP. Call for jaundice. She is scheduled for cholecystectomy."
+    assert list(rank(text)) == ["gallstones", "cholecystectomy"]
+
+
+def test_the_steps_of_an_operation_are_not_listed_beside_it(rank):
+    text = (
+        "Diagnosis: Bunion.\nProcedure: Bunionectomy.\nThe foot was prepped with Betadine. Blunt dissection followed."
+    )
+    assert rank(text) == {"bunion": "1", "bunionectomy": "1.1"}
+
+
+def test_every_discharge_drug_stays_on_a_short_list_under_its_condition(new_ranker):
+    drugs = ["aspirin", "clopidogrel", "metoprolol", "atorvastatin", "ranolazine", "nitroglycerin", "senna"]
+    listed = "".join(f"{number}. {drug} 10 mg daily\n" for number, drug in enumerate([*drugs, "allopurinol"], 1))
+    text = f"PMH: gout\nDischarge diagnoses:\n1. Angina\n2. Anemia\n3. Asthma\nDischarge medications:\n{listed}"
+    rows = best_rows(new_ranker().predict(notes(text)).rows, 1, every_drug=True)
+    ranks = dict(zip(rows["term"], rows["rank"], strict=True))
+    assert set(ranks) == {"Angina", "gout", "allopurinol", *drugs}
+    assert ranks["allopurinol"] == f"{ranks['gout']}.1"
+
+
+def test_each_term_says_how_it_stands_and_what_its_abbreviation_means_in_this_note(new_ranker):
+    text = "Mitral stenosis (MS). Stroke in 2015. Possible gout.\nAssessment:\n1. MS.\n2. Warfarin was stopped."
+    rows = new_ranker().predict(notes(text)).rows.set_index("term")
+    assert rows["status"][["Stroke", "gout", "Warfarin"]].tolist() == ["past", "possible", "stopped"]
+    assert rows["in_full"].dropna().str.lower().tolist() == ["mitral stenosis"]
+
+
 def test_a_drug_with_no_condition_stands_alone(rank):
     assert rank("Diagnosis: gout.\nMedications: sertraline 50 mg daily") == {"gout": "1", "sertraline": "2"}
 
@@ -132,9 +197,19 @@ def test_training_changes_the_order_and_survives_saving(new_ranker, visits, tmp_
     assert firsts(trained) == unseen.labels["term"].tolist()
     pd.testing.assert_frame_equal(loaded.predict(unseen).rows, trained.predict(unseen).rows)
     assert "gout" not in (tmp_path / "ranker.json").read_text()
-    assert loaded.trees.booster.num_feature() == 67, "rankers saved in format 1 would no longer load"
     denied = loaded.predict(notes("PMH: no gout\nAssessment: asthma")).rows
     assert not denied["term"].str.contains("gout").any()
+
+
+def test_a_saved_ranker_asks_for_its_features_by_name(new_ranker, visits, tmp_path, monkeypatch):
+    monkeypatch.setattr("clin_assets.studies.jargon.ranker.learning.FEATURES", FEATURES[:5:-1])
+    trained, loaded, unseen = new_ranker(), new_ranker(), visits(5, first=100)
+    trained.fit(visits(30), visits(0))
+    trained.save(tmp_path)
+    monkeypatch.undo()
+    loaded.load(tmp_path)
+    assert json.loads((tmp_path / "ranker.json").read_text())["features"] == list(FEATURES[:5:-1])
+    pd.testing.assert_frame_equal(loaded.predict(unseen).rows, trained.predict(unseen).rows)
 
 
 def test_too_few_labels_leave_the_rules_in_place(new_ranker, visits):

@@ -1,187 +1,190 @@
-"""The terms that a note affirms, each with the evidence that it matters."""
+"""The terms that a note affirms, each with the places where the note names it or a kind of it."""
 
 import re
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from clin_assets.clinical.assertion import AFFIRMED
-from clin_assets.clinical.mentions import MentionFinder
-from clin_assets.clinical.note import Note
-from clin_assets.clinical.sections import Section
-from clin_assets.clinical.sentences import ITEM
-from clin_assets.clinical.terms import term_set, terms_of
-from clin_assets.studies.jargon.ranker.phrases import KINDS, PROBLEMS, WORDS, Phrase, find_phrases
+from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.phrases import KINDS, PROBLEMS
+from clin_assets.clinical.reading import Reading
+from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.studies.jargon.ranker.occurrences import Occurrence, find_clauses, find_occurrences
 from clin_assets.studies.jargon.terms import words
 
-PLACES = {
-    "complaint": ("chief_complaint",),
-    "story": ("history_of_present_illness", "none"),
-    "history": ("past_medical_history", "past_surgical_history"),
-    "medications": ("medications", "admission_medications", "discharge_medications"),
-    "examination": ("review_of_systems", "physical_exam"),
-    "results": ("results",),
-    "course": ("hospital_course",),
-    "procedures": ("procedures",),
-    "conclusion": ("diagnoses", "assessment"),
-    "arrival": (),
-    "plan": ("plan", "instructions"),
-    "aside": ("social_history", "family_history", "allergies", "other"),
-}
-"""Sections that say the same of a term's weight. `arrival` is for diagnoses made before the stay settled them."""
-
-_PLACE_OF = {section: place for place, sections in PLACES.items() for section in sections}
-_ARRIVAL = re.compile(r"admi|pre-?op|prelim", re.IGNORECASE)
-_QUALIFIERS = term_set(WORDS["qualifier"])
-_LEAD = 25
-_CLOSES = re.compile(r"[ \t]*(?:[.:;(\r\n]|,\s*\d|\s-|$)")
+_EVERYDAY, _UNHEARD_OF, _ABBREVIATION = 4.8, 2.2, 2.0
+"""Zipf frequencies: 3 is once in a million words, and each step up is ten times as often."""
+_LONGEST_ABBREVIATION = 5
+_OF = re.compile(r"\sof\s")
+_ADJECTIVE = re.compile(r"(?:ed|al|ic|ive|ous|ar|ble)$")
+_SETTING_OUT = ("diagnoses", "assessment", "procedures")
+"""The sections in which a phrase of no known kind may still be a diagnosis or an operation."""
 
 
-class Occurrence(NamedTuple):
-    phrase: Phrase
-    sentence: int
-    section: int
-    place: str
-    order: int
-    """How many problems come before it in that place."""
-    opens: bool
-    """Whether it is the first phrase of a sentence or list item, and near its start."""
-    heads: bool
-    """Whether it opens a sentence and little follows: an item of a list, or the heading of a problem."""
-    cue: str
-    possible: bool
+class Wording(NamedTuple):
+    """What a text is in any note."""
+
+    words: tuple[str, ...]
+    meaning: frozenset[str]
+    """Its words with abbreviations, synonyms and qualifiers taken out."""
+    loose: bool
+    """Whether its last word names only a kind of thing, as "pain" and "surgery" do."""
+    is_no_thing: bool
+    """Whether it ends in a part of the body or an adjective, and so cannot name a diagnosis or an operation."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     """One wording of a term."""
 
     text: str
-    meaning: frozenset[str]
-    """Its words with abbreviations, synonyms and qualifiers taken out."""
+    wording: Wording
     denials: list[str]
     """The places where the note denies it."""
+    is_clause: bool = True
     own: list[Occurrence] = field(default_factory=list)
     kin: list[Occurrence] = field(default_factory=list)
     """Where the note names the same thing or a kind of it, in any wording."""
     kinds_of_it: int = 0
     a_kind_of: int = 0
     """How many other candidates say more than this, and how many problems say less."""
+    grave: bool = False
+    status: str = "current"
+    """What the note says of it on the whole; see `Term.status`."""
+
+    @cached_property
+    def meaning(self) -> frozenset[str]:
+        return self.wording.meaning
 
     @cached_property
     def kind(self) -> str:
         return min((occurrence.phrase.kind for occurrence in self.own), key=KINDS.index)
 
     @cached_property
-    def name(self) -> str:
-        return next((occurrence.phrase.name for occurrence in self.own if occurrence.phrase.name), "")
+    def concept(self) -> str:
+        return next((occurrence.phrase.concept for occurrence in self.own if occurrence.phrase.concept), "")
 
-    @property
-    def is_clause(self) -> bool:
-        return all(occurrence.phrase.clause for occurrence in self.own)
-
-    @property
+    @cached_property
     def vague(self) -> bool:
-        """Whether it names only a kind of thing, as "pain" and "surgery" do."""
-        return len(self.meaning) == 1 and self.text.lower().split()[-1] in WORDS["vague"]
+        return len(self.meaning) == 1 and self.wording.loose
+
+    @cached_property
+    def _lists(self) -> set[int]:
+        """The sections in which it is an item of a list."""
+        return {it.section for it in self.own if it.heads and it.phrase.whole}
 
     def repeats(self, other: "Candidate") -> bool:
         """Whether a list that holds `other` has no need of this."""
-        if (self.kind in PROBLEMS) != (other.kind in PROBLEMS) and "other" not in (self.kind, other.kind):
-            return self.meaning == other.meaning
-        if self.meaning == other.meaning or (self.name and self.name == other.name):
+        if self.meaning == other.meaning:
             return True
-        return (self.meaning < other.meaning or other.meaning < self.meaning) and not self._is_listed_beside(other)
+        if (self.kind in PROBLEMS) != (other.kind in PROBLEMS) and "other" not in (self.kind, other.kind):
+            return False
+        if self.concept and self.concept == other.concept:
+            return True
+        if not (self.meaning < other.meaning or other.meaning < self.meaning):
+            return False
+        # Two items of one list are two things, even "hypertension" and "pulmonary hypertension".
+        return not (self.concept and other.concept and self._lists & other._lists)
 
-    def _is_listed_beside(self, other: "Candidate") -> bool:
-        """Two items of one list are two things, even "hypertension" and "pulmonary hypertension"."""
-        mine, theirs = ({it.section for it in each.own if it.heads and it.phrase.whole} for each in (self, other))
-        return bool(self.name and other.name and mine & theirs)
 
-
-def find_candidates(note: Note, finder: MentionFinder, *, clauses: bool = False) -> list[Candidate]:
-    candidates: dict[tuple[str, ...], Candidate] = {}
+def find_candidates(reading: Reading, *, any_words: bool = False) -> list[Candidate]:
+    """With `any_words`, also clauses and phrases of no known kind, of which only labels can teach the worth."""
+    note, phrases, ranking = reading.note, reading.phrases, reading.vocabulary.lists.words("ranking")
+    clauses = set(find_clauses(note, phrases)) if any_words else set()
+    if not any_words:
+        phrases = [it for it in phrases if it.kind != "other" or note.section(it.start) in _SETTING_OUT]
+    by_words: dict[tuple[str, ...], Candidate] = {}
     denials: dict[frozenset[str], list[str]] = defaultdict(list)
-    for occurrence, assertion in _occurrences(note, find_phrases(note, finder, clauses)):
-        text = " ".join(occurrence.phrase.text.split())
-        meaning = _meaning(text, finder)
-        if assertion == "absent":
-            denials[meaning].append(occurrence.place)
-        elif meaning:
-            candidates.setdefault(words(text), Candidate(text, meaning, denials[meaning])).own.append(occurrence)
-    _find_kin(list(candidates.values()))
-    return [candidate for candidate in candidates.values() if not _is_ruled_out(candidate)]
+    for occurrence in find_occurrences(note, sorted([*phrases, *clauses])):
+        phrase = occurrence.phrase
+        wording = _wording(phrase.text, reading.vocabulary)
+        if phrase.assertion == "absent":
+            denials[wording.meaning].append(occurrence.place)
+        elif wording.meaning:
+            if wording.words not in by_words:
+                by_words[wording.words] = Candidate(" ".join(phrase.text.split()), wording, denials[wording.meaning])
+            by_words[wording.words].own.append(occurrence)
+            by_words[wording.words].is_clause &= phrase in clauses
+
+    _find_kin(list(by_words.values()))
+    candidates = [candidate for candidate in by_words.values() if not _is_ruled_out(candidate)]
+    grave, drugs = tuple(ranking["grave"]), {drug.name: drug.status for drug in reading.medications}
+    for candidate in candidates:
+        candidate.grave = candidate.concept.startswith(grave)
+        candidate.status = drugs.get(candidate.concept) or _status(candidate)
+    return [
+        candidate
+        for candidate in candidates
+        if candidate.status not in ("allergy", "not_taken") and candidate.concept not in ranking["routine"]
+    ]
 
 
-def _occurrences(note: Note, phrases: list[Phrase]) -> Iterator[tuple[Occurrence, str]]:
-    """The phrases that the note affirms or denies of its own patient, each with its assertion."""
-    problems: Counter[str] = Counter()
-    openings = [start for start, _ in note.sentences]
-    section_starts = [section.start for section in note.sections]
-    for phrase in phrases:
-        assertion = note.assertion(phrase.start, phrase.end, drug=phrase.kind not in PROBLEMS)
-        # A test or a procedure that is only planned still matters to its patient; a risk is no condition of theirs.
-        planned = assertion == "hypothetical" and phrase.kind in ("procedure", "test")
-        if not (planned or assertion in (*AFFIRMED, "absent")):
-            continue
-        first, section = note.token(phrase.start), bisect_right(section_starts, phrase.start) - 1
-        sentence, place = int(note.sentence[first]), _place(note, note.sections[section])
-        lead = note.text[max(openings[sentence], phrase.start - _LEAD) : phrase.start]
-        opens = len(lead) < _LEAD and len(said := words(ITEM.sub("", lead))) <= 2 and WORDS["verb"].isdisjoint(said)
-        heads = opens and bool(_CLOSES.match(note.text, phrase.end) or ITEM.match(lead))
-        cue, possible = _cue(note, first), assertion != "present"
-        yield Occurrence(phrase, sentence, section, place, problems[place], opens, heads, cue, possible), assertion
-        is_problem = phrase.kind in PROBLEMS or (phrase.kind == "other" and heads and place == "conclusion")
-        problems[place] += phrase.whole and is_problem and assertion != "absent"
-
-
-def _place(note: Note, section: Section) -> str:
-    if section.name == "diagnoses" and _ARRIVAL.match(note.text, section.start):
-        return "arrival"
-    return _PLACE_OF.get(section.name, "aside")
+def _status(candidate: Candidate) -> str:
+    times = {it.phrase.time for it in candidate.kin}
+    if all(it.phrase.assertion == "possible" for it in candidate.kin):
+        return "possible"
+    return times.pop() if len(times) == 1 else "current"
 
 
 def _is_ruled_out(candidate: Candidate) -> bool:
     """Whether it is only suspected and also denied, or the note's conclusion denies it and nowhere lists it."""
+    if not candidate.denials:
+        return False
     firm = [it for it in candidate.kin if not it.possible]
     if "conclusion" in candidate.denials:
         return not any(it.place in ("conclusion", "complaint", "history") for it in firm)
-    return bool(candidate.denials) and all(it.place == "arrival" for it in firm) and candidate.kind in PROBLEMS
+    return all(it.place == "arrival" for it in firm) and candidate.kind in PROBLEMS
 
 
-@lru_cache(1 << 15)
-def _meaning(text: str, finder: MentionFinder) -> frozenset[str]:
-    return frozenset(terms_of(finder.vocabulary.abbreviations.expand(text))) - _QUALIFIERS
+@lru_cache(1 << 16)
+def _wording(text: str, vocabulary: Vocabulary) -> Wording:
+    terms = frozenset(vocabulary.terms_of(vocabulary.abbreviations.expand(text)))
+    last = text.lower().split()[-1]
+    is_a_site = not normalizer(vocabulary.lists).classes["site"].isdisjoint(vocabulary.terms_of(last)[-1:])
+    is_no_thing = is_a_site or bool(_ADJECTIVE.search(last))
+    vague = vocabulary.lists.words("ranking")["vague"]
+    loose = last in vague or _OF.split(text.lower())[0].split()[-1] in vocabulary.lists.words("ranking")["step"]
+    return Wording(words(text), terms - _qualifiers(vocabulary), loose, is_no_thing)
 
 
-def _cue(note: Note, first: int) -> str:
-    """Whether the nearest cue before a phrase, in its sentence, makes it a complaint or a part of the history."""
-    for token in range(first - 1, max(first - 25, -1), -1):
-        if note.sentence[token] != note.sentence[first]:
-            break
-        for cue in ("complaint", "history"):
-            if note.words[token] in WORDS[f"{cue} cue"]:
-                return cue
-    return ""
+@lru_cache(4)
+def _qualifiers(vocabulary: Vocabulary) -> frozenset[str]:
+    return vocabulary.term_set(vocabulary.lists.words("phrases")["qualifier"])
+
+
+@lru_cache(1 << 16)
+def difficulty(text: str) -> float:
+    """From 0 for everyday words to 1 for a term whose rarest word a lay reader has hardly met."""
+    rarest = min(map(_frequency, text.split()))
+    return min(max((_EVERYDAY - rarest) / (_EVERYDAY - _UNHEARD_OF), 0.0), 1.0)
+
+
+@lru_cache(1 << 16)
+def _frequency(word: str) -> float:
+    from wordfreq import zipf_frequency
+
+    # An abbreviation in capitals is hard, however common its letters are as a word.
+    return _ABBREVIATION if word.isupper() and 1 < len(word) <= _LONGEST_ABBREVIATION else zipf_frequency(word, "en")
 
 
 def _find_kin(candidates: list[Candidate]) -> None:
-    holding: dict[str, set[int]] = defaultdict(set)
+    with_term: dict[str, set[int]] = defaultdict(set)
+    with_concept: dict[str, set[int]] = defaultdict(set)
     for number, candidate in enumerate(candidates):
-        for key in (*candidate.meaning, f"={candidate.name}"):
-            holding[key].add(number)
+        with_concept[candidate.concept].add(number)
+        for term in candidate.meaning:
+            with_term[term].add(number)
     for candidate in candidates:
-        kin = set.intersection(*(holding[term] for term in candidate.meaning))
-        for fuller in (candidates[number] for number in kin if candidates[number].meaning != candidate.meaning):
-            candidate.kinds_of_it += 1
-            fuller.a_kind_of += candidate.kind in PROBLEMS
+        kin = set.intersection(*sorted((with_term[term] for term in candidate.meaning), key=len))
+        fuller = {number for number in kin if candidates[number].meaning != candidate.meaning}
+        candidate.kinds_of_it = len(fuller)
+        for number in fuller:
+            candidates[number].a_kind_of += candidate.kind in PROBLEMS
         # A bare "pain" or "infection" takes no credit from every kind of it.
-        if candidate.vague or (len(candidate.meaning) == 1 and not candidate.name):
-            kin = {number for number in kin if candidates[number].meaning == candidate.meaning}
-        elif candidate.name:
-            kin |= holding[f"={candidate.name}"]
-        by_sentence = {it.sentence: it for number in sorted(kin) for it in candidates[number].own[::-1]}
+        if candidate.vague or (len(candidate.meaning) == 1 and not candidate.concept):
+            kin -= fuller
+        elif candidate.concept:
+            kin |= with_concept[candidate.concept]
+        by_sentence = {it.sentence: it for number in sorted(kin) for it in reversed(candidates[number].own)}
         candidate.kin = sorted(by_sentence.values())

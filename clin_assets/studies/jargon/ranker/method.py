@@ -7,14 +7,14 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from clin_assets.clinical.mentions import MentionFinder
-from clin_assets.clinical.note import Note
+from clin_assets.clinical.reading import Reading, read
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.files import write_text
 from clin_assets.core.section import Section
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.jargon.ranker import outline
 from clin_assets.studies.jargon.ranker.candidates import find_candidates
+from clin_assets.studies.jargon.ranker.features import FEATURES, FORMAT_1_FEATURES
 from clin_assets.studies.jargon.ranker.learning import Trees
 from clin_assets.studies.jargon.ranker.rules import most_exact, worth
 from clin_assets.studies.jargon.terms import Term, term_rows, terms_by
@@ -32,27 +32,30 @@ class UntrainedRanker(Method):
     parallel = True
 
     @cached_property
-    def finder(self) -> MentionFinder:
-        return MentionFinder(Vocabulary.load(self.context.settings, self.context.cache))
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self.context.settings, self.context.cache)
 
     def predict(self, data: Data) -> Predictions:
-        ranked = (self.rank(Note(text)) for text in data.items["text"])
+        ranked = (self.rank(read(text, self.vocabulary)) for text in data.items["text"])
         return Predictions.done(data, term_rows(zip(data.items["note_id"], ranked, strict=True)))
 
-    def rank(self, note: Note) -> list[Term]:
-        candidates = find_candidates(note, self.finder)
+    def rank(self, reading: Reading) -> list[Term]:
+        candidates = find_candidates(reading)
         chosen = outline.distinct(candidates, list(map(worth, candidates)))
         exact = outline.distinct([most_exact(it, candidates) for it, _ in chosen], [score for _, score in chosen])
-        return outline.nested(note, exact, self.options.groups)
+        return outline.nested(reading, exact, self.options.groups)
 
     def holds_note_text(self) -> bool:
         return False
 
     def save(self, folder: Path) -> None:
-        self.finder.vocabulary.save(folder)
+        self.vocabulary.save(folder)
 
     def load(self, folder: Path) -> None:
-        self.finder = MentionFinder(Vocabulary.open(folder, self.context.cache))
+        self.vocabulary = Vocabulary.open(folder, self.context.cache)
+
+    def upgrade(self, folder: Path, format: int) -> None:
+        Vocabulary.upgrade(folder)
 
 
 class Ranker(UntrainedRanker):
@@ -69,26 +72,32 @@ class Ranker(UntrainedRanker):
         """Learn from labelled notes, each set with the weight of its notes. The first set gives the list's form."""
         self.nests = bool(sources[0][0].labels["rank"].str.contains(".", regex=False).any())
         self.trees = Trees.fit(
-            (note := Note(text), find_candidates(note, self.finder, clauses=True), gold[note_id,], weight)
+            (reading := read(text, self.vocabulary), find_candidates(reading, any_words=True), gold[note_id,], weight)
             for data, weight in sources
             for gold in [terms_by(data.labels)]
             for note_id, text in zip(data.items["note_id"], data.items["text"], strict=True)
         )
 
-    def rank(self, note: Note) -> list[Term]:
+    def rank(self, reading: Reading) -> list[Term]:
         if not self.trees:
-            return super().rank(note)
-        candidates = find_candidates(note, self.finder, clauses=True)
-        scores, groups = self.trees.score(note, candidates), self.options.groups
+            return super().rank(reading)
+        candidates = find_candidates(reading, any_words=True)
+        scores, groups = self.trees.score(reading, candidates), self.options.groups
         if self.nests:
-            return outline.nested(note, outline.distinct(candidates, scores), groups)
-        return outline.flat(candidates, scores, groups)
+            return outline.nested(reading, outline.distinct(candidates, scores), groups)
+        return outline.flat(reading, candidates, scores, groups)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        write_text(folder / "ranker.json", json.dumps({"nests": self.nests, "trees": self.trees and self.trees.text()}))
+        learned = {"features": self.trees.features, "trees": self.trees.text()} if self.trees else {"trees": None}
+        write_text(folder / "ranker.json", json.dumps({"nests": self.nests} | learned))
 
     def load(self, folder: Path) -> None:
         super().load(folder)
         saved = json.loads((folder / "ranker.json").read_bytes())
-        self.nests, self.trees = saved["nests"], saved["trees"] and Trees.read(saved["trees"])
+        self.nests, self.trees = saved["nests"], saved["trees"] and Trees.read(saved["trees"], saved["features"])
+
+    def upgrade(self, folder: Path, format: int) -> None:
+        super().upgrade(folder, format)
+        saved = json.loads((folder / "ranker.json").read_bytes())
+        write_text(folder / "ranker.json", json.dumps(saved | {"features": FEATURES[:FORMAT_1_FEATURES]}))

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
-from clin_assets.clinical.note import Note
+from clin_assets.clinical.phrases import CARE
+from clin_assets.clinical.reading import Reading
 from clin_assets.studies.jargon.ranker.candidates import Candidate
-from clin_assets.studies.jargon.ranker.phrases import CARE
 from clin_assets.studies.jargon.ranker.rules import weight
 from clin_assets.studies.jargon.ranker.ties import Ties
-from clin_assets.studies.jargon.terms import Term, words
+from clin_assets.studies.jargon.status import in_full
+from clin_assets.studies.jargon.terms import Term
 
 MOST_TERMS = 80
 MOST_TIED = 4
+"""These limits, and the number of groups, never cut a drug that the patient is taking."""
 SYNONYM = 0.4
+"""What is left of the score of a second name for a listed thing."""
 WEAKEST = 0.12
 """The share of the best score below which a term is not worth a reader's time."""
 UNTIED = {"procedure": 0.95, "drug": 0.75, "test": 0.5}
@@ -20,50 +23,72 @@ UNTIED = {"procedure": 0.95, "drug": 0.75, "test": 0.5}
 Scored = tuple[Candidate, float]
 
 
+def _is_taken(scored: Scored) -> bool:
+    return scored[0].status == "taking"
+
+
 def distinct(candidates: Sequence[Candidate], scores: Sequence[float]) -> list[Scored]:
     """The best wording of each thing, best first."""
     chosen: list[Scored] = []
-    for candidate, score in sorted(zip(candidates, scores, strict=True), key=lambda pair: -pair[1]):
-        if score <= 0 or len(chosen) == MOST_TERMS:
-            break
-        if not any(candidate.repeats(other) for other, _ in chosen):
-            chosen.append((candidate, score))
+    for scored in sorted(zip(candidates, scores, strict=True), key=lambda pair: -pair[1]):
+        candidate, score = scored
+        wanted = score > 0 and (len(chosen) < MOST_TERMS or _is_taken(scored))
+        if wanted and not any(candidate.repeats(other) for other, _ in chosen):
+            chosen.append(scored)
     return chosen
 
 
-def flat(candidates: Sequence[Candidate], scores: Sequence[float], groups: int) -> list[Term]:
+def flat(reading: Reading, candidates: Sequence[Candidate], scores: Sequence[float], groups: int) -> list[Term]:
     """A name that shares no word with a better one ("GERD", "reflux") is a term of its own, further down."""
-    chosen = distinct(candidates, scores)[:groups]
-    said = {word for best, _ in chosen for word in words(best.text)}
-    others = [
-        SYNONYM * score * (said.isdisjoint(words(it.text)) and any(it.repeats(best) for best, _ in chosen))
+    chosen = distinct(candidates, scores)
+    listed = [candidate for candidate, _ in chosen[:groups]]
+    said = {word for candidate in listed for word in candidate.wording.words}
+    second_names = [
+        SYNONYM * score if said.isdisjoint(it.wording.words) and any(map(it.repeats, listed)) else 0.0
         for it, score in zip(candidates, scores, strict=True)
     ]
-    ranked = sorted(chosen + distinct(candidates, others), key=lambda pair: -pair[1])
-    return [_term(str(rank), *scored) for rank, scored in enumerate(ranked[:groups], 1)]
+    ranked = sorted(chosen + distinct(candidates, second_names), key=lambda pair: -pair[1])
+    kept = [*ranked[:groups], *filter(_is_taken, ranked[groups:])]
+    return [_term(reading, str(rank), *scored) for rank, scored in enumerate(kept, 1)]
 
 
-def nested(note: Note, chosen: list[Scored], groups: int) -> list[Term]:
-    """What the note ties to no condition stands by itself, and so does what matters far more than its condition."""
-    conditions = [scored for scored in chosen if scored[0].kind not in CARE]
-    ties = Ties(note, [condition for condition, _ in conditions])
-    best = max((score for _, score in conditions or chosen), default=0)
-    weakest = WEAKEST * best
-    outline = [[condition] for condition in conditions]
-    for care, score in chosen:
-        if care.kind in CARE and score >= weakest:
-            if (number := ties.condition_of(care, sum(other >= score / 2 for _, other in conditions))) is None:
-                outline.append([(care, UNTIED[care.kind] * min(score, best))])
-            else:
-                outline[number].append((care, score))
-    outline = sorted((group for group in outline if group[0][1] >= weakest), key=lambda group: -group[0][1])
+def nested(reading: Reading, chosen: list[Scored], groups: int) -> list[Term]:
+    """Each condition with its care. What the note ties to no condition stands by itself."""
+    best = max((score for candidate, score in chosen if candidate.kind not in CARE), default=0.0)
+    best = best or max((score for _, score in chosen), default=0.0)
+    outline = sorted(_grouped(reading, chosen, best), key=lambda group: -group[0][1])
+    kept = [
+        group
+        for place, group in enumerate(outline)
+        if (place < groups and group[0][1] >= WEAKEST * best) or any(map(_is_taken, group))
+    ]
     terms = []
-    for rank, ((head, top), *tied) in enumerate(outline[:groups], 1):
-        terms.append(_term(str(rank), head, top))
-        terms += [_term(f"{rank}.{n}", care, min(score, top)) for n, (care, score) in enumerate(tied[:MOST_TIED], 1)]
+    for rank, ((head, top), *tied) in enumerate(kept, 1):
+        terms.append(_term(reading, str(rank), head, top))
+        for item, (care, score) in enumerate([*tied[:MOST_TIED], *filter(_is_taken, tied[MOST_TIED:])], 1):
+            terms.append(_term(reading, f"{rank}.{item}", care, min(score, top)))
     return terms
 
 
-def _term(rank: str, candidate: Candidate, score: float) -> Term:
-    phrase = max(candidate.own, key=weight).phrase
-    return Term(rank, " ".join(phrase.text.split()), phrase.start, phrase.end, float(score))
+def _grouped(reading: Reading, chosen: list[Scored], best: float) -> list[list[Scored]]:
+    conditions = [scored for scored in chosen if scored[0].kind not in CARE]
+    ties = Ties(reading, [condition for condition, _ in conditions])
+    groups = [[condition] for condition in conditions]
+    for care, score in chosen:
+        if care.kind not in CARE or not (score >= WEAKEST * best or _is_taken((care, score))):
+            continue
+        # An operation that matters far more than its condition would be buried under it.
+        among = len(conditions) if care.kind == "drug" else sum(other >= score / 2 for _, other in conditions)
+        alone = UNTIED[care.kind] * min(score, best)
+        if (number := ties.condition_of(care, among)) is None:
+            groups.append([(care, alone)])
+        else:
+            condition, top = groups[number][0]
+            groups[number][0] = condition, max(top, alone)
+            groups[number].append((care, score))
+    return groups
+
+
+def _term(reading: Reading, rank: str, candidate: Candidate, score: float) -> Term:
+    start, end, text, *_ = max(candidate.own, key=weight).phrase
+    return Term(rank, " ".join(text.split()), start, end, float(score), candidate.status, in_full(reading, start, end))

@@ -1,97 +1,173 @@
-"""Which condition a drug, test or procedure is for."""
+"""Which condition a drug, test or procedure is for.
+
+Each kind of evidence votes for a condition. A sentence that says that the care was cut back for a condition, or brought
+it on, bars that tie. A drug needs the note's own word or a usual use, since "bradycardia on metoprolol" reads just like
+"atrial fibrillation on metoprolol".
+"""
 
 import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
+from functools import cache
+from itertools import takewhile
 
-from clin_assets.clinical.note import Note
-from clin_assets.clinical.terms import term_set
-from clin_assets.clinical.words import read_list
-from clin_assets.studies.jargon.ranker.candidates import Candidate, Occurrence
-from clin_assets.studies.jargon.ranker.phrases import WORDS
+from clin_assets.clinical.reading import Reading
+from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.studies.jargon.ranker.candidates import Candidate
+from clin_assets.studies.jargon.ranker.occurrences import Occurrence
 
 SAID, HEADED, USUAL, SAME_SITE, NEAR = 4.0, 3.0, 2.5, 1.5, 1.0
 """The votes of each kind of evidence."""
+BARRED = float("-inf")
 
-_USES: dict[str, tuple[str, ...]] = defaultdict(tuple)
-for _codes, _names in read_list(str(Path(__file__).with_name("uses"))):
-    for _name in _names:
-        _USES[_name] += tuple(_codes.split())
-_UNSPECIFIC = term_set([*WORDS["vague"], "blood", "total", "partial", "upper", "lower", "type"])
 _ARGUED = ("course", "conclusion", "plan")
 _LONGEST_PROBLEM = 12
 """In sentences."""
-_FURTHEST = 30
-_NEXT_PROBLEM = re.compile(r"\n[ \t\r]*\n|[\n,]\s*(?:#|\d{1,2}[.)]\s)")
+_MOST_EARLIER = 30
+"""How many earlier conditions are searched for the heading of a problem."""
+_FURTHEST, _BESIDE = 14, 4
+"""In tokens: the most between two things that a sentence joins, and between care and its own verb."""
+_VERBS = ("curbing", "starting", "keeping")
+_NEW_CLAUSE = frozenset({";", "but", "so"})
+_NEXT_PROBLEM = re.compile(r"\n[ \t]*\n|[\n,]\s{0,20}(?:#|\d{1,2}[.)]\s)")
 
 
-def usual_uses(care: Candidate) -> tuple[str, ...]:
+@cache
+def _uses(lists: Lists) -> dict[str, tuple[str, ...]]:
+    uses: dict[str, tuple[str, ...]] = defaultdict(tuple)
+    for codes, names in lists.entries("uses"):
+        for name in names:
+            uses[name] += tuple(codes.split())
+    return dict(uses)
+
+
+@cache
+def _no_site(vocabulary: Vocabulary) -> frozenset[str]:
+    cues = vocabulary.lists.words("ranking")
+    return vocabulary.term_set(cues["vague"] | cues["no site"])
+
+
+def usual_uses(care: Candidate, vocabulary: Vocabulary) -> tuple[str, ...]:
     """Where the codes begin of the conditions that a drug or test usually goes with."""
-    text = care.text.lower()
-    return _USES.get(care.name) or _USES.get(text) or _USES.get(text.split()[-1], ())
+    uses, text = _uses(vocabulary.lists), care.text.lower()
+    if care.kind == "drug" and care.concept:
+        names = {care.concept, *vocabulary.drugs.classes(care.concept)}
+        return tuple(code for name in names for code in uses.get(name, ()))
+    return uses.get(text) or uses.get(text.split()[-1], ())
 
 
 class Ties:
     """Ties to a note's listed conditions, which come best first."""
 
-    def __init__(self, note: Note, conditions: list[Candidate]) -> None:
-        self.note = note
-        self.conditions = conditions
+    def __init__(self, reading: Reading, conditions: list[Candidate]) -> None:
+        self.note, self.vocabulary, self.conditions = reading.note, reading.vocabulary, conditions
+        self.cues = self.vocabulary.lists.words("ranking")
         # Going backwards lets the better of two conditions keep a place that both claim.
-        places = {it.phrase.start: (it, n) for n, condition in [*enumerate(conditions)][::-1] for it in condition.kin}
+        places = {it.phrase.start: (it, n) for n in reversed(range(len(conditions))) for it in conditions[n].kin}
         self._starts = sorted(places)
         self._named = [places[start] for start in self._starts]
         self._concluded = list({number for it, number in self._named if it.place == "conclusion" and it.opens})
+        self._problem_starts = [found.start() for found in _NEXT_PROBLEM.finditer(self.note.plain)]
 
-    def condition_of(self, care: Candidate, best: int) -> int | None:
-        """The place of its condition among the `best` first, or None where the note leaves that open."""
+    def condition_of(self, care: Candidate, among: int) -> int | None:
+        """The place of its condition among the first `among`, or None where the note leaves that open."""
         votes: dict[int, float] = defaultdict(float)
         for occurrence in care.kin:
             for number, vote in self._evidence(occurrence):
-                votes[number] = max(votes[number], vote)
-        codes = usual_uses(care)
-        for number, condition in enumerate(self.conditions if codes else ()):
-            if condition.name.startswith(codes):
+                votes[number] = BARRED if BARRED in (vote, votes[number]) else max(votes[number], vote)
+        codes = usual_uses(care, self.vocabulary)
+        sites = care.meaning - _no_site(self.vocabulary) if care.kind != "drug" else frozenset()
+        for number, condition in enumerate(self.conditions):
+            if condition.concept.startswith(codes):
                 votes[number] += USUAL
-        for number, condition in enumerate(self.conditions if care.kind != "drug" else ()):
-            if care.meaning & condition.meaning - _UNSPECIFIC:
+            if sites & condition.meaning:
                 votes[number] += SAME_SITE
-        return min(
-            (number for number in votes if number < best), key=lambda number: (-votes[number], number), default=None
-        )
+        backed = (number for number, vote in votes.items() if vote > 0 and number < among)
+        return min(backed, key=lambda number: (-votes[number], number), default=None)
 
     def _evidence(self, care: Occurrence) -> Iterator[tuple[int, float]]:
         after = bisect_left(self._starts, care.phrase.end)
+        before = self._named[max(0, after - _MOST_EARLIER) : after][::-1]
         for later, number in self._named[after : after + 1]:
-            if self._joins(care, later, "purpose cue"):
-                yield number, SAID
-        before = self._named[max(0, after - _FURTHEST) : after][::-1]
+            yield number, self._vote_for_later(care, later)
         for earlier, number in before[:1]:
-            if self._joins(earlier, care, "remedy cue"):
-                yield number, SAID
-        for earlier, number in before:
-            if earlier.opens and earlier.place in _ARGUED and self._same_problem(earlier, care):
-                yield number, HEADED if earlier.heads else NEAR
-                if earlier.heads:
-                    break
-        if care.place == "procedures" and care.phrase.kind == "procedure" and self.conditions:
-            yield 0, NEAR
-        if care.place == "plan" and len(self._concluded) == 1:
-            yield self._concluded[0], NEAR
+            yield number, self._vote_for_earlier(care, earlier)
 
-    def _joins(self, first: Occurrence, second: Occurrence, cue: str) -> bool:
-        between = self.note.words[self.note.token(first.phrase.end) : self.note.token(second.phrase.start)]
-        if first.sentence != second.sentence or len(between) > 14 or between[:2] == [",", "and"]:
-            return False
-        return not WORDS[cue].isdisjoint(between)
+        # Under a problem's heading, a drug may as well be its cause, unless the note says that it was started.
+        if care.phrase.kind != "drug" or self._verb(care) == "starting":
+            for earlier, number in before:
+                if earlier.opens and earlier.place in _ARGUED and self._same_problem(earlier, care):
+                    yield number, HEADED if earlier.heads else NEAR
+                    if earlier.heads:
+                        break
+            if care.place == "plan" and len(self._concluded) == 1 and care.phrase.kind != "drug":
+                yield self._concluded[0], NEAR
+        if care.in_title and care.phrase.kind == "procedure" and self.conditions:
+            yield 0, NEAR
+
+    def _vote_for_later(self, care: Occurrence, condition: Occurrence) -> float:
+        """As in "metoprolol was increased for atrial fibrillation", and "was decreased for bradycardia"."""
+        cues, between = self.cues, self._between(care, condition)
+        if between is None:
+            return 0.0
+        link = max((at for at in range(len(between)) if self._is_a_link(between, at)), default=None)
+        if link is None:
+            return BARRED if self._verb(care) == "curbing" or cues["causing"].intersection(between) else 0.0
+        verb = self._verb(care, link)
+        if verb == "curbing":
+            return BARRED
+        if len(between) - link > _BESIDE + 1 or {",", "and", "but"}.intersection(between[link:]):
+            return 0.0
+        # After a verb that no list knows, "for" may as well give the reason for a cut.
+        is_a_purpose = between[link] not in cues["reason"] and cues["auxiliary"].isdisjoint(between[:link])
+        return SAID if verb or is_a_purpose or care.phrase.kind == "test" else 0.0
+
+    def _is_a_link(self, words: list[str], at: int) -> bool:
+        """In "given to reduce swelling", what is reduced is the condition."""
+        if words[at] in self.cues["curbing"]:
+            return words[at - 1 : at] == ["to"] and "due" not in words
+        return words[at] in self.cues["purpose"] or words[at] in self.cues["reason"]
+
+    def _vote_for_earlier(self, care: Occurrence, condition: Occurrence) -> float:
+        """As in "pneumonia, treated with ceftriaxone", and "a rash from ceftriaxone"."""
+        cues, between = self.cues, self._between(condition, care)
+        if between is None:
+            return 0.0
+        if cues["causing"].intersection(between[-_BESIDE:]) and cues["remedy"].isdisjoint(between[-2:]):
+            return BARRED if care.phrase.kind != "test" else 0.0
+        if self._verb(care) == "curbing":
+            return 0.0
+        if cues["remedy"].intersection(between) or self._verb(care) == "starting":
+            return SAID
+        return SAID if care.phrase.kind != "drug" and cues["beside"].intersection(between) else 0.0
+
+    def _between(self, first: Occurrence, second: Occurrence) -> list[str] | None:
+        """The words that join two things in one clause."""
+        start, stop = self.note.token(first.phrase.end), self.note.token(second.phrase.start)
+        if first.sentence != second.sentence or stop - start > _FURTHEST:
+            return None
+        between = self.note.words[start:stop]
+        return None if between[:2] == [",", "and"] else between
+
+    def _verb(self, care: Occurrence, reach: int = _BESIDE) -> str | None:
+        """Whether the verb in the `reach` words after care, or else just before it, is starting, keeping or curbing."""
+        words, first, stop = self.note.words, self.note.token(care.phrase.start), self.note.token(care.phrase.end)
+        opening, closing = self.note.sentence_around(first)
+        after, before = words[stop : min(stop + reach, closing)], words[max(opening, first - _BESIDE) : first]
+        for side in after, before[::-1]:
+            clause = set(takewhile(lambda word: word not in _NEW_CLAUSE, side))
+            if verb := next((verb for verb in _VERBS if clause & self.cues[verb]), None):
+                return None if verb != "curbing" and self.cues["causing"].intersection(before) else verb
+        return None
 
     def _same_problem(self, heading: Occurrence, care: Occurrence) -> bool:
         """Whether both stand in one paragraph, with no other numbered problem between them."""
         reach = _LONGEST_PROBLEM if heading.heads else 0
+        problems = self._problem_starts
         return (
             heading.place == care.place
             and care.sentence - heading.sentence <= reach
-            and not _NEXT_PROBLEM.search(self.note.text, heading.phrase.end, care.phrase.start)
+            and bisect_left(problems, heading.phrase.end) == bisect_left(problems, care.phrase.start)
         )
