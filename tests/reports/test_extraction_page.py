@@ -24,9 +24,8 @@ def coded(texts, medications=()):
             rows.append(evidence(note_id, text, "aspirin") | {"kind": "medication", "name": "aspirin"})
     items = pd.DataFrame({"note_id": list(texts), "text": list(texts.values())})
     status = items[["note_id"]].assign(status=["done" if text else "failed" for text in texts.values()], reason="empty")
-    table = findings(rows).assign(principal=[row.get("principal", False) for row in rows])
     extras = {"medications": pd.DataFrame(medications)} if medications else {}
-    return Data(("note_id",), items), Predictions(table, status, extras=extras)
+    return Data(("note_id",), items), Predictions(findings(rows), status, extras=extras)
 
 
 @pytest.fixture
@@ -106,7 +105,7 @@ def test_a_note_shows_its_principal_diagnosis_and_its_medications(open_page):
     assert "Hypertension I10" in tab.inner_text(".entry summary")
     assert "Hypertension principal" in tab.locator(".findings li").first.inner_text()
     assert [" ".join(row.split()) for row in tab.locator(".medications tbody tr").all_inner_texts()] == [
-        "aspirin antiplatelet “aspirin” taking 81 mg oral once daily, as needed",
+        "aspirin “aspirin” antiplatelet taking 81 mg oral once daily, as needed",
         "warfarin “Coumadin” stopped",
     ]
     tab.get_by_role("link", name="Coumadin").click()

@@ -1,6 +1,6 @@
 // One note: its line in the list, and its text beside its findings and its table of medications.
 
-const STATUS_TONES = { taking: "good", given: "medication", stopped: "warn", allergy: "bad", not_taken: "" };
+const STATUS_TONES = { taking: "good", given: "given", stopped: "warn", allergy: "bad", not_taken: "" };
 const STATUS_ORDER = Object.keys(STATUS_TONES);
 const SNIPPET_REACH = 60;
 
@@ -44,7 +44,7 @@ function noteBody(note, hits, evidence) {
   const box = noteBox();
   const link = (row) => toSpan(row) && evidenceLink(box, toSpan(row), `“${row.mention}”`);
   const drugs = note.medications.map((row) => ({ ...row, kind: "medication" }));
-  showNote(box, note.text, [...[...note.findings, ...drugs].map(toSpan), ...hits]);
+  showNote(box, note.text, [...[...drugs, ...note.findings].map(toSpan), ...hits]);
   if (evidence) choose(box, evidence);
 
   const isRead = note.status === "done";
@@ -100,18 +100,21 @@ function medicationTable(drugs, link) {
   const cells = (tag, values) => element("tr", ...values.map((value) => element(tag, value)));
   const row = (drug) =>
     cells("td", [
-      [drug.name, muted(drug.drug_class), muted(link(drug))],
+      [drug.name, " ", element("span.muted", link(drug)), muted(drug.drug_class)],
       drug.status && badge(STATUS_TONES[drug.status], spaced(drug.status)),
-      drug.dose != null && `${drug.dose} ${drug.unit ?? ""}`,
-      drug.route,
-      [drug.frequency, drug.as_needed && "as needed"].filter(Boolean).join(", "),
+      [
+        drug.dose != null && element("b.dose", `${drug.dose} ${drug.unit ?? ""}`),
+        " ",
+        drug.route,
+        element("div", [drug.frequency, drug.as_needed && "as needed"].filter(Boolean).join(", ")),
+      ],
     ]);
   const inOrder = [...drugs].sort((a, b) => STATUS_ORDER.indexOf(a.status) - STATUS_ORDER.indexOf(b.status));
   return element(
     "div.scroll",
     element(
       "table.medications",
-      element("thead", cells("th", ["Drug", "Status", "Dose", "Route", "How often"])),
+      element("thead", cells("th", ["Drug", "Status", "Dose, route and frequency"])),
       element("tbody", inOrder.map(row)),
     ),
   );
