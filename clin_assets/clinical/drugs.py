@@ -12,10 +12,9 @@ from rapidfuzz.process import extractOne
 
 from clin_assets.clinical.drug_classes import DrugClasses
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.wordlists import BUILT_IN, Lists
+from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, places_in, split_words
 
-WORDS = BUILT_IN.words("drug_words")  # shim
 JOINER = " + "
 
 MISSPELLED, DOUBTFUL, SURE, CORE = range(4)
@@ -61,7 +60,7 @@ class Clues(NamedTuple):
 
 
 class Drugs:
-    def __init__(self, table: pd.DataFrame, lists: Lists = BUILT_IN) -> None:
+    def __init__(self, table: pd.DataFrame, lists: Lists) -> None:
         self.words = lists.words("drug_words")
         hierarchy = DrugClasses(lists)
         self.classes, self.drug_class, self.find_classes = hierarchy.of, hierarchy.usual, hierarchy.find

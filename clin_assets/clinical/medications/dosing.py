@@ -20,6 +20,7 @@ _MOST_TABLETS = 4
 """More than this is the number dispensed."""
 _MOST_PUFFS = 40
 _LONGEST_ITEM_NUMBER = 9
+_MONTHS = 12
 _YEARS = range(1900, 2100)
 _TIMES = {"1": "once", "2": "twice", "3": "three times", "4": "four times", "5": "five times", "6": "six times"}
 _SAME = {
@@ -29,17 +30,15 @@ _SAME = {
     "every 1 hours": "every hour",
 }
 _WEIGHT = r"(?<![a-z])(?:mg|mcg|[µμu]g|g|iu|u|units|kg|m2|ml|tablets?)"
-_NO_MOMENT = r"(?! (?:before|after|prior|later|ago|apart))"
+_DIVISOR = r"(?:kg|m2|dl|ml|min|minute|h|hour|day|d|week)\b"
+_HOURS = r"\d+ ?(?:h|hours|hrs)\b(?! (?:before|after|prior|later|ago|apart))"
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         # Tokenised text has spaces in its numbers, and may have lost its slashes: "2 . 5 mg kg day".
         (r"(?<=\d) (?:(\.)\s(?=\d)|,\s(?=\d{3} ))", r"\1"),
         (r"^ (\d[\d.]*) (?=\d[\d.]* ?m[c]?g)", r" \1/"),
-        (
-            rf"({_WEIGHT}) (?=(?:kg|m2|dl|ml|min|minute|h|hour|day|d|week)\b|(?:c )?\d+ ?(?:h|hours|hrs)\b{_NO_MOMENT})(?:c )?",
-            r"\1/",
-        ),
+        (rf"({_WEIGHT}) (?:(?={_DIVISOR})|(?:c )?(?={_HOURS}))", r"\1/"),
         (r"(?<=[a-z])\.|(?<=\d)\.(?=[a-z])", ""),  # "p.o. b.i.d."
         (r"[a-z-]+ \((\d[\d.]*)\)(?= [a-z])(?<!mg \(\d\))", r"\1"),  # "Two (2) Tablet"
         (r"(?<=\d),(?=\d{3}(?!\d))|(?<=[1-9])\.(?=000\b)|(?<=\d) (?=000\b)", ""),  # "10,000"
@@ -67,6 +66,11 @@ class Dosing(NamedTuple):
     """`short` or `long`, where the note says."""
     is_count: bool = False
     """Whether the amount is of the whole product, as "2 tablets" is."""
+    time_of_day: str | None = None
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.as_needed or self.frequency not in (None, "once", "continuous")
 
 
 class _Part(NamedTuple):
@@ -85,6 +89,7 @@ class _Amount(NamedTuple):
 def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, precedes_drug: bool) -> Dosing:
     """`before` and `after` end at the sentence's bounds, or at another drug where `follows_drug` or `precedes_drug`."""
     leading, trailing = _parts(before, lists), _parts(after, lists)
+    course = _course([*leading[-2 * _MOST_STRANGERS :], *trailing])
     leading = leading[_lead_in(leading, follows_drug) :]
     if precedes_drug:
         trailing = trailing[: _lead_in(trailing, True)]
@@ -103,8 +108,9 @@ def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, pr
         or _frequency(own[:cut])
         or _frequency(leading),
         as_needed=any("as" in part.roles for part in parts),
-        course=_course([*_parts(before, lists)[-_MOST_STRANGERS * 2 :], *trailing]),
+        course=course,
         is_count=amount is not None and amount.kind in ("count", "actuation"),
+        time_of_day=next((part.roles["time"] for part in own if "time" in part.roles), None),
     )
 
 
@@ -243,7 +249,11 @@ def _amounts(parts: Sequence[_Part], bare: bool) -> list[_Amount]:
                 numbers.append(float(parts[place + 2].roles["number"]))
                 place += 3
             is_of_another = bare and padded[place + 1].text == "of" and padded[place + 2].text != ""
-            is_aside = kind == "count" and first > 0 and (parts[first - 1].text == "(" or not parts[first - 1].roles)
+            is_aside = (
+                kind == "count"
+                and first > 0
+                and (parts[first - 1].text == "(" or not (parts[first - 1].roles or padded[place + 1].roles))
+            )
             if kind == "actuation" and numbers[0] > _MOST_PUFFS:
                 found.append(_Amount(first, tuple(numbers), "bare", None))
             elif "strength" not in padded[place + 1].roles and not is_of_another and not is_aside:
@@ -256,6 +266,8 @@ def _amounts(parts: Sequence[_Part], bare: bool) -> list[_Amount]:
 def _is_bare_dose(before: Sequence[_Part], numbers: Sequence[float], following: _Part) -> bool:
     if not all("filler" in part.roles or "from" in part.roles for part in before) or len(numbers) > 2:
         return False
+    if len(numbers) == 2 and before and before[-1].text == "(" and numbers[0] <= _MONTHS:
+        return False  # "carboplatin (3/92)"
     if before and before[-1].text in ("in", "by", "/", "the", "a", "an", "was", "is", "were"):
         return False
     if not {"route", "frequency", "as"}.isdisjoint(following.roles) or "number" in following.roles:
@@ -285,8 +297,8 @@ def _split_day(own: Sequence[_Part], rest: Sequence[_Part]) -> str | None:
     """ "40 mg in the morning and 20 mg at night" is twice daily."""
     if not (own and rest[2:] and rest[0].text == "and" and "number" in rest[1].roles):
         return None
-    times = [part for part in (*own, *rest[2:5]) if part.roles.get("frequency") in ("once daily", "at bedtime")]
-    return "twice daily" if len(times) == 2 and times[0].text != times[1].text else None
+    times = {part.roles["time"] for part in (*own, *rest[2:5]) if "time" in part.roles}
+    return "twice daily" if len(times) == 2 else None
 
 
 def _course(parts: Sequence[_Part]) -> str | None:

@@ -1,0 +1,17 @@
+"""A note's drugs: a mention for each place that names one, and a medication for each ingredient.
+
+names    which names stand for medicines here
+cues     the words that say what is done with a drug, and what they mean in their sentence
+actions  which drugs each cue of a sentence acts on
+context  the same across sentences: headings, "it was stopped", and the note's general cues
+dosing   the dose, route and frequency in the words around a name
+doses    which words those are, and each ingredient's share of a combination
+reports  what each mention's actions amount to, given its section and the kind of note
+status   an ingredient's status, from all its reports
+table    the mentions and medications
+"""
+
+from clin_assets.clinical.medications.status import IN_USE
+from clin_assets.clinical.medications.table import DrugReading, Medication, read_drugs
+
+__all__ = ["IN_USE", "DrugReading", "Medication", "read_drugs"]

@@ -1,0 +1,180 @@
+"""Which drugs each cue of a sentence acts on.
+
+Drugs that stand in a row form a group. A cue acts on the group that follows it closely, or else on the one before it,
+if that can be its subject. So one drug may have several actions, as in "metformin was held on admission and restarted
+at discharge".
+"""
+
+from collections.abc import Sequence
+
+from clin_assets.clinical.medications.cues import Cue, Sentence, Span
+
+Group = list[int]
+"""Drugs in a row, by their numbers in the sentence."""
+
+_LONGEST_GAP = 14
+"""The most words between two drugs of a row, such as a dose and a reason."""
+_LONGEST_SUBJECT = 18
+"""The most words between a drug and a cue after it."""
+_ENDINGS = frozenset({"stop", "finish", "switch", "past", "allergy", "avoid", "culture", "consider"})
+"""Actions that take a drug out of the main table, and so must stand close to it."""
+_NEAR, _FAR = 2, 6
+"""How many unknown words may part such an action, and any other, from its drug."""
+_WEAK = ("home", "on", "use", "give", "respond", "past")
+"""Actions that another cue reaches through, as "stop" does in "stop taking home Lasix"."""
+
+
+class Actions:
+    """The actions of a sentence, in its order."""
+
+    def __init__(self, sentence: Sentence, drugs: Sequence[Span]) -> None:
+        self._sentence, self._words, self._has, self._drugs = sentence, sentence.words, sentence.has, drugs
+        named = {place for first, stop in drugs for place in range(first, stop)}
+        self._cues = [cue for cue in sentence.cues if named.isdisjoint(range(cue.first, cue.stop))]
+        self._groups = self._grouped()
+        self.of_drugs: list[list[str]] = [[] for _ in drugs]
+        self.of_pronoun: list[str] = []
+        """The actions on a drug of an earlier sentence, as in "This was then stopped"."""
+        for cue in self._cues:
+            self._act(cue)
+
+    def _act(self, cue: Cue) -> None:
+        last = next((group for group in reversed(self._groups) if self._drugs[group[-1]][1] <= cue.first), [])
+        coming = next((group for group in self._groups if self._drugs[group[0]][0] >= cue.stop), [])
+        objects = coming if coming and cue.before and self._reaches(cue, self._drugs[coming[0]][0]) else []
+        subjects = self._subjects(cue, last) if last and cue.after else []
+        if objects and "switch" in (cue.before, cue.after):
+            self._switch(cue, subjects or last, objects)
+        elif cue.before == "dose":
+            self._add(cue, "give", [drug for drug in objects if not self.of_drugs[drug]])
+        elif objects and cue.before and not (subjects and self._is_passive(cue)):
+            self._add(cue, cue.before, objects)
+        elif subjects and cue.after == "home":
+            self._add(cue, "home", [drug for drug in subjects if self.of_drugs[drug] in ([], ["on"], ["use"])])
+        elif subjects and cue.after:
+            self._add(cue, self._without_object(cue, cue.after), subjects)
+        elif last and cue.before and self._words[cue.stop : cue.stop + 1] in (["it"], ["them"]):
+            self._add(cue, self._without_object(cue, cue.before), last)
+        elif not last and cue.after and self._is_of_pronoun(cue):
+            self.of_pronoun.append(self._sentence.meaning(cue, self._without_object(cue, cue.after)))
+
+    def _add(self, cue: Cue, action: str, group: Group) -> None:
+        if group:
+            meaning = self._sentence.meaning(cue, action)
+            for drug in group:
+                self.of_drugs[drug].append(meaning)
+
+    def _switch(self, cue: Cue, before: Group, after: Group) -> None:
+        """Read "A was changed to B", "changed from A to B", "B instead of A", and "change A to 40 mg"."""
+        if not {"to", "by", "with"}.isdisjoint(self._words[cue.first + 1 : self._drugs[after[0]][0]]):
+            old, new = before, after
+        elif self._words[cue.stop - 1] in ("of", "for"):
+            old, new = after, []
+        else:
+            old, new = after, next((group for group in self._groups if group[0] > after[-1]), [])
+            between = self._between(old[-1], new[0]) if new else []
+            if len(between) > _LONGEST_GAP or {"to", "by", "with"}.isdisjoint(between[-_FAR:]):
+                self._add(cue, "switch" if self._words[cue.stop - 1] == "from" else "change", old)
+                return
+        self._add(cue, "switch", old)
+        self._add(cue, "switch to", new)
+
+    def _without_object(self, cue: Cue, action: str) -> str:
+        """A drug that is "changed to 40 mg" goes on, and one that is "changed to another agent" does not."""
+        is_kept = action == "switch" and not self._has(self._words[cue.stop : cue.stop + _FAR], "other")
+        return "change" if is_kept else action
+
+    def _between(self, left: int, right: int) -> list[str]:
+        return self._words[self._drugs[left][1] : self._drugs[right][0]]
+
+    def _strangers(self, words: Sequence[str]) -> int:
+        """How many words here are neither a dose, whose words are short, nor the opening of a noun phrase."""
+        return sum(len(word) > len("bid") and word.isalpha() and not self._has([word], "opening") for word in words)
+
+    def _grouped(self) -> list[Group]:
+        groups: list[Group] = []
+        for number in range(len(self._drugs)):
+            if number and self._is_joined(number):
+                groups[-1].append(number)
+            else:
+                groups.append([number])
+        return groups
+
+    def _is_joined(self, drug: int) -> bool:
+        """Whether a drug is in one row with the drug before it."""
+        between, places = self._between(drug - 1, drug), range(self._drugs[drug - 1][1], self._drugs[drug][0])
+        if len(between) > _LONGEST_GAP or ";" in between or self._has(between, "turn", "person", "verb"):
+            return False
+        if any(cue.first in places and cue.before not in ("home", "dose") for cue in self._cues):
+            return False
+        joiners = [place for place, word in enumerate(between) if self._has([word], "joiner")]
+        lead = between[joiners[-1] + 1 :] if joiners else between
+        return "to" not in lead and self._strangers(lead) <= _NEAR
+
+    def _reaches(self, cue: Cue, start: int) -> bool:
+        """Whether the drug at `start` is a cue's object."""
+        inner = [other for other in self._cues if cue.first < other.first < start and other.before != "dose"]
+        if inner:
+            is_adjacent = self._sentence.known["opening"].issuperset(self._words[cue.stop : inner[0].first])
+            if not (is_adjacent or cue.before == "discharge") or any(other.before not in _WEAK for other in inner):
+                return False
+        between = self._words[inner[-1].stop if inner else cue.stop : start]
+        following = between[0] if between else ""
+        if not {";", "he", "she", "we", "i"}.isdisjoint(between) or self._has(between, "turn", "verb"):
+            return False
+        if cue.before not in _ENDINGS:
+            return self._strangers(between) <= _FAR and not (cue.after and following in (",", "and"))
+        if following in (",", "and", "for", "in", "at") or (following == "on" and cue.after):
+            return False
+        # "Stop smoking and aspirin" names two things to stop, and "history of asthma, albuterol" does not.
+        if self._words[cue.first] in ("history", "prior", "previous", "past", "former"):
+            return len(between) <= 1 and not self._strangers(between)
+        return self._strangers(between) <= _NEAR
+
+    def _is_passive(self, cue: Cue) -> bool:
+        return self._has(self._sentence.verbs(cue), "passive")
+
+    def _is_of_pronoun(self, cue: Cue) -> bool:
+        following = self._words[cue.stop : cue.stop + 2]
+        is_object = following[:1] in (["it"], ["them"]) or following in (["this", "."], ["this", "medication"])
+        return is_object or self._has(self._sentence.verbs(cue), "pronoun")
+
+    def _subjects(self, cue: Cue, group: Group) -> Group:
+        """Those of the drugs before a cue that it speaks of."""
+        verbs = self._sentence.verbs(cue)
+        between = self._words[self._drugs[group[-1]][1] : cue.first - len(verbs)]
+        link = between[-1] if between else ""
+        if between and not self._can_look_back(cue, between, verbs):
+            return []
+        if self._has([link], "person"):
+            # In "which she received" and "but he stopped it", the drug is the object.
+            is_object = "which" in between[-2:] or self._is_of_pronoun(cue) or cue.before is None
+            return group if is_object or cue.after == "switch" or self._words[cue.stop - 1] == "off" else []
+        opens_clause = link in ("and", "but", ",", ";", "(", "-", ":") or "which" in verbs
+        if opens_clause and not self._is_closed(cue):
+            return []
+        if not opens_clause and self._has(between, "clause", "turn", "verb") and not self._is_of_pronoun(cue):
+            return []
+        # In "continued aspirin and Plavix was held", the verb is the last drug's alone.
+        is_shared = self._has(verbs, "plural") or not self.of_drugs[group[0]]
+        is_list_entry = not verbs and len(group) > 1 and self._between(group[-2], group[-1])[-1:] == [","]
+        goes_on = link in ("and", "but", ",") and {"which", "it", "this"}.isdisjoint(verbs)
+        return group if goes_on or (is_shared and not is_list_entry) else self._last_product(group)
+
+    def _can_look_back(self, cue: Cue, between: Sequence[str], verbs: Sequence[str]) -> bool:
+        if len(between) > _LONGEST_SUBJECT or not (self._is_closed(cue) or self._is_passive(cue)):
+            return False
+        # A noun such as "overdose" or "allergy" speaks only of the word before it.
+        is_bare = cue.before is None and not verbs and cue.after in _ENDINGS
+        return not is_bare or (between[-1] in ("but", "and", "-", "(", ":", ",") and cue.after != "allergy")
+
+    def _is_closed(self, cue: Cue) -> bool:
+        """Whether no object follows a cue, as one does in "and stopped smoking"."""
+        following = self._words[cue.stop] if cue.stop < len(self._words) else "."
+        return self._words[cue.stop - 1] == "on" or following[0].isdigit() or self._has([following], "closer")
+
+    def _last_product(self, group: Group) -> Group:
+        first = len(group) - 1
+        while first and self._between(group[first - 1], group[first]) in (["/"], ["-"], ["("]):
+            first -= 1
+        return group[first:]

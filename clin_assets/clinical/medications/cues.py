@@ -1,0 +1,156 @@
+"""The cues of `lists/drug_cues.txt` in a sentence, and what each means there.
+
+A cue names an action, such as `stop`. The words around it may change that: "do not stop" continues the drug, and
+"could start" only considers it.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import Phrases, phrase_key
+
+Span = tuple[int, int]
+"""A first word, and the word after the last."""
+
+_CLAUSE = 14
+"""How many words after a cue, and twice as many before it, may change its meaning."""
+_SIDES = {"before": ("before",), "after": ("after",), "either": ("before", "after")}
+_BEGINNINGS = ("start", "switch to", "give", "advise", "discharge")
+_ALSO_OF_RESULTS = (None, "change", "past", "consider", "home", "switch", "finish", "culture")
+"""Actions that do not show a word to be a drug, since "potassium decreased" too."""
+_WHEN_DENIED = {
+    **dict.fromkeys((*_BEGINNINGS, "on", "use", "home", "prescribe", "consider", "past", "allergy"), "avoid"),
+    **dict.fromkeys(("resume", "continue", "finish"), "stop"),
+    **dict.fromkeys(("stop", "change", "switch"), "continue"),
+    "culture": "culture",
+    "respond": "respond",
+    "avoid": "use",
+}
+_WHEN_CONDITIONAL = {
+    **dict.fromkeys(_BEGINNINGS, "consider"),
+    **dict.fromkeys(("stop", "change", "switch", "continue"), "use"),
+}
+
+
+class Cue(NamedTuple):
+    first: int
+    stop: int
+    before: str | None
+    """Its action on a drug that it stands before."""
+    after: str | None
+
+
+@cache
+def _cues(lists: Lists) -> Phrases[dict[str, str]]:
+    cues: dict[str, dict[str, str]] = {phrase_key(phrase): {} for phrase in lists.words("drug_cues")["plain"]}
+    for head, phrases in lists.entries("drug_cues"):
+        action, _, side = head.partition(" ")
+        for phrase in phrases if side in _SIDES else ():
+            for key in _with_objects(phrase_key(phrase)):
+                cues.setdefault(key, {}).update(dict.fromkeys(_SIDES[side], action))
+    for key, actions in cues.items():
+        # "Resumed on" stands after its drug in "aspirin was resumed on Monday".
+        verb, _, rest = key.partition(" ")
+        if actions and rest in ("on", "with") and "after" in cues.get(verb, {}):
+            actions.setdefault("after", cues[verb]["after"])
+    return Phrases(cues)
+
+
+def _with_objects(phrase: str) -> list[str]:
+    """The cue "started on" is also "started her on"."""
+    verb, _, rest = phrase.partition(" ")
+    takes_one = rest.endswith(("on", "with", "off")) and verb not in ("is", "was", "has", "had", "no")
+    return [phrase, *(f"{verb} {one} {rest}" for one in ("her", "him", "you", "the patient") if takes_one)]
+
+
+class Sentence:
+    def __init__(self, words: Sequence[str], lists: Lists) -> None:
+        # The "i" of "b.i.d." is no pronoun.
+        self.words = ["i." if pair == ("i", ".") else pair[0] for pair in pairwise([*words, ""])]
+        self.known = lists.words("drug_cues")
+        found = _cues(lists).find(words)
+        self.cues = [Cue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if sides]
+
+    def has(self, words: Iterable[str], *heads: str) -> bool:
+        """Whether any of the words is listed under any of the heads."""
+        return any(word in self.known[head] for word in words for head in heads)
+
+    def verbs(self, cue: Cue) -> list[str]:
+        """The auxiliaries, negations and pronouns that lead up to a cue, as in "which was not" before "restarted"."""
+        first = cue.first
+        while first and self.has(self.words[first - 1 : first], "auxiliary", "negation", "pronoun"):
+            first -= 1
+        return self.words[first : cue.first]
+
+    def meaning(self, cue: Cue, action: str) -> str:
+        verbs, own = self.verbs(cue), self.words[cue.first : cue.stop]
+        opening = cue.first - len(verbs)
+        governor = self._governor(cue, opening)
+        if governor == "avoid" or self.has(verbs, "negation"):
+            return _WHEN_DENIED[action]
+        if governor == "consider":
+            return "stop" if action == "resume" else _WHEN_CONDITIONAL.get(action, "consider")
+        clause, rest = self._clause(opening), self.words[cue.stop : cue.stop + _CLAUSE]
+        is_told = self.has(own, "told") or any(word.endswith("ed") for word in own)
+        if self.has(verbs, "modal") or not is_told:
+            if action == "resume" and self.has([*clause[:1], *rest], "later"):
+                return "stop"
+            if self.has([*clause, *verbs], "condition") or ("if" in rest and action != "continue"):
+                return _WHEN_CONDITIONAL.get(action, action)
+        if action in ("start", "switch to", "continue", "resume", "home") and "discharge" in [*clause, *rest]:
+            is_ended = "until" in rest or any(other.after == "stop" for other in self.cues)
+            return action if is_ended else "discharge"
+        return self._giving(own, verbs, clause) if action == "give" else action
+
+    def _giving(self, own: Sequence[str], verbs: Sequence[str], clause: Sequence[str]) -> str:
+        """Tell "was given" from "is receiving", "will be given" and "hypertension treated with"."""
+        if own[0] == "treated" and not verbs and clause and not self.has(clause[-1:], "person"):
+            return "treated"
+        if own[0].endswith("ing") and not {"is", "currently", "been", "now"}.isdisjoint(verbs):
+            return "use"
+        return "prescribe" if self.has(verbs, "modal") and verbs[-1] != "to" else "give"
+
+    def _governor(self, cue: Cue, opening: int) -> str | None:
+        """The action of the cue that this one depends on, as "starting" does in "consider starting"."""
+        earlier = next((other for other in reversed(self.cues) if other.stop <= cue.first), None)
+        is_adjacent = earlier and self.known["opening"].issuperset(self.words[earlier.stop : opening])
+        return earlier.before if earlier and is_adjacent else None
+
+    def _clause(self, stop: int) -> Sequence[str]:
+        """The words before `stop`, back to where the sentence last turned."""
+        first = max(stop - 2 * _CLAUSE, 0)
+        turns = [place for place in range(first, stop) if self.words[place] in (";", "but", "so", "however")]
+        return self.words[turns[-1] if turns else first : stop]
+
+    def is_beside_cue(self, span: Span) -> bool:
+        """Whether a cue takes this very word as its drug, as in "started on iron" and "potassium was repleted"."""
+        first, stop = span
+        for cue in self.cues:
+            if cue.stop <= first and cue.before not in _ALSO_OF_RESULTS:
+                is_beside = self.known["opening"].issuperset(self.words[cue.stop : first])
+            elif cue.first >= stop and cue.after not in _ALSO_OF_RESULTS:
+                # A count may come between, as in "epi x3 was given".
+                between = self.words[stop : cue.first - len(self.verbs(cue))]
+                is_beside = all(word == "x" or word.isdigit() for word in between)
+            else:
+                is_beside = False
+            if is_beside:
+                return True
+        return False
+
+    def mood(self) -> str | None:
+        """What the whole sentence suggests of a drug that no cue reaches, as in "Bactrim is a poor choice"."""
+        if self.has(self.words, "reaction") and not self.has(self.words, "negation"):
+            return "allergy"
+        return "supposed" if self.has(self.words, "doubt") else None
+
+    def as_heading(self) -> str | None:
+        """What a line such as "Stop taking these:" does with the drugs listed under it."""
+        for cue in self.cues:
+            action = cue.before or cue.after
+            if action and (action not in ("on", "use") or self.has(self.verbs(cue), "negation")):
+                return self.meaning(cue, {"switch": "change", "dose": "give"}.get(action, action))
+        return None
