@@ -99,13 +99,13 @@ class Drugs:
             if first < done or not ingredients:
                 done = max(done, stop)
                 continue
-            is_mineral = ingredients in self.words["mineral"]
+            is_mineral, salt = ingredients in self.words["mineral"], stop
             # In "losartan potassium chloride", the potassium belongs to the chloride.
             while stop < len(words) and words[stop] in self.words["salt"] and found.get(stop, (0,))[0] <= stop + 1:
                 if is_mineral and words[stop] in self.words["mineral"]:
                     break
                 stop += 1
-            parts = [" ".join(words[first:stop])] if is_mineral else ingredients.split(JOINER)
+            parts = [" ".join([ingredients, *words[salt:stop]])] if is_mineral else ingredients.split(JOINER)
             drugs.append(Drug(first, stop, tuple(parts), trust))
             done = stop
         return drugs

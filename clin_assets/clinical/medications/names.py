@@ -110,7 +110,8 @@ class _Name:
             return score or _IN_CONTEXT
         if self._is("substance"):
             return _IN_CONTEXT * (self._clues.form and self._after[0] in self._known["delivery"])
-        return _IN_CONTEXT * (self._clues.form or (self._can_be_vouched_for() and self._is_handled_as_drug()))
+        has_form = self._clues.form or (self._is("shorthand") and self._after[0] in self._known["regimen"])
+        return _IN_CONTEXT * (has_form or (self._can_be_vouched_for() and self._is_handled_as_drug()))
 
     def is_in_row_with(self, sure: "_Name") -> bool:
         left, right = sorted((self.drug, sure.drug))

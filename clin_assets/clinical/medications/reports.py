@@ -197,6 +197,8 @@ class Encounter:
             report.is_earlier or (report.is_history and report.is_past_tense and not self.is_stay)
         ):
             return "past" if report.is_earlier else "took"
+        if action == "home" and report.section == "hospital_course" and (report.is_bedside or report.is_course):
+            return "on"  # "He was on IV Rocephin."
         if action == "on" and report.is_earlier and (report.is_course or report.is_past_tense):
             return "past"
         if action in ("use", "on", "start", "change", "continue") and self._is_in_procedure(report):

@@ -91,7 +91,7 @@ def _final_dosing(reports: Sequence[Report], events: Sequence[str], result: Outc
     listed = [report.dosing for report in reports if report.section == "discharge_medications"]
     if listed and result.status == "taking":
         return _listed_dosing(listed)
-    told = sorted(zip(reports, events, strict=True), key=lambda pair: pair[0].section != "admission_medications")
+    told = sorted(zip(reports, events, strict=True), key=lambda pair: not _is_of_home(pair[0]))
     if result.status != "not_taken":
         told = [(report, event) for report, event in told if event not in NOT_TAKEN] or told
     if result.status == "taking":
@@ -104,6 +104,10 @@ def _final_dosing(reports: Sequence[Report], events: Sequence[str], result: Outc
     for report, _ in told:
         final = _updated(final, report.dosing, is_ongoing=result.status == "taking")
     return final
+
+
+def _is_of_home(report: Report) -> bool:
+    return report.section == "admission_medications" or report.named.actions == ["home"]
 
 
 def _listed_dosing(listed: Sequence[Dosing]) -> Dosing:
