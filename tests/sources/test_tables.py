@@ -2,7 +2,9 @@ import csv
 import gzip
 import io
 import json
+import re
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -14,6 +16,7 @@ from clin_assets.core.schemas import NOTES, Schema
 from clin_assets.sources import tables
 from clin_assets.sources.export import write_table
 from clin_assets.sources.tables import land_table, read_table
+from clin_assets.studies.extraction.schemas import LABELS
 
 ROWS = [("007", 'Café patient – a 2" wound, left.\nSECRET second line; ok'), ("7", "Plain \\ note")]
 PUBLISHED = Schema("notes", ("note_id", "text"), published=True)
@@ -37,6 +40,7 @@ def schema(request, monkeypatch):
 
 SAVED = {
     "bom.csv": as_csv(ROWS).encode("utf-8-sig"),
+    "big_endian.csv": ("\ufeff" + as_csv(ROWS)).encode("utf-16-be"),
     "windows.csv": as_csv(ROWS).encode("cp1252"),
     "unicode.txt": as_csv(ROWS, delimiter="\t").encode("utf-16"),
     "semicolons.csv": as_csv(ROWS, delimiter=";").encode(),
@@ -85,6 +89,7 @@ BROKEN = {
     "empty.csv": (b"", "no rows"),
     "columns.csv": (b"note_id,report\n1,SECRET\n", "no column 'text'. Its columns are: note_id, report.*--column"),
     "headless.csv": (b"1,The SECRET of this patient is long\n", "no row of column names"),
+    "short.csv": (b"1001,SECRET note\n1002,Gout\n", "no row of column names"),
     "no_id.csv": (b"note_id,text\n,SECRET\n", "row 2: note_id is empty"),
 }
 
@@ -139,7 +144,7 @@ def test_a_date_is_read_only_where_it_has_one_meaning():
     written = ["2024-02-01 10:30", "25/12/2023", "12/25/2023", "1 Feb 2024"]
     read_back = read_table(pd.DataFrame({"date": written}), schema)["date"].tolist()
     assert read_back == ["2024-02-01", "2023-12-25", "2023-12-25", "2024-02-01"]
-    for unclear in ("01/02/2024", "March 2024"):
+    for unclear in ("01/02/2024", "March 2024", "24-03-15"):
         with pytest.raises(UserError, match="YYYY-MM-DD"):
             read_table(pd.DataFrame({"date": [unclear]}), schema)
 
@@ -176,3 +181,65 @@ def test_a_spreadsheets_numbers_are_read_plainly():
         "1.10",
         "1,000",
     ]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["6/20/68", "1/2/24"], ["1968-06-20", "2024-01-02"]),
+        (["20-JUN-68", "2 Jan 24"], ["1968-06-20", "2024-01-02"]),
+        (["03-15-24", "01-02-24"], ["2024-03-15", "2024-01-02"]),
+        (["15-03-98", "15-03-24"], ["1998-03-15", "2024-03-15"]),
+    ],
+)
+def test_a_two_digit_year_is_never_in_the_future(written, meant):
+    assert (
+        read_table(pd.DataFrame({"date": written}), Schema("visits", ("date",), dates=("date",)))["date"].tolist()
+        == meant
+    )
+
+
+def test_a_tab_separated_file_may_hold_bare_quotes(tmp_path):
+    (tmp_path / "notes.tsv").write_text('note_id\ttext\n1\t"Fine" she says\n2\t"Drugs:\n1.\tAspirin"\n3\t2" cut\n')
+    assert read(tmp_path / "notes.tsv") == [("1", '"Fine" she says'), ("2", "Drugs:\n1.\tAspirin"), ("3", '2" cut')]
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_rows_do_not_vanish_between_two_stray_quotes(tmp_path, delimiter):
+    (tmp_path / "notes.csv").write_text('note_id,text\n1,"Fine\n2,Gout\n3,Cut of 2"\n'.replace(",", delimiter))
+    with pytest.raises(UserError, match="row 2 has a quote that runs over"):
+        read(tmp_path / "notes.csv")
+
+
+def workbook(path, **sheets):
+    with pd.ExcelWriter(path) as book:
+        for name, rows in sheets.items():
+            pd.DataFrame(rows).to_excel(book, sheet_name=name, index=False, header=False)
+    return path
+
+
+def test_a_later_header_takes_over_from_the_first(tmp_path):
+    rows = [("note_id", "text"), ROWS[0], ("Text", "ward", "note_id"), (ROWS[1][1], "3B", ROWS[1][0])]
+    (tmp_path / "notes.csv").write_text(as_csv(rows[1:]), newline="")
+    assert read(tmp_path / "notes.csv") == read(workbook(tmp_path / "notes.xlsx", notes=rows)) == ROWS
+
+
+def test_a_sheet_that_goes_on_without_a_header_is_not_ignored(tmp_path):
+    with pytest.raises(UserError, match="the sheet more seems to continue notes"):
+        read(workbook(tmp_path / "notes.xlsx", notes=[("note_id", "text"), ROWS[0]], more=ROWS[1:]))
+
+
+def test_a_far_stray_cell_is_refused_before_the_sheet_is_loaded(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "note_id", "x"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(UserError, match="row 1,000,000 and column XFD"):
+        read(tmp_path / "far.xlsx")
+
+
+def test_each_label_whose_code_cannot_be_one_of_its_system_is_named():
+    codes = ["icd10cm e11.9", "icd10cm J45,I10", "icd9cm 08.45", "icd9 V4581", "icd10 2724", "icd9cm E849.7"]
+    labels = pd.DataFrame([code.split() for code in codes], columns=["system", "code"]).assign(note_id="1", kind="dx")
+    with pytest.raises(UserError) as refusal:
+        read_table(labels, LABELS)
+    assert re.findall(r"'(.+)' is not", str(refusal.value)) == ["J45,I10", "08.45", "2724"]

@@ -23,6 +23,7 @@ create table resources (type, id, version, digest unique, body);
 create index by_id on resources (id, type, version);
 create table names (name primary key, resource) without rowid;
 create table counts (name primary key, count) without rowid;
+create table days (name primary key, day) without rowid;
 create table replaced (name primary key) without rowid;
 """
 
@@ -52,6 +53,10 @@ class Export:
     def _add(self, resource: Resource, url: str | None, place: str) -> None:
         kind = resource["resourceType"]
         resource["id"] = str(resource.get("id") or (url and re.split("[/:]", url)[-1]) or place)
+        if kind in ("Encounter", "DiagnosticReport"):
+            self._add_days(resource, url)
+        if kind == "Encounter":
+            return
         body = json.dumps(resource)
         updated = resource.get("meta", {}).get("lastUpdated")
         version = datetime.fromisoformat(updated).timestamp() if updated else 0
@@ -67,6 +72,20 @@ class Export:
             targets = (link["target"] for link in resource.get("relatesTo", []) if link.get("code") == "replaces")
             older = {_relative(target.get("reference", "")) for target in targets} - {names[0], ""}
             self.store.executemany("insert or ignore into replaced values (?)", [(name,) for name in older])
+
+    def _add_days(self, resource: Resource, url: str | None) -> None:
+        results = (_relative(result.get("reference", "")) for result in resource.get("result", []))
+        names = {f"{resource['resourceType']}/{resource['id']}", url, *results} - {None, ""}
+        if on := day(resource, "period.start", "effectiveDateTime", "effectivePeriod.start", "issued"):
+            self.store.executemany("insert or ignore into days values (?, ?)", [(name, on) for name in names])
+
+    def day_around(self, resource: Resource) -> str | None:
+        """That of the report that lists a resource, or of its encounter."""
+        visit = (resource.get("encounter") or resource.get("context") or {}).get("reference", "")
+        for name in (f"{resource['resourceType']}/{resource['id']}", f"urn:uuid:{resource['id']}", _relative(visit)):
+            if row := self.store.execute("select day from days where name = ?", (name,)).fetchone():
+                return str(row[0])
+        return None
 
     def of_type(self, *types: str) -> Iterator[Resource]:
         """In the files' order. Of a resource that was exported again after a change, only the later."""

@@ -23,7 +23,7 @@ class Record(NamedTuple):
 _SNOMED_TAG = re.compile(r" \((?:disorder|finding|procedure|situation|substance|product|organism|regime/therapy)\)$")
 _LOINC_DETAIL = re.compile(
     r" ?\[[^\]]*\]| in (?:Serum|Plasma|Blood|Venous blood|Platelet poor plasma)(?:,? (?:or )?(?:Plasma|Blood))*"
-    r"| by .*|/Hemoglobin\.total|/1\.73 sq M.*"
+    r"| of Blood| by .*|/Hemoglobin\.total|/1\.73 sq M.*"
 )
 _UNSURE = {"provisional", "differential", "unconfirmed"}
 _NEVER_HAPPENED = {"cancelled", "declined", "draft", "not-done", "not-taken"}
@@ -42,8 +42,9 @@ def fhir_records(export: Export) -> Iterator[Record | NoteRow]:
         try:
             row = row._replace(patient_id=export.patient_id(resource))
             if row.patient_id and not is_retracted(resource) and resource.get("status") not in _NEVER_HAPPENED:
+                on = day(resource, *_DATES) or export.day_around(resource)
                 for record in _READERS[resource["resourceType"]](resource, export):
-                    yield record._replace(date=day(resource, *_DATES), patient_id=row.patient_id)
+                    yield record._replace(date=on, patient_id=row.patient_id)
         except UserError as error:
             yield row.unread(str(error))
         except MISSHAPEN:
@@ -136,7 +137,7 @@ _READERS: dict[str, Callable[[Resource, Export], Iterator[Record]]] = {
     "Observation": _observation,
     "Procedure": _procedure,
 }
-RECORD_SOURCES = (*_READERS, "Medication", "Patient")
+RECORD_SOURCES = (*_READERS, "DiagnosticReport", "Encounter", "Medication", "Patient")
 """What records are made from."""
 
 

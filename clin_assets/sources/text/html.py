@@ -18,7 +18,7 @@ _BLOCKS = _names(
     "h1 h2 h3 h4 h5 h6 header hr html item legend li list main nav ol p paragraph pre section summary table tbody td "
     "tfoot th thead title tr ul"
 )
-_UNSEEN = _names("del head noscript s script strike style template xml")
+_UNSEEN = _names("del noscript s script strike style template xml")
 """What is not shown, or is struck out."""
 _INLINE = _names(
     "a abbr b big br cite code col colgroup content em font i img input ins label link mark meta nobr small span "
@@ -28,8 +28,12 @@ _SIGNS = _names("br div h1 h2 h3 h4 h5 h6 hr html li ol p td tr ul")
 """Tags that nobody types as a blank to fill in, as they might `<address>`."""
 _KNOWN = _BLOCKS | _UNSEEN | _INLINE
 
-_ATTRIBUTE = r"""[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>"']++)|checked|compact|disabled|hidden|noshade|nowrap"""
-_TAG = re.compile(rf"<(?:(/?)([a-z][\w:-]*+)(?:\s*+(?:{_ATTRIBUTE}))*+\s*+/?>)?", re.I)
+_TAG = re.compile(
+    r"""<(?: (?P<slash>/?) (?P<name>(?P<common>p|div|span|t[dhr]|table|li|[ou]l|hr|input)\b(?![:-]) | [a-z][\w:-]*+)
+    (?: \s*+ (?: [\w:.-]++ \s*+=\s*+ (?:"[^"]*+"|'[^']*+'|[^\s<>"']++) | (?(common)[\w-]++|(?!)) ) )*+  # Attributes
+    \s*+/?> )?""",
+    re.I | re.X,
+)
 """A well-formed tag, or else any `<`. In "follow up in <a week if flow >300" it is the second."""
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|line-through", re.I)
 _SPACES = re.compile(r"[ \t\r\n]+")
@@ -37,7 +41,7 @@ _SPACES = re.compile(r"[ \t\r\n]+")
 
 def is_html(text: str) -> bool:
     """Whether tags lay out or style the text. A lone `<b>` or `</script>` is just what somebody typed."""
-    tags = {(slash, name.lower()) for slash, name in _TAG.findall(text)}
+    tags = {(slash, name.lower()) for slash, name, _ in _TAG.findall(text)}
     paired = {name for slash, name in tags if slash and ("", name) in tags}
     return bool(paired & (_KNOWN - {"script"})) or any(name in _SIGNS for _, name in tags)
 
@@ -45,19 +49,21 @@ def is_html(text: str) -> bool:
 def html_text(markup: str) -> str:
     from lxml import etree
 
-    closed = {name.lower() for slash, name in _TAG.findall(markup) if slash}
+    closed = {name.lower() for slash, name, _ in _TAG.findall(markup) if slash}
 
     def kept(found: re.Match[str]) -> str:
         """The parser would take a typed `<NAME>` for a tag, and lose all that follows an unclosed `<script>`."""
-        if not found[2]:
+        if not found["name"]:
             declares = markup.startswith(("<!", "<?"), found.start())
             unclosed = markup.startswith("<!--", found.start()) and found.start() > last_comment_end
             return "<" if declares and not unclosed else "&lt;"
-        name = found[2].lower()
+        name = found["name"].lower()
         if name in ("html", "body"):
             # The parser drops what follows the end of a page, and a note may be several pages joined.
-            return "</div>" if found[1] else "<div>"
-        is_tag = name in closed or name in _KNOWN - _UNSEEN - {"title"} or ":" in name or "=" in found[0]
+            return f"<{found['slash']}div>"
+        if name == "head":
+            return f"<{found['slash']}template>" if name in closed else ""
+        is_tag = name in closed or name in _KNOWN - _UNSEEN - {"title"} or ":" in name or '="' in found[0]
         return found[0] if is_tag and (name in closed or name not in _UNSEEN) else f"&lt;{found[0][1:]}"
 
     last_comment_end = markup.rfind("-->")

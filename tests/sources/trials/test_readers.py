@@ -184,3 +184,10 @@ def test_an_n2c2_file_gives_dated_notes_and_judgements(tmp_path):
     assert judged["label"].tolist() == ["excluded", "eligible"]
     assert set(judged["trial_id"]) < set(trials := read_trials(n2c2.CRITERIA)[0]["trial_id"])
     assert len(trials) == 13
+
+
+def test_topics_of_two_collections_stay_apart(tmp_path):
+    topics = '<topics><topic number="1">Has gout.</topic></topics>'
+    table = patients(written(tmp_path, {"a.xml": topics, "b.xml": topics, "cut.xml": topics[:20]}))
+    assert table["patient_id"].dropna().tolist() == ["a-1", "b-1"]
+    assert table["problem"].dropna().str.startswith("cut.xml").tolist() == [True]
