@@ -28,6 +28,8 @@ class Schema:
     """Columns in which `61,5` and `6.15E+01` are rewritten as `61.5`."""
     dates: tuple[str, ...] = ()
     """Columns that are rewritten as YYYY-MM-DD; a date that can be read in two ways is refused."""
+    shown_dates: tuple[str, ...] = ()
+    """The same for dates that decide nothing, except that an unclear one stays as it was written."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other headers that a known format uses, in lower case, and the column each stands for. The first found wins."""
     guesses: Mapping[str, str] = field(default_factory=dict)
@@ -69,6 +71,6 @@ NOTES = Schema(
     key=("note_id",),
     may_be_empty=("text",),
     choices={"split": spellings(train="training", validation="val, valid, dev", test="testing")},
-    dates=("date",),
+    shown_dates=("date",),
     aliases=NOTE_ALIASES,
 )

@@ -13,7 +13,7 @@ from clin_assets.sources.dates import DateColumn
 from clin_assets.sources.formats import ROW
 from clin_assets.sources.text.plain import GARBLED, mended
 
-BLANK = " \t\r\n\u00a0\u200b\ufeff"
+BLANK = "\0 \t\r\n\u00a0\u200b\ufeff"
 NO_VALUE = pa.array(["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"])
 """How R, pandas, spreadsheets and databases write an empty cell. In an optional column, it is one."""
 NAMED_ROWS = 50
@@ -30,6 +30,7 @@ class Checker:
         self.faults: list[str] = []
 
     def __call__(self, batch: pa.Table) -> pa.Table:
+        batch = _without_totals(batch, self.schema)
         columns = {name: self._column(batch, name) for name in self.schema.columns}
         table = pa.table(columns)
         if self.schema.faults:
@@ -72,16 +73,19 @@ class Checker:
         if name in schema.patterns:
             pattern, form = schema.patterns[name]
             refuse(pc.invert(pc.match_substring_regex(cells, f"^(?:{pattern})$")), f"is not {form}")
-        if name not in schema.choices and name not in schema.dates:
+        is_date = name in schema.dates + schema.shown_dates
+        if name not in schema.choices and not is_date:
             return cells
         written = pc.unique(cells).drop_null()
-        if name in schema.dates:
+        if is_date:
             meant = self.dates.setdefault(name, DateColumn()).read(written.to_pylist())
             problem = "is not a date, or can be read in two ways. Write it as YYYY-MM-DD"
         else:
             meant = [schema.choices[name].get(cell.lower()) for cell in written.to_pylist()]
             problem = f"is not one of: {', '.join(dict.fromkeys(schema.choices[name].values()))}"
         values = pa.array(meant, pa.string()).take(pc.index_in(cells, written))
+        if name in schema.shown_dates:
+            return pc.coalesce(values, cells)
         refuse(pc.and_(pc.is_valid(cells), pc.is_null(values)), problem)
         return values
 
@@ -97,6 +101,17 @@ class Checker:
                 named = "".join(f"{name} {_shown(cell)}" for name, cell in given if cell)
                 raise UserError(f"row {rows[place]}: {named}is also on an earlier row, with other content.")
         return pa.array(first, pa.bool_())
+
+
+def _without_totals(batch: pa.Table, schema: Schema) -> pa.Table:
+    """A spreadsheet's row of totals has that word for its id, and nothing in the other columns that are needed."""
+    first, *others = schema.required
+    if schema.published or not others:
+        return batch
+    total = pc.match_substring_regex(batch[first], r"(?i)^\s*(grand )?totals?:?\s*$").fill_null(False)
+    if not pc.any(total).as_py():
+        return batch
+    return batch.filter(pc.invert(pc.and_(total, pc.equal(batch[others[-1]].fill_null(""), ""))))
 
 
 def _shown(cell: str | None) -> str:

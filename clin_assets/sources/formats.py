@@ -27,6 +27,8 @@ TITLE_ROWS = 30
 FORMULA = r"'*[ \n]*[=+\-@\t\r]"
 """The start of a cell that a spreadsheet would run. CSV output puts one `'` before it, and CSV input takes one off."""
 
+_FOOTER = re.compile(r"\(?[\d,]+ rows?(?:\(s\))?(?: affected| selected)?[.)]?|\x1a")
+"""What a database's client, or DOS, writes after the last row."""
 _ID = re.compile(r"[\w-]{0,40}\d[\w-]{0,40}")
 
 Row = tuple[int, Sequence[str]]
@@ -131,10 +133,14 @@ def under_header(rows: Iterator[Row], header: Header) -> Iterator[pa.Table]:
         for number, cells in rows:
             if not any(cell and not cell.isspace() for cell in cells):
                 continue
+            if cells[0].startswith("--") and not "".join(cells).strip("-+ "):
+                continue
             ragged = len(cells) < width or any(cells[len(names) :])
             if (ragged or cells[places[0]].strip().lower() in known) and header.complete(cells):
                 headers.append(cells)
                 return
+            if ragged and _FOOTER.fullmatch("".join(cells).strip()):
+                continue
             if ragged:
                 raise UserError(f"row {number} has {len(cells)} cells, and the header has {width}.")
             yield number, [cells[place] for place in places]

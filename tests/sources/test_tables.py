@@ -41,6 +41,8 @@ def schema(request, monkeypatch):
 SAVED = {
     "bom.csv": as_csv(ROWS).encode("utf-8-sig"),
     "big_endian.csv": ("\ufeff" + as_csv(ROWS)).encode("utf-16-be"),
+    "totals.csv": as_csv([*ROWS, ("Total", "")]).encode(),
+    "client.csv": as_csv([("-------", "----"), *ROWS, (), ("(2 rows affected)",)]).encode(),
     "windows.csv": as_csv(ROWS).encode("cp1252"),
     "unicode.txt": as_csv(ROWS, delimiter="\t").encode("utf-16"),
     "semicolons.csv": as_csv(ROWS, delimiter=";").encode(),
@@ -243,3 +245,8 @@ def test_each_label_whose_code_cannot_be_one_of_its_system_is_named():
     with pytest.raises(UserError) as refusal:
         read_table(labels, LABELS)
     assert re.findall(r"'(.+)' is not", str(refusal.value)) == ["J45,I10", "08.45", "2724"]
+
+
+def test_an_unclear_date_of_a_note_stays_as_it_was_written():
+    table = pd.DataFrame({"note_id": ["1", "2"], "text": "Gout", "date": ["01/02/2024", "3 May 2024"]})
+    assert read_table(table, NOTES)["date"].tolist() == ["01/02/2024", "2024-05-03"]

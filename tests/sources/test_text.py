@@ -52,6 +52,7 @@ CONVERTED = {
     r"No cough\\nGout\rAnemia\.br\Lupus": "No cough\nGout\nAnemia\nLupus",
     r"Vitamin D:\nLow\nnausea": "Vitamin D:\nLow\nnausea",
     "No cough_x000D_\nGout_x000D_Anemia_x000A_Lupus": "No cough\nGout\nAnemia\nLupus",
+    "\x1b[1mGout\x1b[0m": "Gout",
     "Doesnâ€™t smoke": "Doesn’t smoke",
     encoded(b"<p>No cough</p>" + b"<p>Gout</p>" * 9): "No cough" + "\nGout" * 9,
     encoded(b"Has gout and anemia.."): "Has gout and anemia..",

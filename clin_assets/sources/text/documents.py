@@ -19,6 +19,8 @@ STAMP_CHARACTERS = 200
 COLUMN_GAP = 1.2
 """A space wider than this many heights of its line parts two cells of a table."""
 
+_LABEL = re.compile(r"(?::|^\s*(?:\W|\d\d?[.)]))\Z", re.M)
+"""A heading, a bullet or an item's number, which a wide space may follow outside any table."""
 _PDFIUM = threading.Lock()
 """The library may be called from only one thread at a time."""
 
@@ -97,9 +99,10 @@ def _page_text(page: Any) -> str:
         (_, bottom, end, top), (start, *_) = (
             page.get_charbox(at, loose=True) for at in (found.start() - 1, found.end())
         )
-        line = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-        labels = line.endswith(":") or re.fullmatch(r"\s*(?:\W|\d\d?[.)])", line)
-        return CELL_BORDER if start - end > COLUMN_GAP * (top - bottom) and not labels else found[0]
+        if start - end <= COLUMN_GAP * (top - bottom):
+            return found[0]
+        after_a_label = _LABEL.search(text, max(found.start() - 10, 0), found.start())
+        return found[0] if after_a_label else CELL_BORDER
 
     return re.sub(r"(?<=\S) +(?=\S)", space, text)
 

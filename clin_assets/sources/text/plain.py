@@ -18,7 +18,7 @@ from clin_assets.sources.text.layout import Text
 GARBLED = "[ÂÃÎâï][^\x00-\x7f]"
 """How UTF-8 looks once it has been taken for Windows-1252."""
 MAY_NEED_CONVERTING = (
-    rf"<[a-zA-Z/]|&[#a-zA-Z]\w*;|\\|_x00|\x00|{GARBLED}|^\s*(?:[A-Za-z0-9+/=]{{8,}}\s*$|\S{{60}}|data:|%PDF-)"
+    rf"<[a-zA-Z/]|&[#a-zA-Z]\w*;|\\|_x00|[\x00\x1b]|{GARBLED}|^\s*(?:[A-Za-z0-9+/=]{{8,}}\s*$|\S{{60}}|data:|%PDF-)"
 )
 """A quick test, in a syntax that Arrow shares, which passes every note that `plain_text` would change."""
 LAYERS = 4
@@ -32,6 +32,7 @@ _BACKSLASH = re.compile(
     r"|\\{1,2}(?:r\\{1,2}n|(?P<letter>[nrt])(?!\\[^nrt\\])(?=(?P<word>[a-z]*)))"
 )
 _BASE64 = re.compile(r"(?:data:[\w/+.;=-]+;base64,)?((?:[A-Za-z\d+/]{60,}+\s++)*+[A-Za-z\d+/]*+={0,2})")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -85,7 +86,7 @@ def _unwrapped(text: str) -> Text:
     # Text with a zero byte after each letter is UTF-16 that was misread on its way here.
     if text.startswith("%PDF-") or len(_BINARY.findall(text.rstrip("\0"))) > len(text) / 20:
         raise UserError("it holds bytes that are not text.")
-    text = mended(_with_line_breaks(text))
+    text = mended(_with_line_breaks(_COLOUR.sub("", text)))
     if "<" in text and is_html(text):
         return Text(html_text(text))
     return Text(_ENTITY.sub(_character, text))
