@@ -46,6 +46,7 @@ CONVERTED = {
     r"{\rtf1{\fonttbl{\f0 Arial;}}\f0 Sj\'f6gren\u8217?s\par {\b Gout}\line Anemia}": "Sjögren’s\nGout\nAnemia",
     r"{\rtf1 Gout {\deleted lupus }\strike MI \strike0 and {\v stroke }anemia}": "Gout and anemia",
     r"{\rtf1 A\par\trowd\cellx1\pard\intbl MI\cell No\par never\cell\row\pard Gout}": "A\nMI | No; never\nGout",
+    r"{\rtf1{\fonttbl{\f1\fcharset161 G;}}{\f1 \'e2} {\field{\*\fldinst{HYPERLINK x}}{\fldrslt list}}}": "β list",
     r"Clinic: {\rtf1 No cough} {\rtf1 Gout}": "Clinic:\nNo cough\nGout",
     r"{\rtf1\r\nNo cough\par\r\nGout}": "No cough\nGout",
     r"No cough\r\nGout\nasthma\n\n- Anemia\tmild": "No cough\nGout\nasthma\n\n- Anemia\tmild",

@@ -25,7 +25,7 @@ LAYERS = 4
 """How many wrappings are taken off: escaped HTML in base64 has three."""
 
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[a-zA-Z][a-zA-Z\d]{1,30});")
-_EXCEL_ESCAPE = re.compile(r"_x000D_(?:_x000A_|\r?\n)?|_x000[9ABC]_", re.I)
+_EXCEL_ESCAPE = re.compile(r"_x000(?:[Dd]_(?:_x000[Aa]_|\r?\n)?|[9A-Ca-c]_)")
 _HL7_BREAK = re.compile(r"\\\.(?:br|sp)\\|\\X0D(?:0A)?\\(?:\\X0A\\)?|\\X0A\\")
 _BACKSLASH = re.compile(
     r"(?P<path>(?<!\w)[A-Z]:\\(?![nrt](?![a-z]))\S+|(?<!\S)\\\\(?![nr](?![a-z]))[\w.-]+\\\S+)"
@@ -71,7 +71,7 @@ def plain_text(text: str) -> Text:
 
 def mended(text: str) -> str:
     """Text as it was typed, where part of a file has been read in the wrong encoding."""
-    if not re.search(GARBLED, text):
+    if text.isascii() or not re.search(GARBLED, text):
         return text
     from ftfy import fix_encoding
 
@@ -84,7 +84,7 @@ def _unwrapped(text: str) -> Text:
     if rtf.START in text:
         return rtf.rtf_text(text)
     # Text with a zero byte after each letter is UTF-16 that was misread on its way here.
-    if text.startswith("%PDF-") or len(_BINARY.findall(text.rstrip("\0"))) > len(text) / 20:
+    if text.startswith("%PDF-") or ("\0" in text and len(_BINARY.findall(text.rstrip("\0"))) > len(text) / 20):
         raise UserError("it holds bytes that are not text.")
     text = mended(_with_line_breaks(_COLOUR.sub("", text)))
     if "<" in text and is_html(text):
