@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from importlib import import_module
@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from clin_assets.core.errors import UserError
-from clin_assets.core.files import write_text
+from clin_assets.core.files import sole_writer, write_text
 from clin_assets.core.progress import say
 from clin_assets.core.workspace import Workspace
 from clin_assets.jobs.bulk import Job
@@ -131,39 +131,49 @@ def _run(
             job.choice.description, inputs.status([made.status]), made.rows, criteria, text=text, **made.extras
         )
 
-    total = inputs.count
-    if target.suffix.lower() == ".html" and total > PAGE_ITEMS:
-        raise UserError(f"A page holds at most {PAGE_ITEMS:,} notes or pairs, not {total:,}. Write .csv or .parquet.")
+    if target.suffix.lower() == ".html" and inputs.count > PAGE_ITEMS:
+        raise UserError(
+            f"A page holds at most {PAGE_ITEMS:,} notes or pairs, not {inputs.count:,}. Write .csv or .parquet."
+        )
     say(f"Using {job.choice.description}.")
+    with sole_writer(target):
+        return Result(job.choice.description, _write(job, inputs, target, pages))
+
+
+def _write(job: Job, inputs: Inputs, target: Path, pages: Path | None) -> pd.DataFrame:
+    """Run the job into its files, and return the status table."""
     resume = target.with_name(f".{target.name}.resume")
-    parts = job.run_saving(inputs.batches(), total, resume)
-    status = inputs.status(pd.read_parquet(part / "status.parquet") for part in parts)
+    parts = job.run_saving(inputs.batches(), inputs.count, resume)
+    status = inputs.status(_saved(parts, "status"))
     if target.suffix.lower() == ".html":
         made = replace(Predictions.join(map(Predictions.read, parts)), status=status)
-        page = import_module(f"clin_assets.reports.{name}_page").page
+        page = import_module(f"clin_assets.reports.{job.study.name}_page").page
         write_text(target, page(Data.join(inputs.batches()), made, job.choice.description))
     else:
-        write_parts(target, (pd.read_parquet(part / "rows.parquet") for part in parts))
+        write_parts(target, _saved(parts, "rows"))
     if pages:
         _write_pages(pages, zip(inputs.batches(), map(Predictions.read, parts), strict=True))
-    _write_beside(target, parts, inputs)
+
+    first = Predictions.read(parts[0])
+    tables = {name: _saved(parts, name) for name in first.extras}
+    if len(first.details.columns):
+        tables["criteria"] = _saved(parts, "details")
+    if inputs.notes.converted:
+        tables["text"] = inputs.texts()
+    if beside(target, "status").exists():
+        # An earlier job's table would pass for one of this job's.
+        for name in set(_BESIDE) - {*tables, "status"}:
+            beside(target, name).unlink(missing_ok=True)
+    for name, table in tables.items():
+        write_parts(beside(target, name), table)
     write_parts(beside(target, "status"), [status])
     if len(failures(status)) <= len(failures(inputs.unread)):
         shutil.rmtree(resume)
-    return Result(job.choice.description, status)
+    return status
 
 
-def _write_beside(target: Path, parts: list[Path], inputs: Inputs) -> None:
-    first = Predictions.read(parts[0])
-    if len(first.details.columns):
-        write_parts(beside(target, "criteria"), (pd.read_parquet(part / "details.parquet") for part in parts))
-    for table in first.extras:
-        write_parts(beside(target, table), (pd.read_parquet(part / f"{table}.parquet") for part in parts))
-    if inputs.notes.converted:
-        write_parts(beside(target, "text"), inputs.texts())
-    else:
-        # An earlier run's text would pass for the one that these offsets count in.
-        beside(target, "text").unlink(missing_ok=True)
+def _saved(parts: list[Path], table: str) -> Iterator[pd.DataFrame]:
+    return (pd.read_parquet(part / f"{table}.parquet") for part in parts)
 
 
 def _write_pages(folder: Path, batches: Iterable[tuple[Data, Predictions]]) -> None:

@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain, count, islice
 from pathlib import Path
 
@@ -50,10 +49,18 @@ def delimited(path: Path, header: Header) -> Iterator[pa.Table]:
 
 
 def _lines(text: io.TextIOWrapper) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(text.readline, limits.RECORD_CHARACTERS), ""), 1):
-        if len(line) == limits.RECORD_CHARACTERS:
-            raise UserError(f"line {number} is over the limit of {limits.RECORD_CHARACTERS:,} characters.")
-        yield line.removeprefix("\ufeff")
+    def blocks() -> Iterator[io.StringIO]:
+        before = 0
+        while block := text.read(BLOCK):
+            rest = text.readline(limits.RECORD_CHARACTERS)
+            before += block.count("\n")
+            if len(rest) == limits.RECORD_CHARACTERS:
+                raise UserError(f"line {before + 1} is over the limit of {limits.RECORD_CHARACTERS:,} characters.")
+            before += 1
+            # Files that were joined leave their byte-order marks at the starts of lines.
+            yield io.StringIO((block + rest).removeprefix("\ufeff").replace("\n\ufeff", "\n"), newline="")
+
+    return chain.from_iterable(blocks())
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -74,8 +81,11 @@ def _records(lines: Iterator[str], delimiter: str, skipped: int) -> Iterator[Row
             yield line
             line = next(lines, "")
 
+    # Databases write tabs and bars with no quoting, so there a quote may be just part of the text.
+    bare_quotes = delimiter in "\t|"
+    source = remembered() if bare_quotes else chain([line], lines)
     # Strict, because a lenient reader joins the rows that follow a stray quote without a word.
-    reader = csv.reader(remembered(), delimiter=delimiter, strict=True, skipinitialspace=f"{delimiter} " in line)
+    reader = csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=f"{delimiter} " in line)
     for number in count(skipped + 1):
         before = reader.line_num
         try:
@@ -83,11 +93,10 @@ def _records(lines: Iterator[str], delimiter: str, skipped: int) -> Iterator[Row
         except StopIteration:
             return
         except csv.Error as error:
-            # Databases write tabs and bars with no quoting, so there a quote may be just part of the text.
-            if not (delimiter in "\t|" and "expected after" in str(error) and reader.line_num == before + 1):
+            if not (bare_quotes and "expected after" in str(error) and reader.line_num == before + 1):
                 raise UserError(f"row {number} {_cause(error)}.") from None
             cells = line.rstrip("\r\n").split(delimiter)
-        if reader.line_num > before + 1 and delimiter in line and _swallows_rows(cells, delimiter):
+        if reader.line_num > before + 1 and _swallows_rows(cells, delimiter):
             raise UserError(
                 f"row {number} has a quote that runs over what look like further rows. "
                 'Put quotes around each such cell, and write a quote inside it as "".'
