@@ -24,6 +24,9 @@ _SHORT_IN_BRACKETS = re.compile(r"\(([A-Z]{2,6})s?\)")
 _LONG_IN_BRACKETS = re.compile(r"\b([A-Z]{2,6}) ?(?:\(|= ?)([A-Za-z][A-Za-z' -]{5,60})[).,;\n]")
 _LAST_WORDS = re.compile(r"[A-Za-z][A-Za-z' -]*\Z")
 _STATE = re.compile(r"\b(?:in|to|from|near) (?:[A-Z][a-z]+\.? ?){1,3}, ?\Z")
+_VERTEBRAE = re.compile(r"\b(?:(?:C[2-7]|L[1-5]|T(?:[5-9]|1[0-2]))(?:[-/][CTLS]?\d\d?)?|[CT]\d[-/][CT]\d)\b(?![.,]\d)")
+"""T1 to T4 alone are more often a tumour's stage or a kind of scan."""
+_REGIONS = {"C": "cervical", "T": "thoracic", "L": "lumbar"}
 _BEFORE = 80
 
 
@@ -61,6 +64,9 @@ class Abbreviations:
                 short = note.tokens.written[place]
                 if sense := self._defined_sense(short, defined) or self._chosen_sense(short, note, place):
                     found[place] = place + 1, sense
+        for level in _VERTEBRAE.finditer(note.plain):
+            region = "lumbosacral" if "S" in level[0] else _REGIONS[level[0][0]]
+            found[note.token(level.start())] = note.token(level.end()), region
         for first, (stop, sense) in sorted(found.items()):
             is_state = note.ends[stop - 1] - note.starts[first] == 2 and note.words[first - 1] == ","
             if sense != NO_SENSE and not (is_state and _STATE.search(_before(note.plain, note.starts[first]))):

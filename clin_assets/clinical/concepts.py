@@ -52,9 +52,13 @@ def find_concepts(terms: Terms, kind: str, system: str, vocabulary: Vocabulary) 
 def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:
     index = vocabulary.index(system)
     if system == "icd10pcs":
-        fitting = index.fitting_codes(entry, beside(slots, terms) | set(terms.around(min(slots), max(slots))))
-        said = next((size for size in range(_PCS_LENGTH) if len({code[size : size + 1] for code in fitting}) > 1), None)
-        return [code[:said] for code in sided(fitting[0], slots, terms, vocabulary)]
+        named, codes = beside(slots, terms) | set(terms.around(min(slots), max(slots))), []
+        for fitting in (index.fitting_codes(twin, named) for twin in index.twins(entry)):
+            # The code goes only as far as all that fit agree.
+            agreed = (size for size in range(_PCS_LENGTH) if len({code[size : size + 1] for code in fitting}) > 1)
+            size = next(agreed, _PCS_LENGTH)
+            codes += (code[:size] for code in sided(fitting[0], slots, terms, vocabulary))
+        return codes
     code = index.codes(entry)[0]
     return sharpened(code, slots, terms, vocabulary) if system == "icd10cm" else [code]
 
@@ -109,6 +113,7 @@ def rule_scores(index: CodeIndex, matches: Matches, left_out: np.ndarray | None 
     compact |= (
         (matches.size >= 2) & (matches.gap == 0) & (matches.joins == 0) & (matches.breaks == 1) & matches.qualified
     )
+    compact |= (matches.strangers == 0) & (matches.joins == 0) & (matches.breaks <= 2) & matches.remarked
     sound = (matches.missing == 0) & ~index.doubtful[entry] & (index.rivals[entry] == 0) & compact
     sound &= (matches.gap <= _WIDEST_GAP) & ((matches.size > 1) | (matches.implied == 0)) & ~matches.misread
     sound &= ~index.blocks[entry] | (ordered & (matches.gap == 0) & (parted == 0))

@@ -180,7 +180,7 @@ def _procedure_stems(tree: _Tree) -> Iterator[Entry]:
     for (stem, head), choices in groups.items():
         terms = required_terms(head, tree.lists)
         # Outside surgery and imaging, titles are everyday words such as "Assessment of Hearing".
-        doubtful = stem[0] not in "0B" or stem[2] == "J" or len(terms) < 2
+        doubtful = stem[0] not in "0B" or stem[2] in "JP" or len(terms) < 2
         yield Entry(terms, stem, tuple(choices), SOURCES.index("title"), doubtful, " and " in head)
 
 
@@ -220,6 +220,7 @@ def _is_doubtful(code: str, phrase: str, needed: str, terms: Sequence[str], sour
         # The causes of accidents and the reasons for a visit are titled in everyday words.
         or (code[0] in _CIRCUMSTANCES.get(tree.system, "") and not (code[0] in "ZV" and len(terms) > 2))
         or bool(_DEPENDENT.search(phrase))
+        or phrase.endswith("eye, unspecified eyelid")
         # A drug's name under "Poisoning by", or an answer under "Coma scale", means nothing without that title.
         or bool(_TABULATED.match(tree.titles.get(leaf, "")) and source != "title")
         or ("other" in needed.split() and source != "inclusion")

@@ -49,6 +49,8 @@ class Matches:
     ordered: Flags
     qualified: Flags
     """Whether it ends in a modifier."""
+    remarked: Flags
+    """Whether it ends in a phrase that only describes, as in "arthritis, left knee"."""
     misread: Flags
     """Whether it is one look-alike word, ends in the next thing's adjective, or makes a condition of an operation."""
     assertion: Ints
@@ -143,6 +145,11 @@ class CodeIndex:
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
         return [self.code_names[code] for code in self._arrays["choice_code"][low:high].tolist()]
 
+    def twins(self, entry: int) -> list[int]:
+        """The entry, and any other listed in the same words, as "salpingo-oophorectomy" is for two organs."""
+        listed = np.flatnonzero(self.source == 0)
+        return listed[(self.terms[listed] == self.terms[entry]).all(axis=1)].tolist() if entry in listed else [entry]
+
     def full_code(self, entry: int, reading: Terms, first: int, last: int) -> str:
         """The entry's code in full: with the side, approach or device that is named beside it, or else the plainest."""
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
@@ -195,7 +202,7 @@ class CodeIndex:
         fits = (term.take(sides) == wanted) & (reading.clause[slot].take(sides) == reading.clause.take(anchor))
         places = np.arange(stride - 1) + 2 * reading.breaks + reading.joins
         apart = np.abs(places[slot].take(sides) - places.take(anchor))
-        distance = np.where(fits, 2 * apart + implied.take(sides), 1 << 30)
+        distance = np.where(fits, 2 * apart + 3 * implied.take(sides), 1 << 30)
         nearest, there = np.where(distance[0] <= distance[1], sides[0], sides[1]), fits[0] | fits[1]
         slots = np.full(terms.shape, -1)
         slots[row, column] = np.where(there, slot.take(nearest), -1)
@@ -256,8 +263,10 @@ class CodeIndex:
             implied=implied,
             ordered=ordered,
             qualified=reading.modifier[last],
+            remarked=reading.remark[last],
             misread=((size == 1) & reading.lookalike[last])
             | ((size > 1) & ~ordered & reading.clinging[last])
+            | ((reading.withs[last] > reading.withs[first]) & reading.site[last])
             | ((reading.operative[slots] & there).any(axis=1) & ~self._arrays["operative"][entry]),
             assertion=np.max([note.onward[opening], inner, note.backward[closing]], axis=0).astype(np.int64),
         )

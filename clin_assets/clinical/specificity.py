@@ -10,11 +10,17 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from clin_assets.clinical.entries import SIDES, required_terms
+from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
 
 _SIDE_WORDS = re.compile(r"\b(?:[Ll]eft|[Rr]ight|[Bb]ilateral)\b")
 _LINKED = re.compile(r"\b(?:with|due to)\b")
+_REMAINDER = re.compile(r"\b(?:other|elsewhere)\b")
+_OPEN_FRACTURE = "B"
+_SHORT_LIST = 2
 _NEAR = 5
 _FARTHEST = 30
 _BOTH = SIDES[2]
@@ -30,6 +36,7 @@ class Sibling(NamedTuple):
 
 def sharpened(code: str, slots: Sequence[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:
     """The ICD-10-CM code that fits best. A finding on both sides has two codes where there is none for both."""
+    code = vocabulary.coarsened("icd10cm", refined(code, slots, terms))
     siblings = _siblings(code, vocabulary)
     if not siblings:
         return [code]
@@ -76,47 +83,69 @@ def _is_same_part(one: Sequence[str], other: Sequence[str]) -> bool:
 
 
 def beside(slots: Sequence[int], terms: Terms) -> set[str]:
-    """The terms that describe a mention: those of its own phrase, and of a remark after it such as ", right side"."""
-    first, last, phrase = min(slots), max(slots), terms.phrase
-    describing = terms.normalizer.classes["describing"] | terms.normalizer.classes["modifier"]
-    start = first
-    while start > max(first - _NEAR, 0) and _same_phrase(start - 1, start, terms):
+    """The terms that describe a mention: those of its own phrase, and of remarks after it such as ", right side"."""
+    first, last = min(slots), max(slots)
+    start, stop, count = first, last + 1, len(terms.names)
+    while start > max(first - _NEAR, 0) and _is_one_phrase(start - 1, terms):
         start -= 1
-    stop = last + 1
-    while stop < min(last + 1 + _NEAR, len(phrase)) and _same_phrase(stop - 1, stop, terms):
-        stop += 1
-    for _ in range(2):
-        if stop < len(phrase) and terms.clause[stop] == terms.clause[last] and terms.joins[stop] == terms.joins[last]:
-            end = next((at for at in range(stop, min(stop + _NEAR, len(phrase))) if phrase[at] != phrase[stop]), None)
-            end = end or min(stop + _NEAR, len(phrase))
-            is_remark = all(
-                terms.names[at] in describing
-                or terms.site[at]
-                or terms.names[at][0].isdigit()
-                or len(terms.names[at]) == 1
-                for at in range(stop, end)
-            )
-            if phrase[stop] != phrase[stop - 1] and (is_remark or terms.word_after(end - 1) == "type"):
-                stop = end
     # In "right and left knee pain", the first side stands before the "and".
     if start and terms.names[start] in SIDES and terms.names[start - 1] in SIDES:
         start -= 1
-    kept = (
-        slot
-        for slot in range(start, stop)
-        if first <= slot <= last or (terms.affirmed[slot] >= terms.affirmed[last] and not terms.dangles(slot, last))
-    )
-    return {term for slot in kept for term in (terms.names[slot], *terms.normalizer.implied(terms.names[slot]))}
+    while stop < min(last + 2 * _NEAR, count) and (
+        (stop <= last + _NEAR and _is_one_phrase(stop - 1, terms)) or _is_remark(stop, last, terms)
+    ):
+        stop += 1
+    said = set()
+    for slot in range(start, stop):
+        if first <= slot <= last or (
+            terms.affirmed[slot] >= terms.affirmed[last] and not (slot > last and terms.clinging[slot])
+        ):
+            said |= {terms.names[slot], *terms.normalizer.implied(terms.names[slot])}
+            if terms.abbreviated[slot]:
+                # A title may name the level that "C5-C6" was read as "cervical" for.
+                said.update(terms.note.words[terms.first[slot] : terms.last[slot] + 1])
+    return said
 
 
-def _same_phrase(one: int, other: int, terms: Terms) -> bool:
-    between = terms.note.words[terms.last[one] + 1 : terms.first[other]]
+def _is_one_phrase(slot: int, terms: Terms) -> bool:
+    """Whether this slot and the next are parted by no comma, "and" or word such as "after"."""
+    words = terms.note.words[terms.last[slot] : terms.first[slot + 1] + 1]
+    return terms.phrase[slot] == terms.phrase[slot + 1] and terms.normalizer.fillers["parting"].isdisjoint(words)
+
+
+def _is_remark(slot: int, finding: int, terms: Terms) -> bool:
+    follows = terms.clause[slot] == terms.clause[finding] and terms.joins[slot] == terms.joins[finding]
     return (
-        terms.phrase[one] == terms.phrase[other]
-        and terms.normalizer.fillers["parting"].isdisjoint(between)
-        and terms.names[other] not in terms.normalizer.classes["parting"]
-        and terms.names[one] not in terms.normalizer.classes["parting"]
+        follows
+        and terms.breaks[slot] > terms.breaks[finding]
+        and (terms.remark[slot] or terms.word_after(slot) == "type")
     )
+
+
+def refined(code: str, slots: Sequence[int], terms: Terms) -> str:
+    """The code that `lists/refinements.txt` gives for other words of the sentence, as "aspiration" beside pneumonia."""
+    rules = _refinements(code, terms.note.lists)
+    if not rules:
+        return code
+    around = range(max(min(slots) - _FARTHEST, 0), min(max(slots) + _FARTHEST, len(terms.names)))
+    near = [slot for slot in around if terms.sentence(slot) == terms.sentence(slots[0]) and terms.affirmed[slot]]
+    # In a list of conditions, the words of one item say nothing of another.
+    if terms.phrase[near[-1] if near else slots[0]] - terms.phrase[near[0] if near else slots[0]] > _SHORT_LIST:
+        near = [slot for slot in near if terms.phrase[slot] == terms.phrase[slots[0]]]
+    said = {terms.names[slot] for slot in near} | beside(slots, terms)
+    return next((new for new, wanted in rules if wanted <= said), code)
+
+
+@lru_cache(1 << 13)
+def _refinements(code: str, lists: Lists) -> list[tuple[str, frozenset[str]]]:
+    rules = ((*head.split(" > "), phrases) for head, phrases in lists.entries("refinements"))
+    terms_of = normalizer(lists).terms_of
+    return [
+        (new, frozenset(terms_of(phrase)))
+        for given, new, phrases in rules
+        if code in Codes(given)
+        for phrase in phrases
+    ]
 
 
 def _after_link(last: int, terms: Terms) -> set[str]:
@@ -137,19 +166,16 @@ def _after_link(last: int, terms: Terms) -> set[str]:
 @lru_cache(1 << 13)
 def _siblings(code: str, vocabulary: Vocabulary) -> list[Sibling]:
     """The codes of this one's category that say all that it does, and more. Of equals, the plainest comes first."""
-    asked = _asked(code, vocabulary)
-    found = []
+    titles, asked, found = vocabulary.titles("icd10cm"), _asked(code, vocabulary), []
     for other in _leaves(code[:3], vocabulary):
-        title = vocabulary.titles("icd10cm")[other].lower()
-        more = _asked(other, vocabulary) - asked
-        if more and asked <= _asked(other, vocabulary) and (len(code) < 7 or other[6:] in (code[6], "B")):
-            if (
-                not re.search(r"\b(?:other|elsewhere)\b", title)
-                or "other" in vocabulary.titles("icd10cm")[code].lower()
-            ):
-                opening = set(vocabulary.terms_of(_LINKED.split(title)[0]))
-                found.append(Sibling(other, more, bool(_LINKED.search(title)) and not opening & more - set(SIDES)))
-    return sorted(found, key=lambda one: "unspecified" not in vocabulary.titles("icd10cm")[one.code].lower())
+        title, more = titles[other].lower(), _asked(other, vocabulary) - asked
+        same_encounter = len(code) < 7 or other[6:] in (code[6], _OPEN_FRACTURE)
+        is_remainder = _REMAINDER.search(title) and not _REMAINDER.search(titles[code].lower())
+        if more and asked <= _asked(other, vocabulary) and same_encounter and not is_remainder:
+            opening, *linked = _LINKED.split(title)
+            is_linked = bool(linked) and not set(vocabulary.terms_of(opening)) & (more - set(SIDES))
+            found.append(Sibling(other, more, is_linked))
+    return sorted(found, key=lambda one: "unspecified" not in titles[one.code].lower())
 
 
 def _asked(code: str, vocabulary: Vocabulary) -> frozenset[str]:

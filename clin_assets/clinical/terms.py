@@ -23,7 +23,7 @@ Ints = NDArray[np.int64]
 LONGEST_CLAUSE = 120
 
 _BESIDE = 4
-_BREAKS, _JOINS = frozenset(",;:()[]/+"), frozenset({"and", "or", "&"})
+_BREAKS, _JOINS, _WITH = frozenset(",;:()[]/+"), frozenset({"and", "or", "&"}), frozenset({"with"})
 
 
 def terms_of(phrase: str) -> tuple[str, ...]:  # shim
@@ -49,6 +49,8 @@ class Terms:
     """How many commas and the like come before."""
     joins: Ints
     """How many times "and" or "or" comes before."""
+    withs: Ints
+    """How many times "with" comes before."""
     abbreviated: NDArray[np.bool_]
     modifier: NDArray[np.bool_]
     site: NDArray[np.bool_]
@@ -56,6 +58,8 @@ class Terms:
     """Whether its word means something else when it stands alone."""
     clinging: NDArray[np.bool_]
     """Whether it is an adjective of the next word, and that is no body part or further adjective."""
+    remark: NDArray[np.bool_]
+    """Whether its whole phrase only describes the finding before it, as in "arthritis, left knee"."""
     operative: NDArray[np.bool_]
     """Whether its word names an operation."""
     implied: list[tuple[int, str]]
@@ -92,10 +96,6 @@ class Terms:
     def word_after(self, slot: int) -> str:
         return "".join(self.note.words[self.last[slot] + 1 : self.last[slot] + 2])
 
-    def dangles(self, slot: int, head: int) -> bool:
-        """Whether a word after a finding describes the next thing, as "chronic" does in "gout, on chronic steroids"."""
-        return slot > head and bool(self.clinging[slot])
-
     def span(self, first_slot: int, last_slot: int) -> tuple[int, int]:
         first = self.first[first_slot]
         if first and self.note.words[first - 1] == "type":
@@ -105,37 +105,42 @@ class Terms:
 
 def read_terms(note: Note, abbreviations: Iterable[Sense], speller: Speller) -> Terms:
     words, firsts, lasts, shortened = _spelled_out(note, abbreviations)
-    plain = normalizer(note.lists)
-    by_word, joined = plain.read(words := speller.corrected(words))
+    plain, words = normalizer(note.lists), speller.corrected(words)
+    by_word, joined = plain.read(words)
     lasts[list(joined)] = lasts[list(joined.values())]
     word = np.repeat(np.arange(len(words)), np.fromiter(map(len, by_word), np.int64))
     # A heading says where we are, and names no finding.
     kept = ~note.in_heading[firsts[word]]
-    terms, word = list(compress(chain.from_iterable(by_word), kept.tolist())), word[kept]
+    names, word = list(compress(chain.from_iterable(by_word), kept.tolist())), word[kept]
     clause = np.cumsum(note.opens_clause)[firsts[word]]
-    overflow = (np.arange(len(terms)) - np.searchsorted(clause, clause)) // LONGEST_CLAUSE
-    implied = list(map(plain.implied, terms))
-    modifier, site = _among(plain.classes["modifier"], terms), _among(plain.classes["site"], terms)
-    is_noun = ~(modifier | site | _among(plain.classes["describing"], terms)) & np.fromiter(
-        map(str.isalpha, terms), bool, len(terms)
-    )
-    before_noun = np.append((np.diff(word) == 1) & (np.diff(clause) == 0) & is_noun[1:], False)[: len(terms)]
+    overflow = (np.arange(len(names)) - np.searchsorted(clause, clause)) // LONGEST_CLAUSE
+    clause = np.cumsum((np.diff(clause, prepend=clause[:1]) != 0) | (np.diff(overflow, prepend=0) > 0))
+    breaks, joins, withs = (np.cumsum(_among(signs, words), dtype=np.int64)[word] for signs in (_BREAKS, _JOINS, _WITH))
+    phrase = clause + breaks + joins
+
+    modifier, site = _among(plain.classes["modifier"], names), _among(plain.classes["site"], names)
+    is_word = np.fromiter(map(str.isalpha, names), bool, len(names))
+    is_noun = is_word & ~(modifier | site | _among(plain.classes["describing"], names))
+    before_noun = np.append((np.diff(word) == 1) & (np.diff(phrase) == 0) & is_noun[1:], False)[: len(names)]
+    implied = list(map(plain.implied, names))
     return Terms(
         note,
         plain,
-        terms,
+        names,
         firsts[word],
         lasts[word],
-        clause=np.cumsum((np.diff(clause, prepend=clause[:1]) != 0) | (np.diff(overflow, prepend=0) > 0)),
-        breaks=np.cumsum(_among(_BREAKS, words), dtype=np.int64)[word],
-        joins=np.cumsum(_among(_JOINS, words), dtype=np.int64)[word],
+        clause,
+        breaks,
+        joins,
+        withs,
         abbreviated=shortened[word],
         modifier=modifier,
         site=site,
         lookalike=_among(plain.fillers["lookalike"], words)[word],
-        clinging=_among(plain.classes["clinging"], terms) & before_noun,
-        operative=np.isin(word, word[_among(plain.operations, terms)]),
-        implied=[(slot, broad) for slot in compress(range(len(terms)), implied) for broad in implied[slot]],
+        clinging=_among(plain.classes["clinging"], names) & before_noun,
+        remark=np.bincount(phrase, is_noun)[phrase] == 0,
+        operative=np.isin(word, word[_among(plain.operations, names)]),
+        implied=[(slot, broad) for slot in compress(range(len(names)), implied) for broad in implied[slot]],
     )
 
 

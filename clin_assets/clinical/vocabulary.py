@@ -4,6 +4,7 @@ import shutil
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from clin_assets.core.files import atomic, fingerprint, write_parquet
 from clin_assets.core.settings import Settings
 from clin_assets.sources.mimic import mimic_file
 
+_PREPOSITIONS = ("of", "with", "using", "to", "from", "into", "in", "and", "or")
 _TABLES = ("codes", "drugs", "abbreviations")
 _SOURCE = Path(__file__).parent
 # What is compiled is kept in the cache under a hash of its inputs, and of these files.
@@ -133,7 +135,7 @@ class Vocabulary:
         if code in titles or not code:
             return titles.get(code)
         under = self.under(system, code)
-        return _shared_opening([titles[longer] for longer in under]) if under else None
+        return _shared_words([titles[longer] for longer in under]) if under else None
 
     def is_prefix(self, system: str, code: str) -> bool:
         return bool(self.under(system, code))
@@ -209,12 +211,12 @@ def _by_length(item: tuple[str, str]) -> tuple[int, str]:
     return len(item[0]), item[0]
 
 
-def _shared_opening(titles: list[str]) -> str:
-    words = []
-    for column in zip(*(title.split() for title in titles), strict=False):
-        if len({word.rstrip(",") for word in column}) > 1:
-            break
-        words.append(column[0])
-    while words and words[-1] in ("of", "with", "using", "to", "from", "into", "in", "and"):
+def _shared_words(titles: list[str]) -> str:
+    """The words that all these titles have, in order, without a preposition that is left hanging."""
+    split = [title.replace(",", "").split() for title in titles]
+    shared = set(split[0]).intersection(*split)
+    words = [word for word in split[0] if word in shared]
+    while len(words) > 1 and words[-1] in (*_PREPOSITIONS, "Approach"):
         words.pop()
-    return " ".join(words).rstrip(",") if len(words) > 1 else titles[0]
+    kept = (word for word, after in pairwise([*words, ""]) if not (word in _PREPOSITIONS and after in _PREPOSITIONS))
+    return " ".join(kept) or titles[0]

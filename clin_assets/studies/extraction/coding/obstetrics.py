@@ -16,7 +16,8 @@ _NEWBORN_YEARS = 28 / 365
 _SECOND_TRIMESTER, _THIRD_TRIMESTER, _TERM = 14, 28, 37
 _WEEKS = re.compile(
     r"(?i)\b(?P<before>(?:at|ga|ega|age(?: of| is)?|iup|ex|pregnancy of)[ :-]*)?(?P<weeks>[1-4]?\d)"
-    r"(?:[- ]?(?:and )?\d/7(?:th)?s?|[+.]\d)?[- ]?(?P<unit>weeks?\b|wks?\b|weeker|w ?\dd\b)'?"
+    r"(?:[- ]?(?:and )?\d/7(?:th)?s?|[+.]\d| ?plus|\+)?[- ]?"
+    r"(?P<unit>weeks?\b|wks?\b|weeker|w ?\dd\b|(?<=/7))'?"
     r"(?P<after>(?:,? (?:and )?\d days?)?[ -](?:of )?(?:estimated )?(?:gestation|pregnan|e?ga\b|intrauterine|iup|preterm|premature|twin|by lmp))?"
 )
 _TRIMESTER = re.compile(r"(?i)\b(first|1st|second|2nd|third|3rd)[ -]trimester")
@@ -111,7 +112,7 @@ def _weeks(chart: Chart, is_known: bool) -> re.Match[str] | None:
     if "w" not in chart.note.text:
         return None
     matches = (match for match in _WEEKS.finditer(chart.note.plain) if 4 <= int(match["weeks"]) <= 44)
-    wanted = (it for it in matches if it["after"] or it["unit"][-1] in "dr" or (is_known and it["before"]))
+    wanted = (it for it in matches if it["after"] or it["unit"].endswith(("d", "r")) or (is_known and it["before"]))
     return next((match for match in wanted if _is_current(match, chart)), None)
 
 

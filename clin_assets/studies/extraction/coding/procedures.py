@@ -4,78 +4,72 @@ from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.tense import Tense
 from clin_assets.studies.extraction.coding.chart import Chart
 
-_LONGEST_TITLE = 60
-"""In tokens. A longer section under "Procedure" describes the operation, and its steps are not coded."""
-_NEVER = (
-    "past_medical_history",
-    "past_surgical_history",
-    "social_history",
-    "family_history",
-    "plan",
-    "instructions",
-    "medications",
-    "admission_medications",
-    "discharge_medications",
-    "review_of_systems",
-    "allergies",
-    "anesthesia",
-)
+_LONGEST_TITLE, _LONGEST_ITEM = 40, 15
+"""In tokens. A longer section under "Procedure" tells the steps of an operation, and those are not coded."""
+_SURE = 0.93
+"""The score of a procedure's own name, above that of words that only add up to a code's title."""
+_TELLING = ("none", "hospital_course", "results", "other")
+"""Sections in which a procedure is taken as done. In those of `_ASKING`, a word such as "underwent" must say so."""
+_ASKING = ("history_of_present_illness", "diagnoses", "assessment", "plan")
+_INSPECTION = "J"
 
 
 def done_here(chart: Chart) -> list[Mention]:
-    """Where the note lists its procedures, those, and the ones that it says were done in the hospital course."""
+    """Where the note lists its procedures, those and the ones of its hospital course; else those that it tells of."""
     done = [one for one in chart.reading.procedures if one.assertion == "present" and _is_done(one, chart)]
     listed = [one for one in done if _is_listed(one, chart)]
     has_list = any(section.name == "procedures" for section in chart.note.sections)
-    told = [one for one in done if one not in listed and _is_told(one, has_list, chart)]
-    # A listed procedure is told again in other words, which are often vaguer.
-    found = {one.concept: one for one in [*told, *listed][::-1] if one in listed or not _repeats(one, listed)}
-    return [one for code, one in found.items() if not any(other != code and other.startswith(code) for other in found)]
+    told = [one for one in done if one not in listed and _is_told(one, has_list, chart) and not _retells(one, listed)]
+    found = list({one.concept: one for one in reversed(listed + told)}.values())
+    return [one for one in found if not any(_is_part_of(one, other, chart) for other in found if other is not one)]
 
 
 def _is_done(mention: Mention, chart: Chart) -> bool:
     tense = chart.note.tense(mention.start, mention.end)
-    if mention.section in _NEVER or tense == Tense.PLANNED:
+    before, after = chart.around(mention, before=4, after=2)
+    if tense == Tense.PLANNED or chart.says("not done here", f"{before} _ {after}"):
         return False
-    before, after = chart.around(mention, before=6, after=3)
-    if chart.says("not done here", f"{before} _ {after}"):
-        return False
-    # A discharge summary says "status post" of what was done during the stay, but then gives it no year.
-    is_of_stay = mention.section == "procedures" or (mention.section == "hospital_course" and "underwent" in before)
-    return tense in (Tense.UNSAID, Tense.NOW, Tense.RESOLVED) or (
-        is_of_stay and tense != Tense.HISTORY and _is_listed(mention, chart)
-    )
+    return tense in (Tense.UNSAID, Tense.NOW, Tense.RESOLVED) or (tense == Tense.REMOTE and _is_listed(mention, chart))
 
 
 def _is_listed(mention: Mention, chart: Chart) -> bool:
     note, section = chart.note, chart.note.section_at(mention.start)
-    is_short = note.token(section.end) - note.token(section.body) <= _LONGEST_TITLE
-    items = len(set(note.sentence[note.token(section.body) : note.token(section.end)].tolist()))
-    is_list = note.token(section.end) - note.token(section.body) <= 15 * items and not chart.says(
-        "narrative", " ".join(chart.around(mention))
-    )
-    return section.name == "procedures" and (is_short or is_list) and not chart.says("description", section.heading)
+    if section.name != "procedures" or chart.says("description", section.heading):
+        return False
+    first, stop = note.token(section.body), note.token(section.end)
+    sentences = note.sentence[stop - 1] - note.sentence[first] + 1
+    is_first = note.sentence[note.token(mention.start)] == note.sentence[first]
+    is_list = is_first or stop - first <= _LONGEST_ITEM * sentences
+    return stop - first <= _LONGEST_TITLE or (is_list and not chart.says("narrative", " ".join(chart.around(mention))))
 
 
 def _is_told(mention: Mention, has_list: bool, chart: Chart) -> bool:
-    """Outside a list, a procedure needs a name of its own, and not only the words of a code's title."""
-    if mention.score < 0.93 and not any(
-        chart.reading.terms.operative[chart.reading.terms.slots(mention.start, mention.end)]
-    ):
+    terms = chart.reading.terms
+    if mention.score < _SURE and not terms.operative[terms.slots(mention.start, mention.end)].any():
         return False
     if has_list:
         return mention.section == "hospital_course"
-    if mention.section in ("history_of_present_illness", "chief_complaint", "diagnoses", "assessment", "physical_exam"):
-        return (
-            chart.says("done", " ".join(chart.around(mention, before=6, after=4)))
-            and mention.section != "history_of_present_illness"
-        )
-    return True
+    words = " ".join(chart.around(mention, before=6, after=4))
+    if mention.section in _ASKING:
+        # The story of an illness tells of earlier care, unless it says "today".
+        return chart.says("done", words) and (mention.section != _ASKING[0] or chart.says("today", words))
+    return mention.section in _TELLING
 
 
-def _repeats(mention: Mention, listed: list[Mention]) -> bool:
+def _retells(mention: Mention, listed: list[Mention]) -> bool:
+    """Whether it is a listed procedure in other words: the same operation, or the same body part."""
+    code = mention.concept
     return any(
-        (one.concept[:2] == mention.concept[:2] and one.concept[3:4] in (mention.concept[3:4], ""))
-        or one.concept[:3] == mention.concept[:3]
-        for one in listed
+        code[:2] == one.concept[:2] and (code[2] == one.concept[2] or code[3:4] == one.concept[3:4]) for one in listed
     )
+
+
+def _is_part_of(mention: Mention, other: Mention, chart: Chart) -> bool:
+    """A vaguer code for the same thing, or the inspection through which the other was done."""
+    if other.concept.startswith(mention.concept):
+        return True
+    is_inspection = mention.system == "icd10pcs" and mention.concept[0] == "0" and mention.concept[2] == _INSPECTION
+    sentence = chart.note.sentence
+    together = sentence[chart.note.token(mention.start)] == sentence[chart.note.token(other.start)]
+    through_it = mention.concept[1] in ("W", other.concept[1]) and other.concept[0] == "0"
+    return is_inspection and together and through_it and other.concept[2] != _INSPECTION

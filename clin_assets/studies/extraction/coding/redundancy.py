@@ -62,13 +62,23 @@ def _gives_way(mention: Mention, other: str, chart: Chart) -> bool:
     Such a note is waived for two unrelated conditions, so it removes only a symptom, a vague code or one of two types.
     """
     code = mention.concept
-    if any(code in weaker and other in stronger for weaker, stronger in _table(chart.lists, "gives_way")):
-        return True
+    if _is_listed_as_weaker(code, other, chart.lists) or _is_listed_as_weaker(other, code, chart.lists):
+        return _is_listed_as_weaker(code, other, chart.lists)
     excluded = chart.vocabulary.tabular_note("excludes1", code)
     if other not in excluded or other in chart.sets["symptom"] or code in chart.sets["despite excludes"]:
         return False
     is_mutual = code in chart.vocabulary.tabular_note("excludes1", other)
     return is_mutual or code in chart.sets["symptom"] or (_is_vague(mention) and other[0] == code[0])
+
+
+def _is_listed_as_weaker(code: str, other: str, lists: Lists) -> bool:
+    return any(other in stronger for stronger in _beside(code, "gives_way", lists))
+
+
+@cache
+def _beside(code: str, name: str, lists: Lists) -> list[Codes]:
+    """The items of each entry of a list whose head holds the code."""
+    return [items for head, items in _table(lists, name) if code in head]
 
 
 @cache
@@ -86,9 +96,8 @@ def _is_explained(mentions: list[Mention], others: Mapping[str, list[Mention]], 
     firm = {other: found for other, found in others.items() if found[0].assertion == "present"}
     if any(code in chart.vocabulary.tabular_note("use additional", other) for other in firm if other[0] in "NGI"):
         return False
-    for symptoms, causes in _table(chart.lists, "symptoms"):
-        if code in symptoms and any(other in causes for other in firm):
-            return True
+    if any(other in causes for causes in _beside(code, "symptoms", chart.lists) for other in firm):
+        return True
     diseases = [
         one for other, found in firm.items() if other not in chart.sets["symptom"] and other[0] != "T" for one in found
     ]
