@@ -4,14 +4,13 @@ A note's own definition comes first, then a sense that the words around it choos
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.senses import NO_SENSE, choices, chosen_sense
 from clin_assets.clinical.wordlists import BUILT_IN, Lists
 from clin_assets.clinical.words import Phrases, Tokens, phrase_key, places_in, tokenize
 
-NO_SENSE = "-"
 Sense = tuple[int, int, str]
 """An abbreviation's first token, the token after its last, and what it stands for."""
 
@@ -43,10 +42,9 @@ class Abbreviations:
                 for short, sense in self.senses.items()
             }
         )
-        self._choices: dict[str, list[tuple[str, frozenset[str]]]] = defaultdict(list)
-        for head, clues in lists.entries("senses"):
-            short, _, sense = head.partition(" ")
-            self._choices[short].append((sense, frozenset(clues)))
+        self._ambiguous = {
+            word for word, senses in choices(lists).items() if word.isupper() or senses[0][0] != NO_SENSE
+        }
 
     def find(self, tokens: Tokens) -> Iterator[Sense]:
         """Each abbreviation, in its usual sense."""
@@ -59,10 +57,10 @@ class Abbreviations:
         found = {first: (stop, sense) for first, stop, sense in self.find(note.tokens)}
         inside = {place for first, (stop, _) in found.items() if stop - first > 1 for place in range(first, stop)}
         defined = definitions(note.plain)
-        for place in places_in(self._choices.keys() | defined.keys(), note.tokens.written):
+        for place in places_in(self._ambiguous | defined.keys(), note.tokens.written):
             if place not in inside and not _is_a_word(note.tokens, place, place + 1):
                 short = note.tokens.written[place]
-                if sense := self._defined_sense(short, defined) or self._chosen_sense(short, note, place):
+                if sense := self._defined_sense(short, defined) or chosen_sense(short, note, place):
                     found[place] = place + 1, sense
         for level in _VERTEBRAE.finditer(note.plain):
             region = "lumbosacral" if "S" in level[0] else _REGIONS[level[0][0]]
@@ -84,19 +82,6 @@ class Abbreviations:
         """Where the note defines it as we do, in other words or fewer, our fuller wording stays."""
         usual, own = self.senses.get(short) or self.senses.get(short.lower()), defined.get(short)
         return usual if own and usual and set(own.split()) <= set(usual.split()) else own
-
-    def _chosen_sense(self, short: str, note: Note, place: int) -> str | None:
-        first, stop = note.sentence_around(place)
-        first, stop = max(first, place - _BEFORE), min(stop, place + _BEFORE)
-        before = "".join(note.words[max(first, place - 1) : place])
-        after = note.words[place + 1 : min(place + 3, stop)]
-        clues = {
-            f"{'0' if before[:1].isdigit() else before} _",
-            f"_ {' '.join(after)}",
-            *(f"_ {word}" for word in after[:1]),
-        }
-        clues |= {*note.words[first:stop], note.section(note.starts[place])}
-        return next((sense for sense, wanted in self._choices.get(short, ()) if wanted & clues), None)
 
 
 def definitions(text: str) -> dict[str, str]:

@@ -11,7 +11,9 @@ import numpy as np
 from clin_assets.clinical.assertion import assertion_name
 from clin_assets.clinical.index import CodeIndex, Floats, Matches
 from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.note import Note
 from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.senses import NO_SENSE, chosen_sense
 from clin_assets.clinical.specificity import beside, sharpened, sided
 from clin_assets.clinical.tense import Tense
 from clin_assets.clinical.terms import Terms
@@ -38,13 +40,17 @@ def find_concepts(terms: Terms, kind: str, system: str, vocabulary: Vocabulary) 
     for place in np.flatnonzero(scores * ~index.blocks[matches.entry]).tolist():
         span = terms.span(matches.first[place], matches.last[place])
         assertion, score = assertion_name(matches.assertion[place]), float(scores[place])
+        if chosen_sense(note.text[slice(*span)].lower(), note, note.token(span[0])) == NO_SENSE:
+            continue
+        if kind == "procedure" and assertion == "present" and note.tense(*span) == Tense.DISCUSSED:
+            assertion = "hypothetical"
         slots = [slot for slot in matches.slots[place].tolist() if slot >= 0]
         for code in _codes(system, int(matches.entry[place]), slots, terms, vocabulary):
             mention = Mention.at(
                 note, *span, kind, system, code, vocabulary.title(system, code) or code, assertion, score
             )
             if kind == "diagnosis":
-                mention = mention._replace(time=_time(code, note.tense(*span), note.lists))
+                mention = mention._replace(time=_time(code, span, note))
             mentions.append(mention._replace(wider=wider_codes(code, system, vocabulary)))
     return sorted(mentions, key=lambda mention: (mention.start, mention.end))
 
@@ -63,12 +69,14 @@ def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: 
     return sharpened(code, slots, terms, vocabulary) if system == "icd10cm" else [code]
 
 
-def _time(code: str, tense: Tense, lists: Lists) -> str:
+def _time(code: str, span: tuple[int, int], note: Note) -> str:
     """A history of hypertension is current, and one of pneumonia is past. No condition is planned."""
+    tense, is_passing = note.tense(*span), code in code_sets(note.lists, "concepts")["passing"]
     if tense in (Tense.HISTORY, Tense.REMOTE):
-        return "past" if code in code_sets(lists, "concepts")["passing"] else "current"
-    if tense == Tense.CURED and code not in code_sets(lists, "concepts")["passing"]:
-        return "current" if code[0] in "CFZ" else "past"
+        following = note.words[note.token(span[1]) : note.token(span[1]) + 1]
+        return "past" if is_passing or not note.lists.words("fillers")["mending"].isdisjoint(following) else "current"
+    if tense == Tense.CURED and not is_passing and code in code_sets(note.lists, "concepts")["has remission codes"]:
+        return "current"
     return "past" if tense in (Tense.RESOLVED, Tense.CURED) else "current"
 
 

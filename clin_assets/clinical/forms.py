@@ -6,7 +6,7 @@ from collections.abc import Iterator
 _EMPTY_BOX = r"(?:\[ ?\]|\( \)|[☐□◻○])"
 _TICKED_BOX = r"(?:\[[xX✓✔*]\]|\([xX✓✔]\)|[☑☒■✓✔●])"
 _BOX = rf"(?:{_EMPTY_BOX}|{_TICKED_BOX})"
-_NAME = r"[^\n\[\]☐□◻○☑☒■✓✔●]{1,60}"
+_NAME = r"[^\n()\[\]☐□◻○☑☒■✓✔●]{1,60}"
 
 _DENIALS = re.compile(
     # Stroke: [ ] Yes [x] No
@@ -15,11 +15,13 @@ _DENIALS = re.compile(
     # Stroke [ ]
     rf"|^({_NAME}){_EMPTY_BOX}[ \t]*$"
     # Stroke    No
-    r"|^([^\n.:|]{3,40}?)[ \t.=_]+(?:N[oO]?|\(?[Nn]one\)?|\([Nn]o\))[ \t]*$",
+    r"|^([^\n.:|()\[\]☐☑☒]{3,40}?)[ \t.=_]+(?:N[oO]?|\(?[Nn]one\)?|\([Nn]o\))[ \t]*$"
+    # Fever -, cough +
+    r"|([A-Za-z][A-Za-z ]{2,30}+)(?<= )-(?=,|;|\.?[ \t]*$)",
     re.MULTILINE,
 )
 _UNTICKED = re.compile(rf"{_EMPTY_BOX} ?({_NAME})")
-_MINUS = re.compile(r"(?<![^\s,:;(])[-−Ø∅]([A-Za-z][^\n,;.+]{0,40}?)(?=[\n,;.+]| -|$)")
+_MINUS = re.compile(r"(?<![^\s,:;(])(?:[-−]|[Ø∅] ?)([A-Za-z][^\n,;.+]{0,40}?)(?=[\n,;.+]| -|$)")
 _MOST_WORDS = 6
 
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clin_assets.clinical.entries import NO_CODE, Choice, Entry
+from clin_assets.clinical.entries import NO_CODE, SIDES, Choice, Entry
 from clin_assets.clinical.normalizer import Normalizer
 from clin_assets.clinical.terms import Ints, Terms
 
@@ -48,7 +48,7 @@ class Matches:
     implied: Ints
     ordered: Flags
     qualified: Flags
-    """Whether it ends in a modifier."""
+    """Whether it ends in a modifier, and names no side."""
     remarked: Flags
     """Whether it ends in a phrase that only describes, as in "arthritis, left knee"."""
     misread: Flags
@@ -74,6 +74,7 @@ class CodeIndex:
         self._costs = arrays["costs"].tolist()
         self.blocks = (self.code == 0) & (self.code_names[0] == NO_CODE)
         """Whether an entry only keeps its words from meaning a code."""
+        self._sides = [self.term_ids[side] for side in SIDES if side in self.term_ids]
         self.total = self.weights[self.terms].sum(axis=1)
 
     @classmethod
@@ -262,7 +263,7 @@ class CodeIndex:
             joins=reading.joins[last] - reading.joins[first],
             implied=implied,
             ordered=ordered,
-            qualified=reading.modifier[last],
+            qualified=reading.modifier[last] & ~np.isin(self.terms[entry], self._sides).any(axis=1),
             remarked=reading.remark[last],
             misread=((size == 1) & reading.lookalike[last])
             | ((size > 1) & ~ordered & reading.clinging[last])

@@ -85,7 +85,9 @@ class Note:
         if first > last:
             return "present"
         # A cue inside the span, as in "migraine without aura", is part of its name.
-        return assertion_name(max(self.onward[first], self.backward[last]), drug=drug)
+        assertion = assertion_name(max(self.onward[first], self.backward[last]), drug=drug)
+        is_option = drug and assertion == "present" and self.tenses[first] == Tense.DISCUSSED
+        return "hypothetical" if is_option else assertion
 
     def tense(self, start: int, end: int) -> Tense:
         first = self.token(start)
@@ -94,7 +96,9 @@ class Note:
     def time(self, start: int, end: int) -> str:
         """Whether `text[start:end]` is current, past or planned, for a thing that can end."""
         tense = self.tense(start, end)
-        return "planned" if tense == Tense.PLANNED else "current" if tense in (Tense.UNSAID, Tense.NOW) else "past"
+        if tense in (Tense.UNSAID, Tense.DISCUSSED, Tense.NOW):
+            return "current"
+        return "planned" if tense == Tense.PLANNED else "past"
 
     def _sentences(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
         for number in range(bisect_left(self._bounds, first), bisect_left(self._bounds, stop)):

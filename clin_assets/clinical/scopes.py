@@ -82,7 +82,14 @@ class Sentence:
             return "absent onward"
         if following == "to" and last in ("allergy", "allergies"):
             return "allergy onward"
+        if "absent echo" in cue.roles:
+            return "plain" if self.near["denial"].isdisjoint(self.words[: cue.first]) else "absent onward"
+        if following == "that" and cue.roles[0].endswith("back"):
+            return cue.roles[0].replace("back", "onward")
         if "summons" in cue.roles:
+            rest = self.words[cue.stop : cue.stop + _LONGEST_REACH]
+            if not self.near["interval"].isdisjoint(rest) and self.near["urgency"].isdisjoint(rest):
+                return "plain"
             is_order = before in self.near["before order"] or before in (".", ":", "-", ",")
             return "hypothetical onward" if is_order and following not in self.near["no order"] else "plain"
         if "indication test" in cue.roles:
@@ -156,6 +163,7 @@ class Sentence:
         if reach == "rest":
             # "No change in her appetite, night sweats or rash" denies all but the first.
             first = next((place for place in range(first, last_or) if words[place] == ","), stop)
+            yield Scope(assertion, cue.first, cue.stop, onward=True)
         if assertion == "allergy":
             # In "allergic to sulfa, penicillin, diabetic", the drugs are on the list and the condition is not.
             yield Scope("allergy list", first, stop, onward=True)
@@ -173,6 +181,9 @@ class Sentence:
 
     def _ends_list(self, place: int, assertion: str, reach: str) -> bool:
         word = self.words[place]
+        if assertion == "indication" and word == "and":
+            # "As needed for nausea and insomnia" ends with its second item.
+            return not _CLOSERS.intersection(map(self._word, range(place + 2, place + 4)))
         if reach == "phrase":
             return word in (",", "and", "with", "for")
         # "No surgical history, diabetes" is no list of one kind of thing.

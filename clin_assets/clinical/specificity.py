@@ -12,9 +12,9 @@ from typing import NamedTuple
 from clin_assets.clinical.entries import SIDES, required_terms
 from clin_assets.clinical.normalizer import normalizer
 from clin_assets.clinical.ranges import Codes
-from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.clinical.wordlists import Lists
 
 _SIDE_WORDS = re.compile(r"\b(?:[Ll]eft|[Rr]ight|[Bb]ilateral)\b")
 _LINKED = re.compile(r"\b(?:with|due to)\b")

@@ -14,17 +14,19 @@ class Tense(IntEnum):
     """Where two apply, the later wins."""
 
     UNSAID = 0
-    HISTORY = 1
+    DISCUSSED = 1
+    """Talked of. A condition is then the patient's own, and a drug or a procedure only an option."""
+    HISTORY = 2
     """After "history of", or under a past history. It may well go on, as hypertension does."""
-    REMOTE = 2
+    REMOTE = 3
     """Dated before this encounter: "in 2015", "years ago", "status post"."""
-    NOW = 3
+    NOW = 4
     """Said to go on: "currently", "for three days", "since 2015"."""
-    RESOLVED = 4
+    RESOLVED = 5
     """Over now, though perhaps treated in this encounter."""
-    CURED = 5
+    CURED = 6
     """Over before this encounter."""
-    PLANNED = 6
+    PLANNED = 7
 
 
 class Stretch(NamedTuple):

@@ -21,7 +21,7 @@ from clin_assets.clinical.dictionaries import (
     merged,
 )
 from clin_assets.clinical.drug_names import drug_table, lexicon_file
-from clin_assets.clinical.drugs import Drugs
+from clin_assets.clinical.drugs import MISSPELLED, Drugs
 from clin_assets.clinical.entries import SOURCES, build_entries
 from clin_assets.clinical.index import CodeIndex
 from clin_assets.clinical.normalizer import normalizer
@@ -120,10 +120,14 @@ class Vocabulary:
     @cached_property
     def speller(self) -> Speller:
         titled, stem = self.index("icd10cm").term_ids, normalizer(self.lists).stem
-        return Speller(
-            self.lists,
-            lambda word: stem(word) in titled or not self.drugs.unknown([word]) or bool(self.drugs.scan([word])),
-        )
+
+        def is_known(word: str) -> bool:
+            is_english = not self.drugs.unknown([word])
+            return (
+                is_english or stem(word) in titled or any(drug.trust != MISSPELLED for drug in self.drugs.scan([word]))
+            )
+
+        return Speller(self.lists, is_known)
 
     def default_system(self, kind: str) -> str:
         """ICD-10, unless the only dictionary of this kind is of ICD-9."""

@@ -26,12 +26,13 @@ from clin_assets.studies.extraction.judge import judge_scores
 from clin_assets.studies.extraction.labels import with_systems, with_titles
 from clin_assets.studies.extraction.linker import Linker
 from clin_assets.studies.extraction.outputs import finished
+from clin_assets.studies.extraction.paper_tables import paper_tables
 from clin_assets.studies.extraction.prompting.methods import FourShot, TwoShot, Verify, ZeroShot
 from clin_assets.studies.extraction.schemas import LABELS, PREDICTIONS, findings
 from clin_assets.studies.extraction.scoring import commonest_errors, score
 from clin_assets.studies.method import Cell
 from clin_assets.studies.notes import note_batches
-from clin_assets.studies.study import Exhibit, PromptFiles, Results, Scores, Study, StudySettings
+from clin_assets.studies.study import USUAL, Exhibit, PromptFiles, Results, Scores, Study, StudySettings
 
 MIMIC_TABLES = (
     "admissions",
@@ -151,9 +152,16 @@ class ExtractionStudy(Study[ExtractionSettings]):
         return Data(self.key, with_systems(items, labels), labels, leaked)
 
     def corpus(self) -> Iterator[Data]:
-        return note_batches(self._notes)
+        """Each note with the ICD version that its admission was coded in, where that is known."""
+        if self.settings.notes:
+            coded = self.workspace.read("extraction_labels", ["note_id", "system"])
+        else:
+            notes = self.workspace.read("mimic_notes", ["note_id", "admission_id"])
+            coded = notes.merge(self.workspace.read("mimic_codes", ["admission_id", "system"]).drop_duplicates())
+        known = with_systems(coded.dropna(subset="system")[["note_id"]].drop_duplicates(), coded).set_index("note_id")
+        return (replace(batch, items=batch.items.join(known, on="note_id")) for batch in note_batches(self._notes))
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request) -> Predictions:
+    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
         return finished(data, predictions, Vocabulary.load(context.settings, context.cache), request.mentions)
 
     def grid(self, method: str, model: str | None) -> list[Cell]:
@@ -206,4 +214,8 @@ class ExtractionStudy(Study[ExtractionSettings]):
             table = commonest_errors(results.data, results.predictions(best), self._vocabulary())
             return table.assign(method=best)
 
-        return [*exhibits(self.cells), Exhibit("errors", "The best method's commonest errors, by label", keys, errors)]
+        return [
+            *paper_tables(self),
+            *exhibits(self.cells),
+            Exhibit("errors", "The best method's commonest errors, by label", keys, errors),
+        ]

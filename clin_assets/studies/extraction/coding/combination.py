@@ -6,7 +6,7 @@ from typing import NamedTuple
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.ranges import Codes
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.studies.extraction.coding.chart import Chart
+from clin_assets.studies.extraction.coding.chart import Chart, Place
 
 
 class Rule(NamedTuple):
@@ -31,9 +31,14 @@ def combined(mentions: list[Mention], chart: Chart) -> list[Mention]:
     for rule in _rules(chart.lists):
         if not any(code in rule.given for code in codes):
             continue
-        given = [one for one in mentions if one.concept in rule.given]
-        companions = [[one for one in mentions if one.concept in wanted] for wanted in rule.companions]
-        if all(companions) and not _has_another_cause([*given, *(one for found in companions for one in found)], chart):
+        firm = [one for one in mentions if one.assertion == "present" or chart.place(one) != Place.COURSE]
+        given = [one for one in firm if one.concept in rule.given]
+        companions = [[one for one in firm if one.concept in wanted] for wanted in rule.companions]
+        if (
+            given
+            and all(companions)
+            and not _has_another_cause([*given, *(one for found in companions for one in found)], chart)
+        ):
             kept = mentions if rule.adds else [one for one in mentions if one not in given]
             mentions = kept + [chart.coded(one, rule.becomes) for one in given]
             codes = {one.concept for one in mentions}

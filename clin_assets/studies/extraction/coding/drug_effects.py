@@ -16,7 +16,9 @@ def drug_effects(chart: Chart) -> Iterator[Mention]:
     for drug, names in _agents(chart):
         if intent := _intent(drug, chart):
             classes = (code for code, drugs in chart.lists.entries("drug_effects") if names.intersection(drugs))
-            code = next(classes, _OTHER_DRUG)
+            code = next(classes, _OTHER_DRUG if drug.kind == "medication" else None)
+            if not code:
+                continue
             # The intent takes the place of the 5 in the list's code, which is that of an adverse effect.
             place = code.rindex(ADVERSE_EFFECT)
             code = f"{code[:place]}{intent}{code[place + 1 :]}".ljust(6, "X") + "A"

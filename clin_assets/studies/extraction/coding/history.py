@@ -13,7 +13,7 @@ from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases
 from clin_assets.studies.extraction.coding.chart import Chart, Place
 
-FORMER_SMOKER = "Z87891"
+CORONARY_STENT = "Z955"
 
 
 def with_history(mentions: list[Mention], chart: Chart) -> list[Mention]:
@@ -22,9 +22,8 @@ def with_history(mentions: list[Mention], chart: Chart) -> list[Mention]:
     current, past = [], []
     for one in mentions:
         # "Her stroke", in the story of one that the note calls past, is that one.
-        is_retold = (
-            one.code in ended and not chart.is_assessed(one) and chart.note.tense(one.start, one.end) != Tense.NOW
-        )
+        is_aside = chart.place(one) > Place.ASSESSMENT if chart.is_concluded else one.section != "none"
+        is_retold = one.code in ended and is_aside and chart.note.tense(one.start, one.end) != Tense.NOW
         (past if is_retold or _is_over(one, chart) else current).append(one)
     active = {one.concept[:3] for one in current if one.concept[0] in "CF"}
     histories = ((one, _code_in("history_codes", one.concept, chart)) for one in past if one.concept[:3] not in active)
@@ -55,9 +54,9 @@ def family_histories(chart: Chart) -> Iterator[Mention]:
     """A relative's illness is coded only where the clinician lists it, or it is the reason for the visit."""
     for one in chart.reading.conditions:
         is_listed = chart.place(one) in (Place.DIAGNOSES, Place.ASSESSMENT, Place.COMPLAINT)
-        if one.assertion == "family" and is_listed and chart.says("family history", chart.around(one)[0]):
-            if code := _code_in("family_codes", one.concept, chart):
-                yield chart.coded(one._replace(assertion="present"), code)
+        is_history = one.assertion == "family" and is_listed and chart.says("family history", chart.around(one)[0])
+        if is_history and (code := _code_in("family_codes", one.concept, chart)):
+            yield chart.coded(one._replace(assertion="present"), code)
 
 
 @cache
@@ -75,9 +74,16 @@ def operation_statuses(chart: Chart) -> Iterator[Mention]:
             mention = chart.at(*span, code)
             before, after = chart.around(mention, before=3, after=3)
             is_past = note.tense(*span) in (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
+            if code == CORONARY_STENT and not _is_of_the_heart(mention, chart):
+                continue
             if is_past or chart.says("in place", f"{before} _ {after}"):
                 for exact in sharpened(mention.concept, range(first, stop), terms, chart.vocabulary):
                     yield chart.coded(mention, exact)
+
+
+def _is_of_the_heart(stent: Mention, chart: Chart) -> bool:
+    words = " ".join([*chart.around(stent), stent.text.lower()])
+    return chart.says("heart", words) or any("I20" <= one.concept < "I26" for one in chart.affirmed)
 
 
 def drug_statuses(chart: Chart) -> Iterator[Mention]:

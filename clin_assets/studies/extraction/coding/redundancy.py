@@ -53,6 +53,9 @@ def _covering(mentions: list[Mention], others: Found, chart: Chart) -> str | Non
 
 
 def _says_less(mention: Mention, rival: Mention, chart: Chart) -> bool:
+    # A category's ninth code is its "unspecified" one. Symptoms and statuses share a category without being alike.
+    if mention.concept[3:4] == "9" != rival.concept[3:4] and mention.concept not in chart.sets["mixed categories"]:
+        return True
     return set(required_terms(mention.name, chart.lists)) < set(required_terms(rival.name, chart.lists))
 
 

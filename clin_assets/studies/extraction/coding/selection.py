@@ -19,11 +19,19 @@ def _counts(mention: Mention, chart: Chart) -> bool:
         return False
     if code in sets["status"] and _is_yet_to_be(mention, chart):
         return False
-    if not chart.is_concluded or place <= Place.ASSESSMENT:
+    if code in sets["visit"]:
+        is_planned = chart.note.tense(mention.start, mention.end) in (Tense.PLANNED, Tense.DISCUSSED)
+        return not is_planned and (mention.section != "plan") and (place <= Place.COMPLAINT or not chart.is_concluded)
+    if place <= Place.ASSESSMENT:
         return True
-    if code in sets["symptom"] or code in sets["minor"]:
-        # A complaint on arrival has been settled by the conclusion, unless that names only other things.
-        return place == Place.COURSE or (place <= Place.COMPLAINT and not _is_settled(chart))
+    is_slight = code in sets["symptom"] or code in sets["minor"]
+    if not chart.is_concluded:
+        is_aside = is_slight and place >= Place.EXAMINATION
+        return not (is_aside and any(chart.place(other) < Place.EXAMINATION for other in chart.affirmed))
+    if is_slight:
+        # A complaint on arrival has been settled by the conclusion, unless that is in doubt.
+        is_open = place in (Place.PROVISIONAL, Place.COMPLAINT) and not _is_settled(chart)
+        return is_open or (mention.section == "hospital_course" and code not in sets["minor"])
     if place == Place.PROVISIONAL:
         return code not in sets["settled by the end"]
     if place == Place.EXAMINATION:
