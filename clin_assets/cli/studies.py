@@ -39,7 +39,8 @@ def init(folder: Path, mimic: Path | None, sample: bool, paper: str | None) -> N
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @workspace_option
 @click.option("--retry-failed", is_flag=True, help="Also ask again where a model's answer failed for a lasting reason.")
-def run(names: tuple[str, ...], workspace: Path, retry_failed: bool) -> None:
+@click.option("--plan", is_flag=True, help="Only say what is cached and what is to do, and what that would cost.")
+def run(names: tuple[str, ...], workspace: Path, retry_failed: bool, plan: bool) -> None:
     """Compare the methods of each study in clin.toml.
 
     A NAME is a study (extraction, jargon, matching), or one asset to materialize with its parents.
@@ -49,6 +50,11 @@ def run(names: tuple[str, ...], workspace: Path, retry_failed: bool) -> None:
     from clin_assets.orchestration.launch import materialize
     from clin_assets.studies.catalog import open_workspace
 
+    if plan:
+        from clin_assets.cli.plan import show_plan
+
+        show_plan(open_workspace(workspace), names)
+        return
     opened, scored = open_workspace(workspace), False
     for launch in materialize(opened, names, retry_failed):
         if "leaderboard" in launch.assets:

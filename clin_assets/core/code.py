@@ -54,12 +54,13 @@ def _modules(cache_folder: Path) -> dict[str, Module]:
         sources = PACKAGE.rglob("*.py")
         file.write_text(json.dumps({_name(source): asdict(_read(source)) for source in sources}))
 
-    saved = json.loads(cached(cache_folder / "code" / f"{_package_bytes()}.json", make).read_bytes())
+    saved = json.loads(cached(cache_folder / "code" / f"{package_fingerprint()}.json", make).read_bytes())
     return {name: Module(**fields) for name, fields in saved.items()}
 
 
 @cache
-def _package_bytes() -> str:
+def package_fingerprint() -> str:
+    """Of every byte, comments too."""
     return fingerprint(PACKAGE)
 
 

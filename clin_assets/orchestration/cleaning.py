@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from clin_assets.core.code import package_fingerprint
 from clin_assets.core.files import DRAFTS, sweep
 from clin_assets.core.layout import GENERATED
 from clin_assets.core.workspace import Workspace
@@ -36,6 +37,7 @@ def _unneeded(graph: Graph) -> Iterator[Path]:
     yield from results.unneeded(graph.studies)
     yield from (folder for folder in cache.glob("dbt/*") if folder.name != graph.project.stamp)
     yield from (folder for folder in cache.glob("applied/*") if folder.name not in graph.studies)
+    yield from (entry for entry in cache.glob("code/*") if entry.stem != package_fingerprint())
     yield cache / "checked"
     if all(map(results.is_finished, graph.studies)):
         yield from (cache / name for name in SCAFFOLDING)

@@ -7,18 +7,32 @@ import dagster as dg
 
 from clin_assets.core.files import fingerprint
 from clin_assets.core.progress import say
-from clin_assets.orchestration.dbt_project import DbtProject
-from clin_assets.orchestration.metadata import leaderboard_metadata, table_metadata
+from clin_assets.core.workspace import Workspace
+from clin_assets.orchestration.dbt_project import DbtProject, Node
+from clin_assets.orchestration.metadata import Metadata, leaderboard_metadata, table_metadata
 from clin_assets.orchestration.origins import origin_of_tables, set_origin
 from clin_assets.orchestration.session import step
 from clin_assets.orchestration.stamps import Stamp
 
 FAILED = ("fail", "error")
+LEADERBOARD = "leaderboard"
 
 
 def _group(path: str) -> str:
     folder = Path(path).parent.name
     return folder if folder in ("staging", "results") else f"{folder}_data"
+
+
+def _description(node: Node) -> str:
+    """The leaderboard's page is kept for its rows, which its SQL and its columns would push out of sight."""
+    sql = "" if node["name"] == LEADERBOARD else f"\n\n```sql\n{node['raw_code']}\n```"
+    return node["description"] + sql
+
+
+def _metadata(workspace: Workspace, model: str) -> Metadata:
+    if model == LEADERBOARD:
+        return leaderboard_metadata(workspace.read(model))
+    return table_metadata(workspace.table(model))
 
 
 def dbt_assets(name: str, project: DbtProject, models: Collection[str]) -> dg.AssetsDefinition:
@@ -27,7 +41,7 @@ def dbt_assets(name: str, project: DbtProject, models: Collection[str]) -> dg.As
         dg.AssetSpec(
             model,
             deps=project.parents(node),
-            description=f"{node['description']}\n\n```sql\n{node['raw_code']}\n```",
+            description=_description(node),
             group_name=_group(node["original_file_path"]),
             kinds={"dbt", "duckdb"},
             code_version=node["checksum"]["checksum"][:12],
@@ -58,8 +72,7 @@ def dbt_assets(name: str, project: DbtProject, models: Collection[str]) -> dg.As
             stamp.save(outcomes)
             for model in sorted(wanted, key=lambda model: len(project.with_ancestors([model]))):
                 set_origin(workspace, model, origin_of_tables(workspace, project.parents(nodes[model])))
-                rows = leaderboard_metadata(workspace.read(model)) if model == "leaderboard" else {}
-                yield dg.MaterializeResult(asset_key=model, metadata=rows | table_metadata(workspace.table(model)))
+                yield dg.MaterializeResult(asset_key=model, metadata=_metadata(workspace, model))
         for check in context.selected_asset_check_keys:
             status, message = outcomes[check.name]["status"], outcomes[check.name]["message"]
             if status == "warn":

@@ -52,7 +52,7 @@ def standings(board: pd.DataFrame) -> dg.MetadataValue:
 def leaderboard_metadata(board: pd.DataFrame) -> Metadata:
     from clin_assets.reports.answer import headline
 
-    metadata: Metadata = {}
+    metadata: Metadata = {"dagster/row_count": len(board)}
     for study, rows in board.groupby("study"):
-        metadata |= {f"{study}_winner": headline(rows), str(study): standings(rows)}
+        metadata |= {f"{study}_winner": headline(rows), f"{study}_rows": standings(rows)}
     return metadata

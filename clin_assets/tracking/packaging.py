@@ -4,7 +4,7 @@ import os
 import shutil
 import warnings
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,12 @@ from mlflow.types.schema import AnyType
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from clin_assets.core.code import PACKAGE
+from clin_assets.core.cache import cached
+from clin_assets.core.code import PACKAGE, package_fingerprint
 from clin_assets.core.files import atomic, scratch_folder
 from clin_assets.studies.study import Study
 
 NOT_FOR_SERVING = ("dagster", "dagster-webserver", "dbt-core", "dbt-duckdb")
-LINKED_BYTES = 1_000_000
 
 
 def write_model(study: Study[Any], method: Path, target: Path) -> None:
@@ -58,8 +58,12 @@ def _write_wrapping(study: Study[Any], folder: Path) -> None:
             signature=ModelSignature(Schema([ColSpec(AnyType(), name, name in study.fresh_columns) for name in names])),
             pip_requirements=_requirements(),
         )
+    # Every version of one release shares these files. They are linked to a copy, which nobody edits.
     unused = shutil.ignore_patterns("__pycache__", "cli", "dbt_project", "orchestration", "reports")
-    shutil.copytree(PACKAGE, folder / "artifacts" / "code" / PACKAGE.name, ignore=unused)
+    code = cached(
+        study.workspace.cache / "code" / package_fingerprint(), partial(shutil.copytree, PACKAGE, ignore=unused)
+    )
+    shutil.copytree(code, folder / "artifacts" / "code" / PACKAGE.name, copy_function=_link_or_copy)
 
 
 @cache
@@ -74,9 +78,8 @@ def _requirements() -> list[str]:
 
 
 def _link_or_copy(source: str, target: str) -> None:
-    """Large files, such as an adapter that many cells share, take their space once."""
-    with suppress(OSError):
-        if os.path.getsize(source) > LINKED_BYTES:
-            return os.link(source, target)
-    shutil.copyfile(source, target)
-    return None
+    """So that what many versions share, such as an adapter, takes its space once. No saved file is ever edited."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)

@@ -19,6 +19,7 @@ from clin_assets.studies.grid import Grid
 from clin_assets.studies.method import Cell
 from clin_assets.studies.study import OVERALL
 from clin_assets.tracking.store import artifacts, check_server
+from clin_assets.tracking.views import VIEW_TAG, view
 
 LONGEST_OPTION = 80
 """A longer one is a prompt, which the prompt registry holds."""
@@ -37,6 +38,8 @@ class Runs:
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
         self.experiment = experiment.experiment_id
+        if experiment.tags.get(VIEW_TAG) != view(self.study):
+            client.set_experiment_tag(self.experiment, VIEW_TAG, view(self.study))
         # A server on this machine can still tell its clients to put models in a bucket.
         if urlsplit(experiment.artifact_location).netloc:
             check_server(workspace, experiment.artifact_location)

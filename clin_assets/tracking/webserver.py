@@ -2,7 +2,9 @@
 
 import os
 import sys
+from pathlib import Path
 
+from mlflow import server
 from mlflow.server import constants
 
 from clin_assets.core.processes import end_with
@@ -10,6 +12,9 @@ from clin_assets.core.web import serve
 
 CLOSED = ("/mlflow/assistant", "/gateway/")
 """The assistant panel hands what is on the page to a hosted model or a coding agent, and the gateway calls one."""
+NO_ASSISTANT = """<style>[data-component-id^="mlflow.assistant.fab"] { display: none }</style>
+<script>localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true")</script>"""
+"""MLflow has no switch for the panel, which would open by itself over a quarter of the page."""
 
 
 def main(store: str, artifacts: str, parent: str) -> None:
@@ -25,6 +30,8 @@ def main(store: str, artifacts: str, parent: str) -> None:
     )
     from mlflow.server.asgi import app
 
+    page = Path(server.app.static_folder, "index.html").read_text().replace("</head>", f"{NO_ASSISTANT}</head>")
+    server.app.view_functions["serve"] = lambda: page
     serve(app, CLOSED)
 
 

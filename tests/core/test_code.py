@@ -15,7 +15,7 @@ def fingerprints(tmp_path, monkeypatch):
         (package / f"{name}.py").write_text(text)
     (package / "lists" / "cues.txt").write_text("no\n")
     monkeypatch.setattr(code, "PACKAGE", package)
-    monkeypatch.setattr(code, "_package_bytes", code._package_bytes.__wrapped__)
+    monkeypatch.setattr(code, "package_fingerprint", code.package_fingerprint.__wrapped__)
     monkeypatch.setattr(code, "_modules", code._modules.__wrapped__)
 
     def around(file, added):

@@ -41,7 +41,7 @@ def test_one_method_of_two_gives_no_champion(workspace):
     with open_instance(opened) as instance:
         metadata = instance.get_latest_materialization_event(dg.AssetKey("leaderboard")).asset_materialization.metadata
     assert metadata["extraction_winner"].value.startswith("1 of 2 methods has run")
-    assert [row.data["cell"] for row in metadata["extraction"].records] == ["tfidf"]
+    assert [row.data["cell"] for row in metadata["extraction_rows"].records] == ["tfidf"]
 
 
 def test_clean_frees_what_is_outdated_and_leaves_nothing_to_do_again(workspace, cli, monkeypatch):
