@@ -4,6 +4,7 @@ names    which names stand for medicines here
 cues     the words that say what is done with a drug, and what they mean in their sentence
 actions  which drugs each cue of a sentence acts on
 context  the same across sentences: headings, "it was stopped", and the note's general cues
+parts    the words of a dose
 dosing   the dose, route and frequency in the words around a name
 doses    which words those are, and each ingredient's share of a combination
 reports  what each mention's actions amount to, given its section and the kind of note

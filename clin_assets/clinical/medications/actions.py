@@ -20,7 +20,7 @@ _ENDINGS = frozenset({"stop", "finish", "switch", "past", "allergy", "avoid", "c
 """Actions that take a drug out of the main table, and so must stand close to it."""
 _NEAR, _FAR = 2, 6
 """How many unknown words may part such an action, and any other, from its drug."""
-_WEAK = ("home", "on", "use", "give", "respond", "past")
+_WEAK = ("home", "on", "use", "imply", "give", "respond", "past")
 """Actions that another cue reaches through, as "stop" does in "stop taking home Lasix"."""
 
 
@@ -55,7 +55,7 @@ class Actions:
             self._add(cue, self._without_object(cue, cue.after), subjects)
         elif last and cue.before and self._words[cue.stop : cue.stop + 1] in (["it"], ["them"]):
             self._add(cue, self._without_object(cue, cue.before), last)
-        elif not last and cue.after and self._is_of_pronoun(cue):
+        elif not last and cue.after in ("stop", "resume", "past", "switch", "finish") and self._refers_back(cue):
             self.of_pronoun.append(self._sentence.meaning(cue, self._without_object(cue, cue.after)))
 
     def _add(self, cue: Cue, action: str, group: Group) -> None:
@@ -76,7 +76,8 @@ class Actions:
             if len(between) > _LONGEST_GAP or {"to", "by", "with"}.isdisjoint(between[-_FAR:]):
                 self._add(cue, "switch" if self._words[cue.stop - 1] == "from" else "change", old)
                 return
-        self._add(cue, "switch", old)
+        # In "sensitive to oxacillin, and was switched to nafcillin", the oxacillin was never taken.
+        self._add(cue, "switch", [drug for drug in old if self.of_drugs[drug][-1:] not in (["culture"], ["allergy"])])
         self._add(cue, "switch to", new)
 
     def _without_object(self, cue: Cue, action: str) -> str:
@@ -139,6 +140,12 @@ class Actions:
         is_object = following[:1] in (["it"], ["them"]) or following in (["this", "."], ["this", "medication"])
         return is_object or self._has(self._sentence.verbs(cue), "pronoun")
 
+    def _refers_back(self, cue: Cue) -> bool:
+        """Whether a cue speaks of the last sentence's drug: "It was stopped", "The drug was held", "She stopped it"."""
+        opening = self._words[: cue.first - len(self._sentence.verbs(cue))]
+        has_object = self._words[cue.stop : cue.stop + 1] in (["it"], ["them"], ["this"])
+        return self._is_of_pronoun(cue) and (has_object or opening in ([], ["the"], ["however", ","]))
+
     def _subjects(self, cue: Cue, group: Group) -> Group:
         """Those of the drugs before a cue that it speaks of."""
         verbs = self._sentence.verbs(cue)
@@ -156,9 +163,12 @@ class Actions:
         if not opens_clause and self._has(between, "clause", "turn", "verb") and not self._is_of_pronoun(cue):
             return []
         # In "continued aspirin and Plavix was held", the verb is the last drug's alone.
-        is_shared = self._has(verbs, "plural") or not self.of_drugs[group[0]]
-        is_list_entry = not verbs and len(group) > 1 and self._between(group[-2], group[-1])[-1:] == [","]
+        is_shared = self._has(verbs, "plural") or not (self.of_drugs[group[0]] or "which" in verbs)
+        is_list_entry = (
+            not self._has(verbs, "passive") and len(group) > 1 and self._between(group[-2], group[-1])[-1:] == [","]
+        )
         goes_on = link in ("and", "but", ",") and {"which", "it", "this"}.isdisjoint(verbs)
+        goes_on &= link != "," or bool(self.of_drugs[group[0]])
         return group if goes_on or (is_shared and not is_list_entry) else self._last_product(group)
 
     def _can_look_back(self, cue: Cue, between: Sequence[str], verbs: Sequence[str]) -> bool:

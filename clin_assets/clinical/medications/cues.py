@@ -86,6 +86,8 @@ class Sentence:
         return self.words[first : cue.first]
 
     def meaning(self, cue: Cue, action: str) -> str:
+        if action == "imply":
+            return "use"
         verbs, own = self.verbs(cue), self.words[cue.first : cue.stop]
         opening = cue.first - len(verbs)
         governor = self._governor(cue, opening)
@@ -100,7 +102,7 @@ class Sentence:
                 return "stop"
             if self.has([*clause, *verbs], "condition") or ("if" in rest and action != "continue"):
                 return _WHEN_CONDITIONAL.get(action, action)
-        if action in ("start", "switch to", "continue", "resume", "home") and "discharge" in [*clause, *rest]:
+        if action in ("start", "switch to", "continue", "resume", "home", "on") and "discharge" in [*clause, *rest]:
             is_ended = "until" in rest or any(other.after == "stop" for other in self.cues)
             return action if is_ended else "discharge"
         return self._giving(own, verbs, clause) if action == "give" else action
@@ -143,7 +145,7 @@ class Sentence:
 
     def mood(self) -> str | None:
         """What the whole sentence suggests of a drug that no cue reaches, as in "Bactrim is a poor choice"."""
-        if self.has(self.words, "reaction") and not self.has(self.words, "negation"):
+        if self.has(self.words, "reaction") and not self.has(self.words, "negation") and "for" not in self.words:
             return "allergy"
         return "supposed" if self.has(self.words, "doubt") else None
 

@@ -1,16 +1,14 @@
 """The dose, route and frequency that stand around a drug's name.
 
-The text on each side is cut into parts by `lists/dosing.txt`. The parts that belong to the drug are those that run
+The text on each side is cut into parts. The parts that belong to the drug are those that run
 unbroken up to its name, as in "20 mg of IV", and those that follow it until the sentence turns to something else.
 """
 
-import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
+from clin_assets.clinical.medications.parts import Part, parts_of
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, split_words
 
 _AMOUNTS = ("unit", "count", "actuation")
 _DOSING = frozenset({"number", "route", "frequency", "as", "strength", "per", *_AMOUNTS})
@@ -19,40 +17,12 @@ _MOST_STRANGERS = 3
 _MOST_TABLETS = 4
 """More than this is the number dispensed."""
 _MOST_PUFFS = 40
-_LONGEST_ITEM_NUMBER = 9
+"""More than this is a strength, as in "Advair 500/50 puff"."""
+_HIGHEST_ITEM_NUMBER = 9
+"""A bare number up to this at the end of a sentence may number the next item of a list."""
+_NOTHING = Part("", {})
 _MONTHS = 12
 _YEARS = range(1900, 2100)
-_TIMES = {"1": "once", "2": "twice", "3": "three times", "4": "four times", "5": "five times", "6": "six times"}
-_SAME = {
-    "every 24 hours": "once daily",
-    "once weekly": "weekly",
-    "every 7 days": "weekly",
-    "every 1 hours": "every hour",
-}
-_WEIGHT = r"(?<![a-z])(?:mg|mcg|[µμu]g|g|iu|u|units|kg|m2|ml|tablets?)"
-_DIVISOR = r"(?:kg|m2|dl|ml|min|minute|h|hour|day|d|week)\b"
-_HOURS = r"\d+ ?(?:h|hours|hrs)\b(?! (?:before|after|prior|later|ago|apart))"
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        # Tokenised text has spaces in its numbers, and may have lost its slashes: "2 . 5 mg kg day".
-        (r"(?<=\d) (?:(\.)\s(?=\d)|,\s(?=\d{3} ))", r"\1"),
-        (r"^ (\d[\d.]*) (?=\d[\d.]* ?m[c]?g)", r" \1/"),
-        (rf"({_WEIGHT}) (?:(?={_DIVISOR})|(?:c )?(?={_HOURS}))", r"\1/"),
-        (r"(?<=[a-z])\.|(?<=\d)\.(?=[a-z])", ""),  # "p.o. b.i.d."
-        (r"[a-z-]+ \((\d[\d.]*)\)(?= [a-z])(?<!mg \(\d\))", r"\1"),  # "Two (2) Tablet"
-        (r"(?<=\d),(?=\d{3}(?!\d))|(?<=[1-9])\.(?=000\b)|(?<=\d) (?=000\b)", ""),  # "10,000"
-        (r"(?<=\d),(?=\d\d? ?[mgµμ])", "."),  # "2,5 mg"
-        (r"\b1 ?: ?\d{3,}", "1%"),  # Epinephrine's "1:100,000" is a strength.
-        (r"(?<![\d\w])\.(?=\d)", "0."),
-        (r"\b(?:one|1) and (?:a|one)[ -]half\b", "1.5"),
-        (r"\b(?:one[ -])?half\b(?: of)?(?: an?\b)?|½", "0.5"),
-        (r"\b(\d) 1/2\b", r"\1.5"),
-        (r"(?<![\d/.])1/2(?![\d/.])", "0.5"),
-        (r"(?<=\d)k\b", "000"),
-        (r"(\d[\d.]*) ?(?:million|mu\b|miu\b)(?: units| iu)?", lambda found: f"{_float(found[1]) * 1e6:.0f} units"),
-    )
-]
 
 
 class Dosing(NamedTuple):
@@ -73,12 +43,6 @@ class Dosing(NamedTuple):
         return self.as_needed or self.frequency not in (None, "once", "continuous")
 
 
-class _Part(NamedTuple):
-    text: str
-    roles: dict[str, str]
-    """The value in each kind that the words may be: "puffs" is an amount and a route."""
-
-
 class _Amount(NamedTuple):
     first: int
     numbers: tuple[float, ...]
@@ -88,7 +52,7 @@ class _Amount(NamedTuple):
 
 def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, precedes_drug: bool) -> Dosing:
     """`before` and `after` end at the sentence's bounds, or at another drug where `follows_drug` or `precedes_drug`."""
-    leading, trailing = _parts(before, lists), _parts(after, lists)
+    leading, trailing = parts_of(before, lists), parts_of(after, lists)
     course = _course([*leading[-2 * _MOST_STRANGERS :], *trailing])
     leading = leading[_lead_in(leading, follows_drug) :]
     if precedes_drug:
@@ -96,17 +60,14 @@ def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, pr
     own = list(_own(trailing))
     changes = [place for place, part in enumerate(own) if _replaces(own, place)]
     cut = changes[-1] + 1 if changes else 0
-    amounts = _amounts(own[cut:], bare=True), _amounts(own[:cut], bare=True), _amounts(leading, bare=False)
-    amount = _dose([amount for found in amounts for amount in found])
+    stretches = own[cut:], own[:cut], leading
+    amount = _dose([*_amounts(own[cut:], bare=True), *_amounts(own[:cut], bare=True), *_amounts(leading, bare=False)])
     parts = [*own[cut:], *own[:cut], *reversed(leading)]
     return Dosing(
         amounts=amount.numbers if amount else (),
         unit=amount.unit if amount else None,
         route=next((part.roles["route"] for part in parts if "route" in part.roles), None),
-        frequency=_split_day(own, trailing[len(own) :])
-        or _frequency(own[cut:])
-        or _frequency(own[:cut])
-        or _frequency(leading),
+        frequency=_split_day(own, trailing[len(own) :]) or next(filter(None, map(_frequency, stretches)), None),
         as_needed=any("as" in part.roles for part in parts),
         course=course,
         is_count=amount is not None and amount.kind in ("count", "actuation"),
@@ -114,53 +75,7 @@ def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, pr
     )
 
 
-@cache
-def _phrases(lists: Lists) -> Phrases[dict[str, str]]:
-    roles: dict[str, dict[str, str]] = {}
-    for head, items in lists.entries("dosing"):
-        kind, _, value = head.partition(" ")
-        for item in items:
-            roles.setdefault(" ".join(split_words(item)), {}).setdefault(kind, value)
-    return Phrases(roles)
-
-
-@cache
-def _number_words(lists: Lists) -> dict[str, str]:
-    phrases = _phrases(lists).values
-    return {word: roles["number"] for word, roles in phrases.items() if "number" in roles and word.isalpha()}
-
-
-def _float(text: str) -> float:
-    return float(text) if re.fullmatch(r"\d+(\.\d+)?", text) else 0.0
-
-
-def _parts(text: str, lists: Lists) -> list[_Part]:
-    text = text.lower()
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    words = [_number_words(lists).get(word, word) for word in split_words(text)]
-    shapes = ["0" if word[0].isdecimal() else word for word in words]
-    known = {first: (stop, roles) for first, stop, roles in _phrases(lists).find(shapes)}
-    parts, place = [], 0
-    while place < len(words):
-        stop, roles = known.get(place, (place + 1, {"number": words[place]} if shapes[place] == "0" else {}))
-        if "frequency" in roles:
-            numbers = [words[at] for at in range(place, stop) if shapes[at] == "0"]
-            roles = {**roles, "frequency": _filled(roles["frequency"], numbers)}
-        parts.append(_Part(" ".join(words[place:stop]), roles))
-        place = stop
-    return parts
-
-
-def _filled(frequency: str, numbers: Sequence[str]) -> str:
-    if frequency.startswith("0 times"):
-        frequency = frequency.replace("0 times", _TIMES.get(numbers[0], f"{numbers[0]} times"))
-    else:
-        frequency = frequency.replace("0", "{}").format(*numbers)
-    return _SAME.get(frequency, frequency)
-
-
-def _lead_in(parts: Sequence[_Part], follows_drug: bool) -> int:
+def _lead_in(parts: Sequence[Part], follows_drug: bool) -> int:
     """Where the parts begin that lead up to a drug's name, and so are not the last drug's."""
     for place in range(len(parts) - 1, -1, -1):
         roles = parts[place].roles
@@ -177,13 +92,13 @@ def _lead_in(parts: Sequence[_Part], follows_drug: bool) -> int:
     return amounts[-1].first if amounts and parts[-1].text == "of" else len(parts)
 
 
-def _own(parts: Sequence[_Part]) -> Iterator[_Part]:
+def _own(parts: Sequence[Part]) -> Iterator[Part]:
     """The parts after a name that still speak of its drug."""
     strangers = 0
     seen: set[str] = set()
     for place, part in enumerate(parts):
         roles = part.roles
-        following = next((one for one in parts[place + 1 :] if one.roles.keys() != {"filler"}), _Part("", {}))
+        following = next((one for one in parts[place + 1 :] if one.roles.keys() != {"filler"}), _NOTHING)
         if "end" in roles or part.text in (";", ".") or ("limit" in roles and "number" in seen):
             return
         if "separator" in roles:
@@ -209,24 +124,24 @@ def _own(parts: Sequence[_Part]) -> Iterator[_Part]:
         elif roles.get("frequency") == "once" and not following.roles and following.text.isalpha():
             return  # "once she is eating"
         elif strangers and parts[place - 1].roles.keys() <= {"filler"} and "route" in roles:
-            part = _Part(part.text, {})  # "nystatin for oral thrush"
+            part = Part(part.text, {})  # "nystatin for oral thrush"
         seen.update(roles)
         yield part
 
 
-def _replaces(parts: Sequence[_Part], place: int) -> bool:
+def _replaces(parts: Sequence[Part], place: int) -> bool:
     """Whether a new dose begins after this part, as in "from 10 mg to 20 mg" but not in "1 to 2 tablets"."""
     if "instead" not in parts[place].roles:
         return False
     in_range = place > 0 and "number" in parts[place - 1].roles and (place < 2 or "from" not in parts[place - 2].roles)
-    following = next((part for part in parts[place + 1 :] if "filler" not in part.roles), _Part("", {}))
+    following = next((part for part in parts[place + 1 :] if "filler" not in part.roles), _NOTHING)
     return not (in_range and parts[place].text == "to") and not _DOSING.isdisjoint(following.roles)
 
 
-def _amounts(parts: Sequence[_Part], bare: bool) -> list[_Amount]:
+def _amounts(parts: Sequence[Part], bare: bool) -> list[_Amount]:
     """Each run of numbers with its unit. With `bare`, a number that opens the parts needs none, as in "Lasix 80 IV"."""
     found, place = [], 0
-    padded = [*parts, *3 * [_Part("", {})]]
+    padded = [*parts, *3 * [_NOTHING]]
     while place < len(parts):
         if "number" not in parts[place].roles:
             place += 1
@@ -263,7 +178,7 @@ def _amounts(parts: Sequence[_Part], bare: bool) -> list[_Amount]:
     return found
 
 
-def _is_bare_dose(before: Sequence[_Part], numbers: Sequence[float], following: _Part) -> bool:
+def _is_bare_dose(before: Sequence[Part], numbers: Sequence[float], following: Part) -> bool:
     if not all("filler" in part.roles or "from" in part.roles for part in before) or len(numbers) > 2:
         return False
     if len(numbers) == 2 and before and before[-1].text == "(" and numbers[0] <= _MONTHS:
@@ -273,7 +188,7 @@ def _is_bare_dose(before: Sequence[_Part], numbers: Sequence[float], following: 
     if not {"route", "frequency", "as"}.isdisjoint(following.roles) or "number" in following.roles:
         return True
     is_closed = following.text in ("", "x", "for") or "separator" in following.roles
-    return is_closed and numbers[0] not in _YEARS and (bool(following.text) or numbers[0] > _LONGEST_ITEM_NUMBER)
+    return is_closed and numbers[0] not in _YEARS and (bool(following.text) or numbers[0] > _HIGHEST_ITEM_NUMBER)
 
 
 def _dose(amounts: Sequence[_Amount]) -> _Amount | None:
@@ -287,13 +202,13 @@ def _dose(amounts: Sequence[_Amount]) -> _Amount | None:
     return weight or count
 
 
-def _frequency(parts: Sequence[_Part]) -> str | None:
+def _frequency(parts: Sequence[Part]) -> str | None:
     """The first, unless it only says that the dose is a day's, as in "3 g/day every 8 hours" and "daily at bedtime"."""
     found = [part.roles["frequency"] for part in parts if "frequency" in part.roles]
     return found[1] if found[1:] and found[0] in ("once daily", "once") else next(iter(found), None)
 
 
-def _split_day(own: Sequence[_Part], rest: Sequence[_Part]) -> str | None:
+def _split_day(own: Sequence[Part], rest: Sequence[Part]) -> str | None:
     """ "40 mg in the morning and 20 mg at night" is twice daily."""
     if not (own and rest[2:] and rest[0].text == "and" and "number" in rest[1].roles):
         return None
@@ -301,7 +216,7 @@ def _split_day(own: Sequence[_Part], rest: Sequence[_Part]) -> str | None:
     return "twice daily" if len(times) == 2 else None
 
 
-def _course(parts: Sequence[_Part]) -> str | None:
+def _course(parts: Sequence[Part]) -> str | None:
     for place, part in enumerate(parts):
         if "long" in part.roles:
             return "long"

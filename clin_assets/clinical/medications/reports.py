@@ -120,6 +120,7 @@ class Encounter:
         is_dated = has_year or self._says("earlier", words) or (is_treatment and note.tense(start, end) in _BEFORE_NOW)
         is_ordered = not {"give", "start"}.isdisjoint(named.actions) and not is_dated
         is_here = not known["here"].isdisjoint(words) or (is_ordered and self._arrival(section) < drug.first)
+        is_here = is_here and not self._says("not here", words)
         is_bedside = not known["bedside"].isdisjoint(kinds) and known["not bedside"].isdisjoint(kinds)
         return Report(
             named=named,
@@ -184,9 +185,13 @@ class Encounter:
             is_over = report.is_course or report.is_bedside or report.is_earlier or report.is_here
             action = "give" if is_over or report.section == "hospital_course" else "on"
         if action == "respond":
-            action = "on" if report.is_history and not (report.is_course or report.is_earlier) else "give"
+            action = (
+                "on" if report.is_history and not (report.is_course or report.is_earlier or self.is_stay) else "give"
+            )
         if action == "give":
             return self._giving(report)
+        if action == "culture" and "antimicrobial" not in report.kinds:
+            return "past"  # "atrial flutter resistant to diltiazem"
         if action == "advise":
             return "consider" if report.is_history else "start"
         if action == "finish":
@@ -197,7 +202,8 @@ class Encounter:
             report.is_earlier or (report.is_history and report.is_past_tense and not self.is_stay)
         ):
             return "past" if report.is_earlier else "took"
-        if action == "home" and report.section == "hospital_course" and (report.is_bedside or report.is_course):
+        is_of_ward = report.is_bedside or (report.is_course and report.section == "hospital_course")
+        if action == "home" and is_of_ward and report.section not in HISTORY + HOME_LISTS:
             return "on"  # "He was on IV Rocephin."
         if action == "on" and report.is_earlier and (report.is_course or report.is_past_tense):
             return "past"

@@ -104,7 +104,7 @@ def _status(state: str, report: Report, is_from_home: bool, encounter: Encounter
     if state == "prescribed":
         return "taking"
     if state == "stopped":
-        return "given" if report.is_bedside and not is_from_home and encounter.is_stay else "stopped"
+        return "given" if report.is_bedside and not (is_from_home or report.is_history) else "stopped"
     if state == "given":
         is_of_encounter = encounter.is_stay or report.is_bedside or report.is_here
         is_of_encounter |= "antimicrobial" in report.kinds and report.section not in HISTORY

@@ -1,0 +1,377 @@
+import random
+
+import pytest
+
+from clin_assets.clinical.reading import read
+
+NOT_TAKEN = {
+    "Would avoid NSAIDs, including ibuprofen and naproxen, given CKD.": "not_taken ibuprofen, naproxen",
+    "She declined tamoxifen.": "not_taken tamoxifen",
+    "tPA was not given as he was outside the window.": "not_taken alteplase",
+    "If the rash does not clear, we could try ketoconazole.": "not_taken ketoconazole",
+    "Could consider adding spironolactone as an outpatient.": "not_taken spironolactone",
+    "Metformin is contraindicated with her renal function.": "not_taken metformin",
+    "No aspirin or ibuprofen for two weeks.": "not_taken aspirin, ibuprofen",
+    "Her husband takes Coumadin.": "not_taken warfarin",
+    "He has never been on insulin.": "not_taken insulin",
+    "Anticoagulation with warfarin was felt to be too risky given falls.": "not_taken warfarin",
+    "He may be a candidate for Entresto in the future.": "not_taken sacubitril, valsartan",
+    "She was offered Zofran but refused.": "not_taken ondansetron",
+    "Options going forward would be methotrexate or leflunomide.": "not_taken methotrexate, leflunomide",
+    "Should symptoms persist, a trial of gabapentin would be reasonable.": "not_taken gabapentin",
+    "Klebsiella: ampicillin R, cefazolin S, ciprofloxacin S.": "not_taken ampicillin, cefazolin, ciprofloxacin",
+    "Sensitivities showed resistance to levofloxacin and susceptibility to meropenem.": "not_taken levofloxacin, meropenem",
+    "I am reluctant to put him on Coumadin.": "not_taken warfarin",
+    "She wonders whether Ozempic would help.": "not_taken semaglutide",
+    "Bactrim is a poor choice with her hyperkalemia.": "not_taken sulfamethoxazole, trimethoprim",
+    "We will hold off on starting Aricept.": "not_taken donepezil",
+    "Denies use of Viagra.": "not_taken sildenafil",
+    "Amiodarone could be used if the arrhythmia recurs.": "not_taken amiodarone",
+    "Cannot take ibuprofen because of ulcers.": "not_taken ibuprofen",
+    "Metoprolol was never started because of bradycardia.": "not_taken metoprolol",
+    "Continue atorvastatin; consider ezetimibe.": "taking atorvastatin; not_taken ezetimibe",
+    "She takes omeprazole to prevent ulcers and avoids ibuprofen.": "taking omeprazole; not_taken ibuprofen",
+    "Blood cultures grew MSSA sensitive to oxacillin and he was switched to nafcillin.": "not_taken oxacillin; taking nafcillin",
+    "The organism was resistant to cipro, so she received ertapenem.": "not_taken ciprofloxacin; given ertapenem",
+}
+TAKEN = {
+    "No bleeding on apixaban.": "taking apixaban",
+    "Pain did not improve with Tylenol, so she was given morphine.": "given acetaminophen, morphine",
+    "Do not drive while taking oxycodone.": "taking oxycodone",
+    "He denies missing any doses of Keppra.": "taking levetiracetam",
+    "If you have chest pain, take nitroglycerin.": "taking nitroglycerin",
+    "She has had no side effects from sertraline.": "taking sertraline",
+    "We considered stopping the warfarin but decided to continue it.": "taking warfarin",
+    "Continue metoprolol, hold for HR < 55.": "taking metoprolol",
+    "Never stop Plavix without talking to your cardiologist.": "taking clopidogrel",
+    "No chest pain since starting Imdur.": "taking isosorbide mononitrate",
+    "Unable to sleep without her Ambien.": "taking zolpidem",
+    "Avoid alcohol while on Flagyl.": "taking metronidazole",
+    "We discussed the side effects of Fosamax and she agreed to start it.": "taking alendronate",
+    "There is no need to stop aspirin before the procedure.": "taking aspirin",
+    "Takes Pepcid to avoid heartburn.": "taking famotidine",
+    "Not well controlled on metformin alone.": "taking metformin",
+    "No relief from the nitroglycerin given by EMS.": "given nitroglycerin",
+    "Will consider increasing her Lantus.": "taking insulin glargine",
+    "We did not discontinue her tacrolimus.": "taking tacrolimus",
+}
+CHANGED = {
+    "Lisinopril was held for AKI.": "stopped lisinopril",
+    "Home amlodipine was continued and HCTZ was stopped.": "taking amlodipine; stopped hydrochlorothiazide",
+    "Warfarin was switched to apixaban.": "stopped warfarin; taking apixaban",
+    "We stopped her glipizide and started Januvia.": "stopped glipizide; taking sitagliptin",
+    "She was treated with ceftriaxone and transitioned to cefpodoxime at discharge.": "given ceftriaxone; taking cefpodoxime",
+    "He completed a 7-day course of Zosyn in the hospital.": "given piperacillin, tazobactam",
+    "Aspirin was held for the procedure and resumed on POD 2.": "taking aspirin",
+    "Restart Xarelto in one week.": "stopped rivaroxaban",
+    "Lasix was changed to torsemide 20 mg daily.": "stopped furosemide; taking torsemide",
+    "Lasix was changed to 40 mg twice a day.": "taking furosemide",
+    "She received chemotherapy with cisplatin in 2009.": "stopped cisplatin",
+    "Atenolol was replaced by carvedilol.": "stopped atenolol; taking carvedilol",
+    "He failed methotrexate and Humira and is now on Enbrel.": "stopped methotrexate, adalimumab; taking etanercept",
+    "He used to take Prozac.": "stopped fluoxetine",
+    "Developed a cough on enalapril in 2012.": "stopped enalapril",
+    "His Coreg remains on hold.": "stopped carvedilol",
+    "Vancomycin and cefepime were started and later narrowed to cefazolin.": "given vancomycin, cefepime, cefazolin",
+    "He has been off Plavix since March.": "stopped clopidogrel",
+    "Losartan, which had been held, was restarted.": "taking losartan",
+    "Effexor was substituted for Zoloft.": "taking venlafaxine; stopped sertraline",
+    "We will change Zoloft to Effexor.": "stopped sertraline; taking venlafaxine",
+    "He was weaned off Levophed on day 2.": "given norepinephrine",
+    "Metoprolol was stopped because of bradycardia. It was not restarted.": "stopped metoprolol",
+    "Digoxin was held initially. It was resumed the next day.": "taking digoxin",
+    "Formerly on Depakote, currently on Keppra.": "stopped valproate; taking levetiracetam",
+    "She was bridged with heparin and left on warfarin.": "given heparin; taking warfarin",
+    "Keep taking your Lipitor. Do not restart the Aldactone.": "taking atorvastatin; stopped spironolactone",
+    "Ibuprofen was felt to be the culprit and was stopped.": "stopped ibuprofen",
+    "Given a script for Norco.": "taking acetaminophen, hydrocodone",
+    "Hydralazine-induced lupus in 2001.": "stopped hydralazine",
+}
+ALLERGIES = {
+    "Allergic to penicillin, so he was given clindamycin.": "allergy penicillin; given clindamycin",
+    "PCN allergy. Takes Lipitor.": "allergy penicillin; taking atorvastatin",
+    "He got hives from amoxicillin as a child.": "allergy amoxicillin",
+    "Stevens-Johnson syndrome after lamotrigine.": "allergy lamotrigine",
+    "Morphine gives him hives.": "allergy morphine",
+    "Despite his penicillin allergy he tolerated ceftriaxone.": "allergy penicillin; given ceftriaxone",
+    "Hives resolved with Benadryl.": "given diphenhydramine",
+    "Given her allergy to sulfa, we used doxycycline.": "given doxycycline",
+}
+SHORTHAND = {
+    "Loaded with amio and dig.": "given amiodarone, digoxin",
+    "Potassium and magnesium were repleted.": "given potassium, magnesium",
+    "Received amp and gent for 48 hours.": "given ampicillin, gentamicin",
+    "Rate controlled with a dilt gtt.": "given diltiazem",
+    "Given 1 amp of D50 and calcium gluconate.": "given dextrose, calcium gluconate",
+    "Takes metoprolal and lisinipril.": "taking metoprolol, lisinopril",
+    "Epi x3 was given during the code.": "given epinephrine",
+    "She is on iron and B12 for anemia.": "taking iron, cyanocobalamin",
+    "Given IV iron.": "given iron",
+    "Started on a bicarb drip.": "given sodium bicarbonate",
+    "Intubated with etomidate and roc, sedated with fent/midaz.": "given etomidate, rocuronium, fentanyl, midazolam",
+    "Got 1L NS and 1 g CTX.": "given sodium chloride, ceftriaxone",
+    "Home meds: HCTZ, ASA, MVI, KCl.": "taking hydrochlorothiazide, aspirin, multivitamin, potassium chloride",
+    "SVT terminated with adenosine.": "given adenosine",
+    "Nicotine patch was provided.": "taking nicotine",
+    "Started on tacro, MMF and pred.": "taking tacrolimus, mycophenolate, prednisone",
+    "Got a dose of IV mag.": "given magnesium",
+    "Started on hep gtt.": "given heparin",
+    "Pt on dex taper and Keppra ppx.": "taking dexamethasone, levetiracetam",
+    "Induction with carbo/taxol.": "given carboplatin, paclitaxel",
+    "She got lorazapam and halperidol for agitation.": "given lorazepam, haloperidol",
+}
+DOSES = {
+    "Gabapentin 300 mg TID, increase to 600 mg TID.": "600 mg three times daily",
+    "Insulin glargine 22 units subcutaneously at bedtime.": "22 units subcutaneous at bedtime",
+    "Vitamin D 50,000 units weekly.": "50000 units weekly",
+    "Takes 81 mg of aspirin every morning.": "81 mg once daily",
+    "Lovenox 1 mg/kg SC q12h.": "1 mg/kg subcutaneous every 12 hours",
+    "Latanoprost 0.005% 1 DROP BOTH EYES QHS": "1 drops ophthalmic at bedtime",
+    "Prednisone was tapered from 40 to 20 mg daily.": "20 mg once daily",
+    "Decrease metoprolol to 12.5 mg b.i.d. from 25 mg b.i.d.": "12.5 mg twice daily",
+    "Versed 2 mg and 50 mcg fentanyl IV.": "2 mg; 50 mcg intravenous",
+    "Amoxicillin 400 mg/5 mL, 5 mL by mouth two times a day for 10 days.": "5 mL oral twice daily",
+    "Sacubitril-Valsartan (24mg-26mg) 1 TAB PO BID": "24 mg oral twice daily; 26 mg oral twice daily",
+    "Ozempic 0.5 mg injected once weekly.": "0.5 mg weekly",
+    "Synthroid .125 mg daily, KCl 20 mEq BID.": "0.125 mg once daily; 20 mEq twice daily",
+    "He takes metformin 500 mg two tablets twice daily with meals.": "1000 mg twice daily",
+    "Zofran 4 mg IV every eight hours as needed for nausea.": "4 mg intravenous every 8 hours PRN",
+    "Atorvastatin 80 mg nightly.": "80 mg at bedtime",
+    "Alendronate 70 mg every Sunday.": "70 mg weekly",
+    "Nitroglycerin 0.4 mg under the tongue as needed for chest pain.": "0.4 mg sublingual PRN",
+    "B12 1,000 mcg IM monthly.": "1000 mcg intramuscular monthly",
+    "Her Lantus dose was lowered from 30 units to 24 units at night.": "24 units at bedtime",
+    "Vancomycin 1.25 g IV q12h through 3/14.": "1.25 g intravenous every 12 hours",
+    "She was given two puffs of albuterol.": "2 puffs inhaled",
+    "Hydrocortisone 1% cream applied to the arms twice daily.": "topical twice daily",
+    "Keflex 500mg QID x7d.": "500 mg four times daily",
+    "Take ibuprofen 600 mg every 6 hours and Tylenol 1000 mg every 8 hours if needed.": "600 mg every 6 hours; 1000 mg every 8 hours PRN",
+    "Eliquis five milligrams twice a day.": "5 mg twice daily",
+    "Lactulose 30 mL PO TID, titrate to 3 BMs.": "30 mL oral three times daily",
+    "He takes half a tablet of atenolol 50 mg daily.": "25 mg once daily",
+    "We doubled the Lasix to 80 mg daily.": "80 mg once daily",
+    "Furosemide 40 mg in the morning and 20 mg in the evening.": "40 mg twice daily",
+    "Lisinopril (Zestril) 10 mg tablet. Take 1 tablet by mouth daily.": "10 mg oral once daily",
+    "Amlodipine, 5 mg, by mouth, once daily.": "5 mg oral once daily",
+    "Prednisone 10 mg every other day.": "10 mg every other day",
+    "Carvedilol 6.25 mg orally twice per day.": "6.25 mg oral twice daily",
+    "Tramadol 50 mg q6h prn.": "50 mg every 6 hours PRN",
+    "Heparin 5,000 units subcutaneously every 8 hours.": "5000 units subcutaneous every 8 hours",
+    "He was started on 0.4 mg of tamsulosin at night.": "0.4 mg at bedtime",
+    "Flovent 110 mcg 2 puffs BID.": "2 puffs inhaled twice daily",
+    "Reduce gabapentin from 600 mg three times a day to 300 mg at bedtime.": "300 mg at bedtime",
+    "Humira 40 mg subcutaneous every 2 weeks.": "40 mg subcutaneous every 2 weeks",
+    "Levothyroxine was raised to 100 micrograms each morning.": "100 mcg once daily",
+    "A 500-mg dose of azithromycin was given intravenously.": "500 mg intravenous",
+    "K-Dur 20 mEq, two tablets daily.": "40 mEq once daily",
+    "Fentanyl patch 25 mcg/hr q72h.": "25 mcg/hour transdermal every 72 hours",
+    "She takes Lasix, which was recently increased to 60 mg twice daily.": "60 mg twice daily",
+    "Prednisone 5 mg daily (previously 10 mg).": "5 mg once daily",
+    "Tylenol as needed.": "PRN",
+    "Continue warfarin 5 mg daily, goal INR 2-3.": "5 mg once daily",
+    "Colace 100 mg twice daily while taking oxycodone 5 mg every four hours as needed.": "100 mg twice daily; 5 mg every 4 hours PRN",
+}
+LOOK_ALIKES = [
+    "ASA 3, Mallampati II.",
+    "Vitamin D level was 12 and B12 was normal.",
+    "Iron studies, folate and B12 were sent.",
+    "Low potassium diet; calcium 9.1, albumin 3.0.",
+    "Urine tox positive for oxycodone and cocaine.",
+    "Digoxin level was undetectable.",
+    "He was given a low sodium diet.",
+    "CT shows NPH.",
+    "Testosterone level 210, estradiol normal.",
+    "Sodium improved to 134 and potassium was 4.",
+    "Calcium score of 400.",
+    "Dr. Allegra saw the patient in Soma clinic.",
+    "He works with iron and drinks caffeine.",
+    "Insulin resistance and vitamin D deficiency.",
+    "Adenosine deaminase was normal.",
+    "Plan B is surgery.",
+    "Albumin 2.1, prealbumin 9.",
+    "Ferritin and iron were low.",
+    "Lithium level 0.8.",
+    "5-year history of cocaine use.",
+    "Magnesium was 1.4 on admission.",
+    "Estrogen receptor positive, progesterone receptor negative.",
+    "ASA physical status 2.",
+    "Dig into the records.",
+]
+
+SUMMARY = """Allergies:
+Penicillins / Percocet
+
+History of Present Illness:
+___ with AF on warfarin. Her PCP gave her azithromycin.
+
+In the ED, patient was given:
+___ 14:02 IV Furosemide 80 mg
+
+Pertinent Results:
+___ 06:00AM BLOOD Calcium-8.9 Vanco-15.2
+CEFAZOLIN-------------   <=4 S
+
+Brief Hospital Course:
+# AF: Warfarin was held and she was bridged with heparin.
+# HF: Spironolactone was deferred given hyperkalemia.
+
+Medications on Admission:
+1. Warfarin 4 mg PO DAILY16
+2. Metoprolol Succinate XL 50 mg PO DAILY
+3. Losartan Potassium 50 mg PO DAILY
+4. Ferrous Sulfate 325 mg PO DAILY
+
+Discharge Medications:
+1.  Apixaban 2.5 mg PO BID
+RX *apixaban [Eliquis] 5 mg 0.5 tablet(s) by mouth twice a day
+Disp #*60 Tablet Refills:*0
+2.  Metoprolol Succinate XL 100 mg PO DAILY
+3.  Acetaminophen 325 mg Tablet Sig: Two (2) Tablet PO Q6H (every
+6 hours) as needed for pain. Do not take with ibuprofen.
+4.  Humalog 4 Units Breakfast
+Humalog 4 Units Lunch
+Humalog 4 Units Dinner
+5.  HELD- Losartan Potassium 50 mg PO DAILY  This medication was
+held. Do not restart Losartan Potassium until labs are checked
+"""
+
+
+@pytest.fixture(scope="module")
+def medications(vocabulary):
+    return lambda text: {medication.name: medication for medication in read(text, vocabulary).medications}
+
+
+def statuses(found):
+    names = {}
+    for medication in found.values():
+        names.setdefault(medication.status, []).append(medication.name)
+    return "; ".join(f"{status} {', '.join(own)}" for status, own in names.items())
+
+
+def dosing(medication):
+    dose = None if medication.dose is None else f"{medication.dose:g}"
+    parts = dose, medication.unit, medication.route, medication.frequency, medication.as_needed and "PRN"
+    return " ".join(filter(None, parts))
+
+
+@pytest.mark.parametrize(("text", "expected"), NOT_TAKEN.items())
+def test_a_drug_that_is_only_weighed_or_refused_is_not_taken(medications, text, expected):
+    assert statuses(medications(text)) == expected
+
+
+@pytest.mark.parametrize(("text", "expected"), TAKEN.items())
+def test_a_denial_or_a_condition_nearby_leaves_a_drug_taken(medications, text, expected):
+    assert statuses(medications(text)) == expected
+
+
+@pytest.mark.parametrize(("text", "expected"), CHANGED.items())
+def test_the_last_thing_done_with_a_drug_counts(medications, text, expected):
+    assert statuses(medications(text)) == expected
+
+
+@pytest.mark.parametrize(("text", "expected"), ALLERGIES.items())
+def test_an_allergy_is_told_from_its_treatment(medications, text, expected):
+    assert statuses(medications(text)) == expected
+
+
+@pytest.mark.parametrize(("text", "expected"), SHORTHAND.items())
+def test_shorthand_minerals_and_misspellings_are_found(medications, text, expected):
+    assert statuses(medications(text)) == expected
+
+
+@pytest.mark.parametrize("text", LOOK_ALIKES)
+def test_a_result_or_a_look_alike_is_no_medication(medications, text):
+    assert medications(text) == {}
+
+
+@pytest.mark.parametrize(("text", "expected"), DOSES.items())
+def test_a_dose_is_the_amount_taken_at_one_time(medications, text, expected):
+    assert "; ".join(map(dosing, medications(text).values())) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Percocet 5/325 mg q6h", {"oxycodone": "5 mg every 6 hours", "acetaminophen": "325 mg every 6 hours"}),
+        ("Augmentin 875 mg BID", {"amoxicillin": "875 mg twice daily", "clavulanate": "twice daily"}),
+        ("On bisoprolol 2 . 5 mg 12 h .", {"bisoprolol": "2.5 mg every 12 hours"}),
+        ("Injected 10 cc of 1% lidocaine with 1:100,000 epinephrine.", {"lidocaine": "10 mL", "epinephrine": ""}),
+        ("Lasix was held as creatinine rose to 2.1 mg/dL.", {"furosemide": ""}),
+        ("Got Lasix 80 mg IV. Will go home on Lasix.", {"furosemide": ""}),
+    ],
+)
+def test_a_number_goes_to_its_own_drug(medications, text, expected):
+    assert {name: dosing(medication) for name, medication in medications(text).items()} == expected
+
+
+def test_a_discharge_summary_is_settled_by_its_list(medications):
+    assert {name: (found.status, dosing(found)) for name, found in medications(SUMMARY).items()} == {
+        "penicillin": ("allergy", ""),
+        "oxycodone": ("allergy", ""),
+        "acetaminophen": ("taking", "650 mg oral every 6 hours PRN"),
+        "warfarin": ("stopped", "4 mg oral once daily"),
+        "azithromycin": ("stopped", ""),
+        "furosemide": ("given", "80 mg intravenous"),
+        "cefazolin": ("not_taken", ""),
+        "heparin": ("given", ""),
+        "spironolactone": ("not_taken", ""),
+        "metoprolol": ("taking", "100 mg oral once daily"),
+        "losartan": ("stopped", "50 mg oral once daily"),
+        "ferrous sulfate": ("stopped", "325 mg oral once daily"),
+        "apixaban": ("taking", "2.5 mg oral twice daily"),
+        "ibuprofen": ("not_taken", ""),
+        "insulin lispro": ("taking", "4 units three times daily"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("HOSPITAL COURSE: She was given Augmentin.", "given"),
+        ("HPI: She was given Augmentin.\nPLAN: Rest.", "stopped"),
+        ("HPI: Sore ear.\nPLAN: She was given Augmentin.", "taking"),
+        ("HOME MEDICATIONS: Augmentin.\nDISCHARGE MEDICATIONS: Resume home medications, and Colace.", "taking"),
+        ("Please stop taking:\n- Augmentin\n\nPlease start:\n- Keflex", "stopped"),
+        ("She takes Augmentin. Antibiotics were stopped.", "stopped"),
+        ("MEDICATIONS: Augmentin.,DRUG ALLERGIES: None.", "taking"),
+    ],
+)
+def test_the_same_words_count_by_their_place(medications, text, expected):
+    assert medications(text)["amoxicillin"].status == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("She takes warfarin.", True),
+        ("On chronic Bactrim prophylaxis.", True),
+        ("Discharged on Keflex 500 mg QID.", False),
+        ("Prednisone 40 mg daily for 5 days.", False),
+        ("Ibuprofen as needed.", False),
+        ("Warfarin was stopped.", False),
+    ],
+)
+def test_a_short_course_is_not_long_term(medications, text, expected):
+    assert {found.long_term for found in medications(text).values()} == {expected}
+
+
+def test_a_drugs_mentions_agree_with_its_status(vocabulary):
+    mentions = read(SUMMARY, vocabulary).drugs
+    said = {
+        name: {(one.assertion, one.time) for one in mentions if one.name == name} for name in ("warfarin", "apixaban")
+    }
+    assert said == {"warfarin": {("present", "past")}, "apixaban": {("present", "current")}}
+    assert next(one for one in mentions if one.name == "metoprolol").wider == {"beta blocker", "antihypertensive"}
+
+
+def test_any_run_of_words_gives_rows_that_quote_the_note(vocabulary):
+    words = [*SUMMARY.split(" "), *" ".join([*CHANGED, *DOSES, *NOT_TAKEN]).split(), "\n", ":", "/", "(", "٣", "²"]
+    chance = random.Random(7)
+    for _ in range(400):
+        text = " ".join(chance.choices(words, k=chance.choice([1, 3, 12, 40, 300])))
+        reading = read(text, vocabulary)
+        assert sorted(found.name for found in reading.medications) == sorted({one.name for one in reading.drugs})
+        for found in reading.medications:
+            assert text[found.mention.start : found.mention.end] == found.mention.text
+            is_current = (found.mention.assertion, found.mention.time) == ("present", "current")
+            assert is_current == (found.status in ("taking", "given"))
