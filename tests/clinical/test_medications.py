@@ -20,7 +20,9 @@ NOT_TAKEN = {
     "Options going forward would be methotrexate or leflunomide.": "not_taken methotrexate, leflunomide",
     "Should symptoms persist, a trial of gabapentin would be reasonable.": "not_taken gabapentin",
     "Klebsiella: ampicillin R, cefazolin S, ciprofloxacin S.": "not_taken ampicillin, cefazolin, ciprofloxacin",
-    "Sensitivities showed resistance to levofloxacin and susceptibility to meropenem.": "not_taken levofloxacin, meropenem",
+    "Sensitivities showed resistance to levofloxacin and susceptibility to meropenem.": (
+        "not_taken levofloxacin, meropenem"
+    ),
     "I am reluctant to put him on Coumadin.": "not_taken warfarin",
     "She wonders whether Ozempic would help.": "not_taken semaglutide",
     "Bactrim is a poor choice with her hyperkalemia.": "not_taken sulfamethoxazole, trimethoprim",
@@ -31,7 +33,9 @@ NOT_TAKEN = {
     "Metoprolol was never started because of bradycardia.": "not_taken metoprolol",
     "Continue atorvastatin; consider ezetimibe.": "taking atorvastatin; not_taken ezetimibe",
     "She takes omeprazole to prevent ulcers and avoids ibuprofen.": "taking omeprazole; not_taken ibuprofen",
-    "Blood cultures grew MSSA sensitive to oxacillin and he was switched to nafcillin.": "not_taken oxacillin; taking nafcillin",
+    "Blood cultures grew MSSA sensitive to oxacillin and he was switched to nafcillin.": (
+        "not_taken oxacillin; taking nafcillin"
+    ),
     "The organism was resistant to cipro, so she received ertapenem.": "not_taken ciprofloxacin; given ertapenem",
 }
 TAKEN = {
@@ -60,7 +64,9 @@ CHANGED = {
     "Home amlodipine was continued and HCTZ was stopped.": "taking amlodipine; stopped hydrochlorothiazide",
     "Warfarin was switched to apixaban.": "stopped warfarin; taking apixaban",
     "We stopped her glipizide and started Januvia.": "stopped glipizide; taking sitagliptin",
-    "She was treated with ceftriaxone and transitioned to cefpodoxime at discharge.": "given ceftriaxone; taking cefpodoxime",
+    "She was treated with ceftriaxone and transitioned to cefpodoxime at discharge.": (
+        "given ceftriaxone; taking cefpodoxime"
+    ),
     "He completed a 7-day course of Zosyn in the hospital.": "given piperacillin, tazobactam",
     "Aspirin was held for the procedure and resumed on POD 2.": "taking aspirin",
     "Restart Xarelto in one week.": "stopped rivaroxaban",
@@ -145,7 +151,9 @@ DOSES = {
     "She was given two puffs of albuterol.": "2 puffs inhaled",
     "Hydrocortisone 1% cream applied to the arms twice daily.": "topical twice daily",
     "Keflex 500mg QID x7d.": "500 mg four times daily",
-    "Take ibuprofen 600 mg every 6 hours and Tylenol 1000 mg every 8 hours if needed.": "600 mg every 6 hours; 1000 mg every 8 hours PRN",
+    "Take ibuprofen 600 mg every 6 hours and Tylenol 1000 mg every 8 hours if needed.": (
+        "600 mg every 6 hours; 1000 mg every 8 hours PRN"
+    ),
     "Eliquis five milligrams twice a day.": "5 mg twice daily",
     "Lactulose 30 mL PO TID, titrate to 3 BMs.": "30 mL oral three times daily",
     "He takes half a tablet of atenolol 50 mg daily.": "25 mg once daily",
@@ -169,7 +177,9 @@ DOSES = {
     "Prednisone 5 mg daily (previously 10 mg).": "5 mg once daily",
     "Tylenol as needed.": "PRN",
     "Continue warfarin 5 mg daily, goal INR 2-3.": "5 mg once daily",
-    "Colace 100 mg twice daily while taking oxycodone 5 mg every four hours as needed.": "100 mg twice daily; 5 mg every 4 hours PRN",
+    "Colace 100 mg twice daily while taking oxycodone 5 mg every four hours as needed.": (
+        "100 mg twice daily; 5 mg every 4 hours PRN"
+    ),
 }
 LOOK_ALIKES = [
     "ASA 3, Mallampati II.",
