@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from clin_assets.core.files import atomic, fingerprint
 from clin_assets.core.models import EmbedderSettings
 from clin_assets.ml.embedder_runtime import CompiledEncoder, Vectors
-from clin_assets.ml.hub import loadable_folder, model_identity
+from clin_assets.ml.hub import folder_here, loadable_folder, model_identity
 from clin_assets.ml.store import Store
 
 __all__ = ["Embedder", "Vectors"]
@@ -49,8 +49,16 @@ class Embedder:
         vectors = np.concatenate([encode(distinct[start : start + BLOCK]) for start in range(0, len(distinct), BLOCK)])
         return vectors if len(distinct) == len(order) else vectors[order]
 
+    @property
+    def has_kept_vectors(self) -> bool:
+        return bool(folder_here(self.settings.name)) and self._store.file.exists()
+
+    @property
+    def _store(self) -> Store:
+        return Store(self.cache / "vectors" / f"{self.identity}.sqlite")
+
     def _kept(self, texts: Sequence[str]) -> Vectors:
-        store = Store(self.cache / "vectors" / f"{self.identity}.sqlite")
+        store = self._store
         keys = [xxhash.xxh3_128_hexdigest(text.encode(errors="replace")) for text in texts]
         found = store.get(keys)
         if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:

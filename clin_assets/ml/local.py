@@ -15,6 +15,7 @@ from clin_assets.ml import attention, resident
 from clin_assets.ml.calls import Deliver, Message, Reply, Request, Usage, common_length
 from clin_assets.ml.causal import CausalLM
 from clin_assets.ml.grammar import Draft, Grammars
+from clin_assets.ml.sizes import cached_values
 
 CPU_MEMORY = 2 << 30
 """Bytes for a batch's keys and values on the CPU. A GPU gives half of what it has free."""
@@ -96,12 +97,7 @@ class _Decoder:
 
     def _rows_that_fit(self, length: int) -> int:
         model = self.lm.model
-        config = model.config.get_text_config()
-        heads = getattr(config, "num_attention_heads", 1)
-        width = (getattr(config, "num_key_value_heads", None) or heads) * (
-            getattr(config, "head_dim", None) or config.hidden_size // heads
-        )
-        row_bytes = 2 * config.num_hidden_layers * width * model.dtype.itemsize * length
+        row_bytes = cached_values(model.config.get_text_config()) * model.dtype.itemsize * length
         if model.device.type == "cuda":
             torch.cuda.empty_cache()
         room = torch.cuda.mem_get_info(model.device)[0] // 2 if model.device.type == "cuda" else CPU_MEMORY

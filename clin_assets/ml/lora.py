@@ -18,6 +18,7 @@ from clin_assets.core.errors import UserError
 from clin_assets.core.files import atomic, fingerprint
 from clin_assets.ml.adapters import ARRAYS, HISTORY
 from clin_assets.ml.causal import CausalLM, load_pretrained
+from clin_assets.ml.sizes import attention_projections
 
 WEIGHTS, CONFIG, BASE = "adapter_model.safetensors", "adapter_config.json", "base_model.json"
 SAMPLED_WEIGHTS = 256
@@ -32,11 +33,7 @@ class Lora:
 
 def attach(lm: CausalLM, lora: Lora, seed: int = 42) -> list[torch.nn.Parameter]:
     """Add a new adapter to the attention projections, in place, and return its parameters. The rest is frozen."""
-    projections = {
-        name: module
-        for name, module in lm.model.named_modules()
-        if isinstance(module, torch.nn.Linear | Conv1D) and any(it in name.lower() for it in ("attn", "attention"))
-    }
+    projections = attention_projections(lm.model)
     if not projections:
         raise UserError(f"A {lm.model.config.model_type} model has no attention projections for LoRA to tune.")
     config = peft.LoraConfig(

@@ -49,7 +49,7 @@ class Budget:
         self._calls = threading.Condition()
         self._in_flight = self._most_written = 0
 
-    def price(self, input_tokens: int, output_tokens: int) -> float:
+    def price(self, input_tokens: float, output_tokens: float) -> float:
         return (input_tokens * self.prices[0] + output_tokens * self.prices[1]) / 1e6
 
     def cost(self, input_tokens: int, output_tokens: int) -> float:

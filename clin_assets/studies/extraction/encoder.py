@@ -11,14 +11,16 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from clin_assets.clinical.codes import display_code
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
-from clin_assets.core.models import StartingModel
+from clin_assets.core.models import ModelSettings, StartingModel
 from clin_assets.core.section import Section
+from clin_assets.ml.calls import CHARACTERS_PER_TOKEN
 from clin_assets.ml.hub import model_identity
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.baselines import LABEL, PAPER_CAPS, commonest
 from clin_assets.studies.extraction.labels import note_systems
 from clin_assets.studies.extraction.schemas import KINDS, findings
 from clin_assets.studies.method import Method
+from clin_assets.studies.work import Rehearsal, Use
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -112,6 +114,21 @@ class Encoder(Method):
             before_epoch=lambda epoch: network.thaw(max(0, 2 * (epoch + 1 - options.frozen_epochs))),
         )
         self._tune_thresholds(*((held_out, validation) if held_out else (notes, train)))
+
+    def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:
+        from clin_assets.studies.extraction.encoder_network import PAPER_TOKENS
+
+        options = self.options
+        settings = ModelSettings.model_construct(name=options.model, precision="float32")
+        use = work.uses.setdefault(Path(options.model).name, Use(settings, generates=False))
+        tokens = train.items["text"].str.len().mean() / CHARACTERS_PER_TOKEN
+        tokens = min(tokens, PAPER_TOKENS) if options.paper else tokens
+        labels = min(len(commonest(train.labels)), options.max_labels)
+        weights = use.size.parameters + labels * use.size.width * (1 if options.paper else 3) if use.size else 0
+        use.train(len(train), tokens, options.epochs, options.batch_size, weights)
+        use.encode(len(scored), tokens)
+        # Its last checkpoint and the saved method, in float32.
+        work.disk["weights"] += 2 * 4 * weights
 
     def _notes(self, data: Data) -> Iterator[_Note]:
         places: dict[object, np.ndarray] = {}

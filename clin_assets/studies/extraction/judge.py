@@ -1,5 +1,6 @@
 """An LLM as judge of meaning. It is first tried on pairs with known answers, and one that fails gives no scores."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,7 @@ from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.prompting.templates import LISTS, PROMPTS, Template, object_of
 from clin_assets.studies.extraction.scoring import NOT_CLAIMED
 from clin_assets.studies.study import OVERALL, Scores
+from clin_assets.studies.work import Rehearsal
 
 CREDIT = {"correct": 1.0, "partial": 0.5, "incorrect": 0.0}
 LEAST_AGREEMENT = 0.8
@@ -61,6 +63,18 @@ def judge_scores(
     for metric in dict.fromkeys(metric for metric, part in scores if part != OVERALL):
         scores[metric, OVERALL] = np.mean([draws for (name, _), draws in scores.items() if name == metric], axis=0)
     return scores | {("judge_cost", OVERALL): np.full(len(bootstrap.counts), cost)}
+
+
+def rehearse_judge(data: Data, work: Rehearsal, model: str) -> None:
+    """The calls for one method, if it names as many things as the labels do, and none in the labels' own words."""
+    llm = work.llm(model)
+    if work.is_new("the judge's check", model):
+        self_check(llm)
+    for case in _cases(data, data.labels)[1]:
+        request = _request(replace(case, predictions=case.predictions[:PREDICTIONS_PER_CALL]))
+        llm.count(
+            math.ceil(len(case.predictions) / PREDICTIONS_PER_CALL), llm.tokens(request.text), llm.settings.max_tokens
+        )
 
 
 def row_verdicts(data: Data, rows: pd.DataFrame, context: Context, model: str) -> pd.Series:

@@ -10,6 +10,7 @@ from clin_assets.studies.jargon.prompting import FromGrid, TwoShot
 from clin_assets.studies.jargon.ranker import Ranker, RankerOptions
 from clin_assets.studies.jargon.terms import words
 from clin_assets.studies.method import Cell, Method
+from clin_assets.studies.work import Rehearsal
 
 RANKER = "ranker"
 TEACHER_TOP = 5
@@ -68,6 +69,16 @@ class Augmented(Method):
     def pool(self, train: Data) -> Data:
         return Data(train.key, train.tables["pool"].head(self.options.size))
 
+    def rehearse_teacher(self, train: Data, work: Rehearsal) -> object:
+        """Returns all that decides the labels, which two fits may have in common."""
+        name, size = self.options.teacher, self.options.size
+        if name == RANKER:
+            return size, train.items["note_id"].tolist()
+        teacher = self.teacher(train)
+        if work.is_new(name, size, teacher.examples):
+            teacher.read(self.pool(train))
+        return size, teacher.examples
+
     def _teach(self, train: Data, pool: Data) -> Predictions:
         """The teacher learns from, or is shown, this fold's training notes and no others."""
         name = self.options.teacher
@@ -102,3 +113,6 @@ class AugmentedRanker(Augmented, Ranker):
         taught = augmented(train)
         # However many notes the teacher labelled, together they never outweigh the gold ones.
         self.learn([(train, 1.0), (taught, min(0.5, len(train) / len(taught)))])
+
+    def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:
+        self.rehearse_teacher(train, work)

@@ -21,6 +21,7 @@ from clin_assets.studies.data import USAGE, Data, Predictions
 from clin_assets.studies.jargon.lists import read_list, write_list
 from clin_assets.studies.jargon.terms import Term, first_groups, locate, placed, term_rows, terms_by, words
 from clin_assets.studies.method import Method
+from clin_assets.studies.work import Rehearsal
 
 PROMPTS = {file.stem: file.read_text(encoding="utf-8") for file in Path(__file__).with_name("prompts").glob("*.txt")}
 NO_LIST = "the answer is not a list of terms"
@@ -95,6 +96,10 @@ class ZeroShot(Method):
             unread = {"status": "partial" if terms else "failed", "reason": NO_LIST} if not all(lists) else {}
             status.append({"note_id": note_id} | reading.summary() | unread)
         return Predictions(term_rows(found), pd.DataFrame(status, columns=["note_id", "status", "reason", *USAGE]))
+
+    def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:
+        ZeroShot.fit(self, train, validation)
+        self.read(scored)
 
     def prompts(self, data: Data) -> pd.DataFrame:
         return data.items[["note_id"]].assign(prompt=[self.request(text).text for text in data.items["text"]])

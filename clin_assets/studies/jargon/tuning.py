@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from clin_assets.ml.adapters import share
+from clin_assets.core.files import fingerprint
+from clin_assets.ml.adapters import share, tokenizer_bytes
 from clin_assets.ml.calls import Request
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.data import Data
@@ -15,6 +16,7 @@ from clin_assets.studies.jargon.augmentation import Augmented, AugmentOptions, a
 from clin_assets.studies.jargon.lists import write_list
 from clin_assets.studies.jargon.prompting import FromGrid, PromptOptions, ZeroShot, ask
 from clin_assets.studies.jargon.terms import first_groups, terms_by
+from clin_assets.studies.work import Rehearsal
 
 if TYPE_CHECKING:
     from clin_assets.ml.tuning import Course
@@ -76,7 +78,7 @@ class Lora(ZeroShot):
             Plan(options.epochs, 1, options.accumulation, patience=options.patience),
             options.rate,
             options.max_length,
-            self.lessons(validation) if options.patience and options.epochs > 1 else (),
+            self.lessons(validation) if self._stops_early else (),
         )
 
     def fit(self, train: Data, validation: Data) -> None:
@@ -84,6 +86,28 @@ class Lora(ZeroShot):
 
         self.adapter, self.history = tune(self.context.llm(str(self.cell.model)), self.course(train, validation))
         super().fit(train, validation)
+
+    def rehearse_lessons(self, train: Data, work: Rehearsal) -> tuple[Data, object]:
+        """The notes that it would learn from, and all that decides their labels."""
+        return train, train.items["note_id"].tolist()
+
+    def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:
+        options, name = self.options, str(self.cell.model)
+        notes, labels = self.rehearse_lessons(train, work)
+        checks = validation.items["note_id"].tolist() if self._stops_early else []
+        key = fingerprint(name, labels, checks, options.model_dump(exclude=set(PromptOptions.model_fields)))
+        llm, use = work.llm(name), work.use(name)
+        if work.is_new(key):
+            tokens = notes.items["text"].map(lambda text: llm.tokens(options.template + text)).mean()
+            weights = use.adapter_weights(options.rank)
+            use.train(len(notes), min(tokens, options.max_length), options.epochs, options.accumulation, weights)
+            work.disk["adapters"] += 4 * weights + tokenizer_bytes(llm.settings.name)
+        self.llm = llm.tuned(key)
+        super().rehearse(train, validation, scored, work)
+
+    @property
+    def _stops_early(self) -> bool:
+        return bool(self.options.patience) and self.options.epochs > 1
 
     def holds_note_text(self) -> bool:
         return True
@@ -106,3 +130,6 @@ class AugmentedLora(Augmented, Lora):
 
     def learns_from(self, train: Data) -> Data:
         return augmented(train)
+
+    def rehearse_lessons(self, train: Data, work: Rehearsal) -> tuple[Data, object]:
+        return self.pool(train), self.rehearse_teacher(train, work)

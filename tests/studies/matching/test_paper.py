@@ -4,7 +4,6 @@ import pytest
 import torch
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -78,14 +77,12 @@ def test_reduction_along_the_hidden_axis_uses_a_basis_from_training_tokens():
     np.testing.assert_allclose(abs(ours), abs(expected))
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("head", "reference"),
     [
-        ("mlp", MLPClassifier((64,), alpha=1.0, random_state=42)),
         ("svm", SVC(gamma=1 / 5, class_weight="balanced")),
-        ("tree", DecisionTreeClassifier(min_samples_leaf=5, random_state=42)),
-        ("forest", RandomForestClassifier(random_state=42)),
+        ("tree", DecisionTreeClassifier(min_samples_leaf=5, class_weight="balanced", random_state=42)),
+        ("forest", RandomForestClassifier(min_samples_leaf=5, class_weight="balanced", random_state=42)),
     ],
 )
 def test_a_head_kept_as_arrays_predicts_as_scikit_learn_does(head, reference):
@@ -93,7 +90,28 @@ def test_a_head_kept_as_arrays_predicts_as_scikit_learn_does(head, reference):
     positive = features[:, 0] + features[:, 1] > 0.5
     reference.fit(features, positive)
     expected = sigmoid(reference.decision_function(new)) if head == "svm" else reference.predict_proba(new)[:, 1]
-    np.testing.assert_allclose(probabilities(head, fit_head(head, features, positive), new), expected, atol=1e-9)
+    arrays = fit_head(head, (features, positive), (features, positive))
+    np.testing.assert_allclose(probabilities(head, arrays, new), expected, atol=1e-9)
+
+
+def test_the_mlp_finds_a_rare_class_and_stops_before_it_learns_noise():
+    random = np.random.default_rng(0)
+    features, noise = random.normal(size=(3, 400, 20)), random.random((3, 400)) < 0.1
+    positive = features[..., 0] > 1.3
+    found = probabilities("mlp", fit_head("mlp", (features[0], positive[0]), (features[1], positive[1])), features[2])
+    assert (found[positive[2]] > 0.5).mean() > 0.8
+    stopped, unstopped = (fit_head("mlp", (features[0], noise[0]), (features[it], noise[it])) for it in (1, 0))
+    assert probabilities("mlp", stopped, features[2]).std() < probabilities("mlp", unstopped, features[2]).std()
+
+
+def test_a_head_of_format_1_pools_as_it_was_fitted(context, labelled, tmp_path):
+    fitted, loaded = method(context, span="prompt", contrast=False), method(context)
+    fitted.fit(*labelled)
+    fitted.save(tmp_path)
+    (tmp_path / "pooling.json").unlink()
+    loaded.upgrade(tmp_path, 1)
+    loaded.load(tmp_path)
+    pd.testing.assert_frame_equal(apply(loaded, labelled[1]).rows, apply(fitted, labelled[1]).rows)
 
 
 def test_every_variant_shares_one_encoding_of_each_prompt(context, labelled, monkeypatch):

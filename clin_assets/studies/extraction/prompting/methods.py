@@ -21,6 +21,7 @@ from clin_assets.studies.extraction.prompting.templates import LISTS, Template, 
 from clin_assets.studies.extraction.schemas import findings
 from clin_assets.studies.extraction.scoring import NOT_CLAIMED
 from clin_assets.studies.method import Method
+from clin_assets.studies.work import Rehearsal
 
 EXAMPLES_SHARE = 0.5
 """The most of a known window that the examples may fill."""
@@ -119,6 +120,10 @@ class ZeroShot(Method):
             table = table[~table["assertion"].isin(NOT_CLAIMED)]
         best_first = table.sort_values("score", ascending=False, kind="stable")
         return findings(best_first.drop_duplicates(["note_id", *ENTRY]).sort_index())
+
+    def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:
+        self.fit(train, validation)
+        self.read(scored.items["text"].tolist())
 
     def prompts(self, data: Data) -> pd.DataFrame:
         return data.items[["note_id"]].assign(prompt=[self.request(text).text for text in data.items["text"]])

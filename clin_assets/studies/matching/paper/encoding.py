@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -33,6 +33,7 @@ Span = Literal["patient", "prompt"]
 VERSION = 1
 """Raise this when a change here gives other summaries."""
 SAMPLED_TOKENS = 16
+HEADER_BYTES = 1000
 BLOCK = 64
 """How many summaries are held, and lost to a killed run, at most."""
 
@@ -67,6 +68,11 @@ def summary_of(states: "Tensor") -> Summary:
     sample = states[np.linspace(len(states) - 1, 0, SAMPLED_TOKENS, endpoint=False).astype(int)]
     vectors = {name: vector.cpu().numpy() for name, vector in pooled(states).items()}
     return vectors | {"sample": sample.half().cpu().numpy()}
+
+
+def summary_bytes(width: int) -> int:
+    """On disk: for each span, three vectors in float32 and the sample in float16; and a header."""
+    return len(get_args(Span)) * width * (3 * 4 + SAMPLED_TOKENS * 2) + HEADER_BYTES
 
 
 def encode(lm: "CausalLM", prompts: Iterable[Prompt]) -> Iterator[Summary]:

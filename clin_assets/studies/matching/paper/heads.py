@@ -1,6 +1,5 @@
 """The four classifiers. Each is fitted by scikit-learn and kept as plain arrays, which outlive its versions."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -8,14 +7,19 @@ import numpy as np
 
 Head = Literal["mlp", "svm", "tree", "forest"]
 Arrays = dict[str, np.ndarray]
+Labelled = tuple[np.ndarray, np.ndarray]
+"""Each pair's features, and whether it is positive."""
 
 SEED = 42
-HIDDEN_UNITS = 64
+HIDDEN_UNITS, WEIGHT_DECAY = 256, 10.0
+MOST_EPOCHS, PATIENCE = 200, 10
+LEAST_IN_LEAF = 5
 MLP_WEIGHTS = ("hidden", "output", "hidden_bias", "output_bias")
 
 
-def fit_head(head: Head, features: np.ndarray, positive: np.ndarray) -> Arrays:
-    return _FITS[head](features, positive)
+def fit_head(head: Head, train: Labelled, validation: Labelled) -> Arrays:
+    """Every head weighs the two classes alike. Only the MLP uses `validation`, to stop."""
+    return _mlp(train, validation) if head == "mlp" else _FITS[head](*train)
 
 
 def probabilities(head: Head, arrays: Arrays, features: np.ndarray) -> np.ndarray:
@@ -48,13 +52,29 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -logits))
 
 
-def _mlp(features: np.ndarray, positive: np.ndarray) -> Arrays:
-    from sklearn.exceptions import ConvergenceWarning
+def _mlp(train: Labelled, validation: Labelled) -> Arrays:
+    """The epoch with the least loss on `validation`, or on `train` if that lacks a class."""
     from sklearn.neural_network import MLPClassifier
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = MLPClassifier((HIDDEN_UNITS,), alpha=1.0, random_state=SEED).fit(features, positive)
-    return dict(zip(MLP_WEIGHTS, [*model.coefs_, *model.intercepts_], strict=True))
+    features, positive = validation if len(set(validation[1])) == 2 else train
+    model = MLPClassifier((HIDDEN_UNITS,), alpha=WEIGHT_DECAY, random_state=SEED)
+    best: Arrays = {}
+    losses: list[float] = []
+    for epoch in range(MOST_EPOCHS):
+        model.partial_fit(*train, sample_weight=_balanced(train[1]), classes=[False, True])
+        arrays = dict(zip(MLP_WEIGHTS, [*model.coefs_, *model.intercepts_], strict=True))
+        margins = np.where(positive, 1, -1) * mlp_logits(arrays, features)
+        losses.append(np.average(np.logaddexp(0, -margins), weights=_balanced(positive)))
+        if (best_epoch := np.argmin(losses)) == epoch:
+            best = {name: array.copy() for name, array in arrays.items()}
+        elif epoch - best_epoch >= PATIENCE:
+            break
+    return best
+
+
+def _balanced(positive: np.ndarray) -> np.ndarray:
+    weights = class_weights(positive)
+    return np.where(positive, weights[True], weights[False])
 
 
 def _svm(features: np.ndarray, positive: np.ndarray) -> Arrays:
@@ -73,13 +93,15 @@ def _svm(features: np.ndarray, positive: np.ndarray) -> Arrays:
 def _tree(features: np.ndarray, positive: np.ndarray) -> Arrays:
     from sklearn.tree import DecisionTreeClassifier
 
-    return _nodes([DecisionTreeClassifier(min_samples_leaf=5, random_state=SEED).fit(features, positive)])
+    tree = DecisionTreeClassifier(min_samples_leaf=LEAST_IN_LEAF, class_weight="balanced", random_state=SEED)
+    return _nodes([tree.fit(features, positive)])
 
 
 def _forest(features: np.ndarray, positive: np.ndarray) -> Arrays:
     from sklearn.ensemble import RandomForestClassifier
 
-    return _nodes(RandomForestClassifier(random_state=SEED).fit(features, positive).estimators_)
+    forest = RandomForestClassifier(min_samples_leaf=LEAST_IN_LEAF, class_weight="balanced", random_state=SEED)
+    return _nodes(forest.fit(features, positive).estimators_)
 
 
 def _nodes(estimators: list[Any]) -> Arrays:
@@ -100,7 +122,6 @@ def _nodes(estimators: list[Any]) -> Arrays:
 
 
 _FITS: dict[str, Callable[[np.ndarray, np.ndarray], Arrays]] = {
-    "mlp": _mlp,
     "svm": _svm,
     "tree": _tree,
     "forest": _forest,

@@ -44,9 +44,14 @@ class Prompt:
     def text(self) -> str:
         return self.opening + self.rest
 
+    @property
+    def with_no_trial(self) -> "Prompt":
+        """The same record, after a trial that asks for nothing."""
+        return Prompt(_opening("A clinical study", None, None), self.rest)
 
-def retrieve(data: Data, options: RetrievalOptions, embedder: Embedder) -> pd.DataFrame:
-    """The key and `prompt` of each pair whose patient has a record."""
+
+def retrieve(data: Data, options: RetrievalOptions, embedder: Embedder | None) -> pd.DataFrame:
+    """The key and `prompt` of each pair whose patient has a record. With no embedder, the first chunks are taken."""
     trials = {trial.trial_id: trial for trial in trials_of(data).itertuples()}
     patients = []
     for rows, items in by_patient(data):
@@ -61,13 +66,13 @@ def retrieve(data: Data, options: RetrievalOptions, embedder: Embedder) -> pd.Da
         for name in items["trial_id"]
     }
     texts = list(dict.fromkeys([*texts, *(text for criteria in asked.values() for text in criteria)]))
-    vectors = dict(zip(texts, embedder.embed(texts, keep=True), strict=True)) if texts else {}
+    vectors = dict(zip(texts, embedder.embed(texts, keep=True), strict=True)) if texts and embedder else {}
 
     found = []
     for chunks, items in patients:
         for patient_id, trial_id in items[list(KEY)].to_numpy():
-            chosen: list[int] = list(range(len(chunks)))
-            if len(chunks) > options.chunks:
+            chosen: list[int] = list(range(min(len(chunks), options.chunks)))
+            if len(chunks) > options.chunks and embedder:
                 # The sum of a chunk's cosines with the criteria is its product with their sum.
                 query = np.sum([vectors[text] for text in asked[trial_id]], axis=0)
                 closeness = np.array([vectors[chunk] @ query for chunk in chunks])

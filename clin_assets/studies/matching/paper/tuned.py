@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
 
 from clin_assets.core.files import fingerprint
-from clin_assets.ml.adapters import ARRAYS, HISTORY, adapter_folder, share
+from clin_assets.ml.adapters import ARRAYS, HISTORY, adapter_folder, share, tokenizer_bytes
 from clin_assets.ml.hub import local_identity
 from clin_assets.studies.data import Data
 from clin_assets.studies.matching.paper.encoding import pooled, token_ids
@@ -17,6 +17,7 @@ from clin_assets.studies.matching.paper.frozen import Rag, RagOptions
 from clin_assets.studies.matching.paper.heads import MLP_WEIGHTS, SEED, class_weights, mlp_logits
 from clin_assets.studies.matching.paper.pooling import pieces
 from clin_assets.studies.matching.paper.retrieval import Prompt
+from clin_assets.studies.work import Rehearsal
 
 if TYPE_CHECKING:
     from clin_assets.ml.causal import CausalLM
@@ -52,7 +53,7 @@ class RagLora(Rag):
 
     def fit(self, train: Data, validation: Data) -> None:
         pairs, held_out = self.labelled(train), self.labelled(validation)
-        self.fit_head(pairs)
+        self.fit_head(pairs, held_out)
         examples, checks = self.examples(pairs), _examples(held_out) if self.options.epochs > 1 else []
         key = fingerprint(
             local_identity(self.encoder.model),
@@ -75,6 +76,17 @@ class RagLora(Rag):
         self.encoder = replace(self.encoder, adapter=folder)
         self.fit_threshold(held_out)
 
+    def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:
+        options, use, prompts = self.options, work.use(str(self.cell.model)), self.rehearsed(train)
+        super().rehearse(train, validation, scored.only(scored.items.head(0)), work)
+        key = fingerprint(self.cell.model, options, train.items)
+        if work.is_new(key):
+            pairs, weights = min(options.tuning_pairs or len(prompts), len(prompts)), use.adapter_weights(options.rank)
+            tokens = self.mean_tokens(prompts, work) * (2 if options.contrast else 1)
+            use.train(pairs, tokens, options.epochs, options.batch_size, weights)
+            work.disk["adapters"] += 4 * weights + tokenizer_bytes(use.settings.name)
+        self.rehearse_encoding(self.to_encode([*self.rehearsed(validation), *self.rehearsed(scored)]), work, key)
+
     def examples(self, pairs: pd.DataFrame) -> Examples:
         return _examples(pairs.sample(min(self.options.tuning_pairs or len(pairs), len(pairs)), random_state=SEED))
 
@@ -89,14 +101,19 @@ class RagLora(Rag):
         head = torch.nn.ParameterDict({name: fixed[name] for name in MLP_WEIGHTS})
         weights = class_weights(np.array([positive for _, positive in examples]))
 
-        def loss(batch: Examples) -> torch.Tensor:
-            ((prompt, positive),) = batch
+        def vector_of(prompt: Prompt) -> torch.Tensor:
             opening, rest, _ = token_ids(lm, prompt)
             ids = torch.tensor([opening + rest], device=lm.model.device)
             states = lm.model.base_model(ids, use_cache=False).last_hidden_state[0].to(ids.device)
-            summary = pooled(states[len(opening) :] if self.encoder.span == "patient" else states)
+            summary = pooled(states[len(opening) :] if options.span == "patient" else states)
             with torch.autocast(ids.device.type, enabled=False):
-                vector = (torch.cat(pieces(summary, options.pooling, fixed)) - fixed["shift"]) / fixed["scale"]
+                return torch.cat(pieces(summary, options.pooling, fixed))
+
+        def loss(batch: Examples) -> torch.Tensor:
+            ((prompt, positive),) = batch
+            vector = vector_of(prompt) - (vector_of(prompt.with_no_trial) if options.contrast else 0)
+            with torch.autocast(vector.device.type, enabled=False):
+                vector = (vector - fixed["shift"]) / fixed["scale"]
                 logit = mlp_logits(head, vector[None])
                 truth = torch.full_like(logit, positive)
                 return weights[positive] * torch.nn.functional.binary_cross_entropy_with_logits(logit, truth)

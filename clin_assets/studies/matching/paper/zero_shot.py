@@ -9,6 +9,7 @@ from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.matching.paper.frozen import Retrieving
 from clin_assets.studies.matching.paper.retrieval import PROMPTS, Prompt, RetrievalOptions
 from clin_assets.studies.matching.tables import KEY, predictions, scored
+from clin_assets.studies.work import Rehearsal
 
 INSTRUCTIONS = (PROMPTS / "zero_shot.txt").read_text(encoding="utf-8").strip()
 SCHEMA = {
@@ -37,6 +38,9 @@ class ZeroShot(Retrieving):
         ratings = pd.Series([answer.value and answer.value["rating"] for answer in answers], dtype="float64")
         verdicts = pd.cut(ratings, [-1, 4, 7, 10], labels=["unrelated", "possible", "likely"]).astype("str")
         return predictions(data, [scored(pairs, ratings / 10, verdicts).dropna()], outcomes)
+
+    def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:
+        work.llm(str(self.cell.model)).complete([_request(prompt) for prompt in self.rehearsed(scored)])
 
     def prompts(self, data: Data) -> pd.DataFrame:
         pairs = self.retrieved(data)
