@@ -21,7 +21,7 @@ from clin_assets.sources.fhir.export import Export
 from clin_assets.sources.fhir.notes import NOTE_SOURCES, fhir_notes
 from clin_assets.sources.header import Header
 from clin_assets.sources.note_files import file_rows, holds_files
-from clin_assets.sources.rows import NoteRow, batches_of, shape_of
+from clin_assets.sources.rows import batches_of, shape_of
 from clin_assets.sources.tables import Columns, Source, land_batches, naming, table_batches
 from clin_assets.sources.text.plain import MAY_NEED_CONVERTING, plain_text
 
@@ -63,22 +63,22 @@ def table_notes(source: Source, header: Header, schema: Schema) -> Iterator[pa.T
         else:
             cut = pc.equal(pc.utf8_length(batch["text"]), EXCEL_CELL)
             problems = pc.if_else(cut, "it is as long as Excel allows, and so was probably cut short", None)
-            yield _plain(batch.append_column("problem", problems), schema)
+            notes = batch.append_column("problem", problems).append_column("converted", pa.repeat(False, len(batch)))
+            yield _plain(notes, schema)
 
 
 def _plain(batch: pa.Table, schema: Schema) -> pa.Table:
-    converted = [False] * len(batch)
-    if places := pc.indices_nonzero(pc.match_substring_regex(batch["text"], MAY_NEED_CONVERTING)).to_pylist():
-        texts, problems = batch["text"].to_pylist(), batch["problem"].to_pylist()
-        for place in places:
-            try:
-                row = NoteRow("").holding(plain_text(texts[place]))
-            except UserError as error:
-                row = NoteRow("").unread(str(error))
-            texts[place], problems[place], converted[place] = row.text, row.problem or problems[place], row.converted
-        for name, cells in (("text", texts), ("problem", problems)):
-            batch = batch.drop_columns(name).append_column(name, pa.array(cells, pa.string()))
-    return batch.append_column("converted", pa.array(converted, pa.bool_())).select(shape_of(schema).names)
+    batch = batch.select(shape_of(schema).names)
+    if not (places := pc.indices_nonzero(pc.match_substring_regex(batch["text"], MAY_NEED_CONVERTING)).to_pylist()):
+        return batch
+    rows = batch.to_pylist()
+    for row in (rows[place] for place in places):
+        try:
+            text, missing, converted = plain_text(row["text"])
+            row.update(text=text or None, problem=missing or row["problem"], converted=converted or row["converted"])
+        except UserError as error:
+            row.update(text=None, problem=str(error).rstrip("."))
+    return pa.Table.from_pylist(rows, batch.schema)
 
 
 def land_notes(batches: Iterable[pa.Table], schema: Schema, target: Path) -> dict[str, int | str]:

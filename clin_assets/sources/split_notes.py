@@ -25,11 +25,11 @@ Row = dict[str, Any]
 
 
 def joined(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """One row for each note, with a `problem` column. A note's rows may lie anywhere, so they wait on disk."""
+    """One row for each note, with `problem` and `converted`. A note's rows may lie anywhere, so they wait on disk."""
     with closing(sqlite3.connect("")) as store:
         store.execute("create table parts (note, body)")
         for batch in batches:
-            shape = batch.schema.append(pa.field("problem", pa.string()))
+            shape = pa.schema([*batch.schema, ("problem", pa.string()), ("converted", pa.bool_())])
             store.executemany(
                 "insert into parts values (?, ?)", ((_key(row), json.dumps(row)) for row in batch.to_pylist())
             )
@@ -54,7 +54,7 @@ def _key(row: Row) -> str:
 
 def _note(rows: list[Row]) -> Row:
     if len(rows) == 1:
-        return rows[0]
+        return rows[0] | {"converted": False}
     column = "note_id" if rows[0]["note_id"] else "patient_id"
     name = f"{column} '{rows[0][column][:80]}'"
     texts: dict[int, str] = {}
@@ -66,14 +66,14 @@ def _note(rows: list[Row]) -> Row:
             raise UserError(f"{name} has two texts for line {row['line']}.{advice}")
     if len({row["patient_id"] for row in rows} - {None}) > 1:
         raise UserError(f"{name} is on rows of different patients.")
-    if sum(map(len, texts.values())) > limits.RECORD_CHARACTERS:
+    if sum(map(len, texts.values())) > limits.CELL_CHARACTERS:
         raise UserError(f"{name} is over the limit of {limits.CELL_CHARACTERS:,} characters.")
     numbers = sorted(texts)
     rows.sort(key=lambda row: float(row["line"]))
     note = {name: next(filter(None, (row[name] for row in rows)), None) for name in rows[0]}
     gap = next((one + 1 for one, other in pairwise(numbers) if other > one + 1), None)
     problem = f"its line {gap} is missing" if gap and numbers[0] <= 1 and min(_steps(numbers)) < 10 else None
-    return note | {"text": join([texts[number] for number in numbers]) or None, "problem": problem}
+    return note | {"text": join([texts[number] for number in numbers]) or None, "problem": problem, "converted": True}
 
 
 def _steps(numbers: Sequence[int]) -> Iterator[int]:

@@ -113,8 +113,13 @@ def _observation(resource: Resource, export: Export) -> Iterator[Record]:
             value = part.get("valueString") or part.get("valueInteger")
         if value:
             name = _LOINC_DETAIL.sub("", _name(part.get("code")))
-            # The colon makes "Negative" an answer to the name before it.
-            yield Record(kind, name if quantity else f"{name}:", " ".join(value.split()), _unit(quantity))
+            value = " ".join(value.split())
+            if "smoking status" in name.lower():
+                # The answer says it all, and the question would read as smoking.
+                yield Record(kind, value)
+            else:
+                # The colon makes "Negative" an answer to the name before it.
+                yield Record(kind, name if quantity else f"{name}:", value, _unit(quantity))
 
 
 def _rounded(number: str) -> str:
