@@ -6,9 +6,10 @@ thing: "lipid panel" is a test and "ureteroplasty" a procedure.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import accumulate
+from itertools import accumulate, compress, count
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class Phrase(NamedTuple):
     end: int
     text: str
     kind: str
-    """One of `KINDS`. `other` is a run whose head is unknown."""
+    """One of `KINDS`. `other` is a run whose head is unknown; see `other_phrases`."""
     assertion: str
     time: str
     concept: str = ""
@@ -82,33 +83,74 @@ class _Words:
 _words = cache(_Words)
 
 
-def find_phrases(note: Note, mentions: Sequence[Mention]) -> list[Phrase]:
-    """Every phrase in order, whatever the note says of it."""
-    words = _words(note.lists)
-    runs = _runs(note, words)
-    firsts = np.searchsorted([run.ends[-1] for run in runs], [mention.start for mention in mentions], "right")
-    stops = np.searchsorted([run.starts[0] for run in runs], [mention.end for mention in mentions])
-    phrases, cores = {}, []
-    for mention, first, stop in zip(mentions, firsts.tolist(), stops.tolist(), strict=True):
-        if first < stop and (core := _named(note, mention, runs[first].starts[0], words)):
-            cores.append((core, first, stop - 1))
-        # An abbreviation that spells a common word, as "ALL" and "MS" do, stands in no run.
-        elif first >= stop and mention.text.isupper() and (core := _named(note, mention, mention.start, words)):
-            phrases[core.start, core.end] = core
-    named_to = {last: core.end for core, _, last in cores if core.kind != "drug"}
-    covered = {number for _, first, last in cores for number in range(first, last + 1)}
-    for number, run in enumerate(runs):
-        if number not in covered and (core := _unnamed(note, run, words)):
-            cores.append((core, number, number))
+class _Runs:
+    """The runs of `note.text[start:end]`, by number."""
 
-    for core, first, last in cores:
-        whole = core
-        if core.kind not in ("drug", "other"):
-            whole = _widened(note, core, runs[first], runs[last : last + 2], named_to.get(last, 0), words)
+    def __init__(self, note: Note, start: int, end: int) -> None:
+        words, pieces = _words(note.lists), _WORD.split(note.text[start:end])
+        offsets = list(accumulate(map(len, pieces), initial=start))
+        self._starts, self._ends, self._said = offsets[1:-1:2], offsets[2::2], list(map(str.lower, pieces[1::2]))
+        is_content = np.fromiter(map(words.is_content, self._said), bool, len(self._said))
+        is_content[list(_numbers_in_names(self._said, words))] = True
+        first, stop = note.token(start), note.token(end)
+        tokens = first + np.searchsorted(note.ends[first:stop], self._starts, "right")
+        is_content &= ~note.in_heading[tokens]
+        goes_on = is_content[:-1] & is_content[1:] & (np.diff(note.sentence[tokens]) == 0)
+        self._firsts = np.flatnonzero(is_content & ~np.append(False, goes_on)).tolist()
+        self._lasts = np.flatnonzero(is_content & ~np.append(goes_on, False)).tolist()
+        heads = compress(count(), map(words.kind, self._said))
+        self.headed = {bisect_right(self._firsts, place) - 1 for place in heads if is_content[place]}
+
+    def __len__(self) -> int:
+        return len(self._firsts)
+
+    def __getitem__(self, number: int) -> _Run | None:
+        """None for a run too long to be a phrase, or past the last."""
+        if number >= len(self) or self._lasts[number] - self._firsts[number] >= LONGEST:
+            return None
+        places = slice(self._firsts[number], self._lasts[number] + 1)
+        return _Run(self._starts[places], self._ends[places], self._said[places])
+
+    def start(self, number: int) -> int:
+        return self._starts[self._firsts[number]]
+
+    def touching(self, start: int, end: int) -> range:
+        first = bisect_left(self._lasts, bisect_right(self._ends, start))
+        return range(first, bisect_left(self._firsts, bisect_left(self._starts, end)))
+
+
+def find_phrases(note: Note, mentions: Sequence[Mention]) -> list[Phrase]:
+    """Every phrase of a known kind in order, whatever the note says of it."""
+    words, runs = _words(note.lists), _Runs(note, 0, len(note.text))
+    phrases, cores = {}, []
+    for mention in mentions:
+        numbers = runs.touching(mention.start, mention.end)
+        if numbers and (core := _named(note, mention, runs.start(numbers[0]), words)):
+            cores.append((core, numbers))
+        # An abbreviation that spells a common word, as "ALL" and "MS" do, stands in no run.
+        elif not numbers and mention.text.isupper() and (core := _named(note, mention, mention.start, words)):
+            phrases[core.start, core.end] = core
+    named_to = {numbers[-1]: core.end for core, numbers in cores if core.kind != "drug"}
+    for number in sorted(runs.headed.difference(*(numbers for _, numbers in cores))):
+        if (run := runs[number]) and (head := _head(run, words)):
+            cores.append((_phrase(note, run.starts[0], *head), range(number, number + 1)))
+
+    for core, numbers in cores:
+        whole = core if core.kind == "drug" else _widened(note, core, runs, numbers, named_to.get(numbers[-1], 0))
         if whole is not core:
             phrases.setdefault((core.start, core.end), core._replace(whole=False))
         phrases[whole.start, whole.end] = whole
     return sorted(phrases.values())
+
+
+def other_phrases(note: Note, known: Sequence[Phrase], start: int, end: int) -> Iterator[Phrase]:
+    """The runs of `note.text[start:end]` that are no part of a known phrase, and no label or person's name."""
+    runs = _Runs(note, start, end)
+    inside = known[bisect_left(known, (start,)) : bisect_left(known, (end,))]
+    taken = runs.headed.union(*(runs.touching(phrase.start, phrase.end) for phrase in inside))
+    for number in range(len(runs)):
+        if number not in taken and (run := runs[number]) and not _is_a_label_or_name(note, run):
+            yield _phrase(note, run.starts[0], run.ends[-1], "other")
 
 
 def _phrase(note: Note, start: int, end: int, kind: str) -> Phrase:
@@ -123,15 +165,6 @@ def _named(note: Note, mention: Mention, run_start: int, words: _Words) -> Phras
     if not _reads_as_a_name(text, words):
         return None
     return Phrase(start, mention.end, text, _kind_of(mention, words), mention.assertion, mention.time, mention.concept)
-
-
-def _unnamed(note: Note, run: _Run, words: _Words) -> Phrase | None:
-    if len(run.words) > LONGEST:
-        return None
-    end, kind = _head(run, words) or (run.ends[-1], "other")
-    if kind == "other" and _is_a_label_or_name(note, run):
-        return None
-    return _phrase(note, run.starts[0], end, kind)
 
 
 def _is_a_label_or_name(note: Note, run: _Run) -> bool:
@@ -163,18 +196,17 @@ def _kind_of(mention: Mention, words: _Words) -> str:
     return "symptom" if mention.concept.startswith("R") or head == "symptom" else "condition"
 
 
-def _widened(note: Note, core: Phrase, first: _Run, onward: list[_Run], named_to: int, words: _Words) -> Phrase:
+def _widened(note: Note, core: Phrase, runs: _Runs, numbers: range, named_to: int) -> Phrase:
     """A name with the words that describe it, a later head ("kidney stone removal") and its site ("of the hip")."""
-    last = onward[0]
-    if max(len(first.words), len(last.words)) > LONGEST:
+    first, last, site = runs[numbers[0]], runs[numbers[-1]], runs[numbers[-1] + 1]
+    if not (first and last):
         return core
     start, end, kind = min(core.start, first.starts[0]), max(core.end, named_to), core.kind
-    if (head := _head(last, words)) and head[0] > end:
+    if (head := _head(last, _words(note.lists))) and head[0] > end:
         end, kind = head
     end = max(end, *(stop for begin, stop in zip(last.starts, last.ends, strict=True) if begin < end))
-    for site in onward[1:]:
-        if len(site.words) <= _LONGEST_SITE and _OF.fullmatch(note.text, end, site.starts[0]):
-            end = site.ends[-1]
+    if site and len(site.words) <= _LONGEST_SITE and _OF.fullmatch(note.text, end, site.starts[0]):
+        end = site.ends[-1]
     text = note.text[start:end]
     if text == core.text or len(text.split()) > LONGEST:
         return core
@@ -187,23 +219,6 @@ def _head(run: _Run, words: _Words) -> tuple[int, str] | None:
         if kind := words.kind(run.words[place]):
             return run.ends[place], kind
     return None
-
-
-def _runs(note: Note, words: _Words) -> list[_Run]:
-    pieces = _WORD.split(note.text)
-    offsets = list(accumulate(map(len, pieces)))
-    starts, ends, said = offsets[:-1:2], offsets[1::2], list(map(str.lower, pieces[1::2]))
-    is_content = np.fromiter(map(words.is_content, said), bool, len(said))
-    is_content[list(_numbers_in_names(said, words))] = True
-    tokens = np.searchsorted(note.ends, starts, "right")
-    is_content &= ~note.in_heading[tokens]
-    goes_on = is_content[:-1] & is_content[1:] & (np.diff(note.sentence[tokens]) == 0)
-    firsts = np.flatnonzero(is_content & ~np.append(False, goes_on))
-    stops = np.flatnonzero(is_content & ~np.append(goes_on, False)) + 1
-    return [
-        _Run(starts[first:stop], ends[first:stop], said[first:stop])
-        for first, stop in zip(firsts.tolist(), stops.tolist(), strict=True)
-    ]
 
 
 def _numbers_in_names(said: list[str], words: _Words) -> Iterator[int]:

@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from clin_assets.clinical.normalizer import normalizer
-from clin_assets.clinical.phrases import KINDS, PROBLEMS
+from clin_assets.clinical.phrases import KINDS, PROBLEMS, other_phrases
 from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.studies.jargon.ranker.occurrences import Occurrence, find_clauses, find_occurrences
+from clin_assets.studies.jargon.ranker.occurrences import Occurrence, find_clauses, find_occurrences, setting_out
 from clin_assets.studies.jargon.terms import words
 
 _EVERYDAY, _UNHEARD_OF, _ABBREVIATION = 4.8, 2.2, 2.0
@@ -18,8 +18,6 @@ _EVERYDAY, _UNHEARD_OF, _ABBREVIATION = 4.8, 2.2, 2.0
 _LONGEST_ABBREVIATION = 5
 _OF = re.compile(r"\sof\s")
 _ADJECTIVE = re.compile(r"(?:ed|al|ic|ive|ous|ar|ble)$")
-_SETTING_OUT = ("diagnoses", "assessment", "procedures")
-"""The sections in which a phrase of no known kind may still be a diagnosis or an operation."""
 
 
 class Wording(NamedTuple):
@@ -90,10 +88,11 @@ class Candidate:
 
 def find_candidates(reading: Reading, *, any_words: bool = False) -> list[Candidate]:
     """With `any_words`, also clauses and phrases of no known kind, of which only labels can teach the worth."""
-    note, phrases, ranking = reading.note, reading.phrases, reading.vocabulary.lists.words("ranking")
+    note, ranking = reading.note, reading.vocabulary.lists.words("ranking")
+    stretches = [(0, len(note.text))] if any_words else setting_out(note)
+    others = (other for stretch in stretches for other in other_phrases(note, reading.phrases, *stretch))
+    phrases = sorted([*reading.phrases, *others])
     clauses = set(find_clauses(note, phrases)) if any_words else set()
-    if not any_words:
-        phrases = [it for it in phrases if it.kind != "other" or note.section(it.start) in _SETTING_OUT]
     by_words: dict[tuple[str, ...], Candidate] = {}
     denials: dict[frozenset[str], list[str]] = defaultdict(list)
     for occurrence in find_occurrences(note, sorted([*phrases, *clauses])):

@@ -70,7 +70,7 @@ def find_occurrences(note: Note, phrases: Sequence[Phrase]) -> Iterator[Occurren
     places = list(map(_place, note.sections))
     complaints = list(places_in(note.lists.words("ranking")["complaint"], note.words))
     verbs, sentences = note.lists.words("phrases")["verb"], note.sentence.tolist()
-    titles = set(_titles(note))
+    title_ends = dict(_titles(note))
     for phrase in filter(_is_of_the_patient, phrases):
         first, section = note.token(phrase.start), bisect_right(section_starts, phrase.start) - 1
         sentence, place = sentences[first], places[section]
@@ -81,7 +81,7 @@ def find_occurrences(note: Note, phrases: Sequence[Phrase]) -> Iterator[Occurren
             opens = len(said) <= 2 and verbs.isdisjoint(said)
             heads = opens and bool(_CLOSES.match(note.plain, phrase.end) or ITEM.match(lead))
 
-        in_title = place == "procedures" and sentence in titles
+        in_title = phrase.start < title_ends.get(note.sections[section].body, 0)
         role = ""
         if note.tense(phrase.start, phrase.end) == Tense.HISTORY and place != "history":
             role = "history"
@@ -101,16 +101,19 @@ def _is_of_the_patient(phrase: Phrase) -> bool:
     return phrase.assertion in (*AFFIRMED, "absent")
 
 
-def _titles(note: Note) -> Iterator[int]:
-    """The sentences under each heading of procedures, up to the first that tells what someone did."""
+def setting_out(note: Note) -> list[tuple[int, int]]:
+    """The stretches in which a phrase of no known kind may still be a diagnosis or an operation."""
+    return [*_titles(note), *((it.body, it.end) for it in note.sections if _place(it) == "conclusion")]
+
+
+def _titles(note: Note) -> Iterator[tuple[int, int]]:
+    """What stands under each heading of procedures, up to the first sentence that tells what someone did."""
     telling = note.lists.words("ranking")["auxiliary"]
     for section in note.sections:
         if section.name == "procedures":
             first, stop = note.token(section.body), note.token(section.end)
             told = next(places_in(telling, note.words[first:stop]), None)
-            if told is not None:
-                stop = note.sentence_around(first + told)[0]
-            yield from note.sentence[first:stop].tolist()
+            yield section.body, section.end if told is None else note.starts[note.sentence_around(first + told)[0]]
 
 
 def _place(section: Section) -> str:
