@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -69,15 +69,16 @@ class Ties:
         self._starts = sorted(places)
         self._named = [places[start] for start in self._starts]
         self._concluded = list({number for it, number in self._named if it.place == "conclusion" and it.opens})
+        self._drugs = sorted(drug.start for drug in reading.drugs)
         self._problem_starts = [found.start() for found in _NEXT_PROBLEM.finditer(self.note.plain)]
 
     def condition_of(self, care: Candidate, among: int) -> int | None:
         """The place of its condition among the first `among`, or None where the note leaves that open."""
         votes: dict[int, float] = defaultdict(float)
-        for occurrence in care.kin:
-            for number, vote in self._evidence(occurrence):
-                votes[number] = BARRED if BARRED in (vote, votes[number]) else max(votes[number], vote)
         codes = usual_uses(care, self.vocabulary)
+        for occurrence in care.kin:
+            for number, vote in chain(self._said(occurrence), self._headed(occurrence, codes)):
+                votes[number] = BARRED if BARRED in (vote, votes[number]) else max(votes[number], vote)
         sites = care.meaning - _no_site(self.vocabulary) if care.kind != "drug" else frozenset()
         for number, condition in enumerate(self.conditions):
             if condition.concept.startswith(codes):
@@ -87,23 +88,27 @@ class Ties:
         backed = (number for number, vote in votes.items() if vote > 0 and number < among)
         return min(backed, key=lambda number: (-votes[number], number), default=None)
 
-    def _evidence(self, care: Occurrence) -> Iterator[tuple[int, float]]:
+    def _said(self, care: Occurrence) -> Iterator[tuple[int, float]]:
+        """What its sentence says of the conditions on each side of it."""
         after = bisect_left(self._starts, care.phrase.end)
-        before = self._named[max(0, after - _MOST_EARLIER) : after][::-1]
         for later, number in self._named[after : after + 1]:
             yield number, self._vote_for_later(care, later)
-        for earlier, number in before[:1]:
+        for earlier, number in self._named[max(0, after - 1) : after]:
             yield number, self._vote_for_earlier(care, earlier)
 
-        # Under a problem's heading, a drug may as well be its cause, unless the note says that it was started.
-        if care.phrase.kind != "drug" or self._verb(care) == "starting":
-            for earlier, number in before:
-                if earlier.opens and earlier.place in _ARGUED and self._same_problem(earlier, care):
+    def _headed(self, care: Occurrence, codes: tuple[str, ...]) -> Iterator[tuple[int, float]]:
+        """The problem that it stands under. A drug there may as well be the cause, so it needs more to go on."""
+        is_drug, after = care.phrase.kind == "drug", bisect_left(self._starts, care.phrase.end)
+        if is_drug and not codes and self._verb(care) != "starting":
+            return
+        for earlier, number in reversed(self._named[max(0, after - _MOST_EARLIER) : after]):
+            if earlier.opens and earlier.place in _ARGUED and self._same_problem(earlier, care):
+                if not (is_drug and codes) or self.conditions[number].concept.startswith(codes):
                     yield number, HEADED if earlier.heads else NEAR
-                    if earlier.heads:
-                        break
-            if care.place == "plan" and len(self._concluded) == 1 and care.phrase.kind != "drug":
-                yield self._concluded[0], NEAR
+                if earlier.heads:
+                    break
+        if care.place == "plan" and len(self._concluded) == 1 and not is_drug:
+            yield self._concluded[0], NEAR
         if care.in_title and care.phrase.kind == "procedure" and self.conditions:
             yield 0, NEAR
 
@@ -120,9 +125,16 @@ class Ties:
             return BARRED
         if len(between) - link > _BESIDE + 1 or {",", "and", "but"}.intersection(between[link:]):
             return 0.0
+        # In "omeprazole and senna for constipation", only the last drug is sure to be meant.
+        if care.phrase.kind == "drug" and "and" in between[:link] and self._names_a_drug(care, condition):
+            return 0.0
         # After a verb that no list knows, "for" may as well give the reason for a cut.
         is_a_purpose = between[link] not in cues["reason"] and cues["auxiliary"].isdisjoint(between[:link])
         return SAID if verb or is_a_purpose or care.phrase.kind == "test" else 0.0
+
+    def _names_a_drug(self, care: Occurrence, condition: Occurrence) -> bool:
+        """Whether another drug stands between the two."""
+        return bisect_left(self._drugs, care.phrase.end) < bisect_left(self._drugs, condition.phrase.start)
 
     def _is_a_link(self, words: list[str], at: int) -> bool:
         """In "given to reduce swelling", what is reduced is the condition."""
@@ -137,9 +149,11 @@ class Ties:
             return 0.0
         if cues["causing"].intersection(between[-_BESIDE:]) and cues["remedy"].isdisjoint(between[-2:]):
             return BARRED if care.phrase.kind != "test" else 0.0
-        if self._verb(care) == "curbing":
+        if self._verb(care) == "curbing" or cues["curbing"].intersection(between):
             return 0.0
-        if cues["remedy"].intersection(between) or self._verb(care) == "starting":
+        first = self.note.token(condition.phrase.start)
+        is_purpose = "for" in self.note.words[max(0, first - 2) : first] and self._verb(care) == "starting"
+        if cues["remedy"].intersection(between) or is_purpose:
             return SAID
         return SAID if care.phrase.kind != "drug" and cues["beside"].intersection(between) else 0.0
 
