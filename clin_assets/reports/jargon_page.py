@@ -23,7 +23,7 @@ CAVEATS = {
     "allergy": "an allergy",
     None: "not found in the note",
 }
-"""For a term's status, what a reader must know before taking the term for a fact about themselves today."""
+"""For a term's standing, what a reader must know before taking the term for a fact about themselves today."""
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_NAME = 100
@@ -74,4 +74,8 @@ def _notes(data: Data, predictions: Predictions) -> Iterator[Row]:
 
 def _shown(row: Row, anchor: str) -> Row:
     placed = row["start"] is not None
-    return row | {"tied": "." in row["rank"], "anchor": anchor if placed else "", "caveat": CAVEATS.get(row["status"])}
+    return row | {
+        "tied": "." in row["rank"],
+        "anchor": anchor if placed else "",
+        "caveat": CAVEATS.get(row["standing"]),
+    }

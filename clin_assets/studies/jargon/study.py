@@ -31,7 +31,7 @@ from clin_assets.studies.jargon.paper_tables import paper_tables
 from clin_assets.studies.jargon.prompting import PROMPTS, TwoShot, ZeroShot
 from clin_assets.studies.jargon.ranker import Ranker, UntrainedRanker
 from clin_assets.studies.jargon.scoring import HEADLINE, score_terms
-from clin_assets.studies.jargon.status import with_status
+from clin_assets.studies.jargon.standing import with_standing
 from clin_assets.studies.jargon.terms import TERMS, best_rows, in_rank_order
 from clin_assets.studies.method import Cell
 from clin_assets.studies.notes import note_batches
@@ -214,7 +214,7 @@ class JargonStudy(Study[JargonSettings]):
     def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
         rows = best_rows(predictions.rows, request.top or SHOWN, every_drug=request.top is None)
         vocabulary = Vocabulary.load(context.settings, context.cache)
-        rows = with_definitions(with_status(rows, data, vocabulary), context.settings.vocabulary.glossary, vocabulary)
+        rows = with_definitions(with_standing(rows, data, vocabulary), context.settings.vocabulary.glossary, vocabulary)
         return replace(predictions, rows=rows)
 
     def exhibits(self) -> list[Exhibit]:

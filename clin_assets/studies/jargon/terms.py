@@ -24,7 +24,7 @@ _DTYPES = {
     "start": "Int64",
     "end": "Int64",
     "score": "float64",
-    "status": "str",
+    "standing": "str",
     "in_full": "str",
 }
 
@@ -37,7 +37,7 @@ class Term(NamedTuple):
     end: int | None = None
     score: float = 0.0
     """Which terms stay when a list is cut short. A term never scores above the condition that it is tied to."""
-    status: str | None = None
+    standing: str | None = None
     """`current`, `past`, `planned` or `possible`; for a drug `taking`, `given` or `stopped`."""
     in_full: str | None = None
     """The term with its abbreviations spelled out as its note means them, if it has any."""
@@ -108,7 +108,7 @@ def best_rows(rows: pd.DataFrame, count: int, *, every_drug: bool = False) -> pd
     rows = rows[~rows.assign(words=rows["term"].map(words)).duplicated(["note_id", "words"])]
     kept = rows.groupby("note_id")["score"].rank("first", ascending=False) <= count
     if every_drug:
-        taken, groups = rows["status"] == "taking", rows["rank"].str.split(".").str[0]
+        taken, groups = rows["standing"] == "taking", rows["rank"].str.split(".").str[0]
         heads_a_drug = taken.groupby([rows["note_id"], groups]).transform("any") & (rows["rank"] == groups)
         kept |= taken | heads_a_drug
     rows = rows[kept].reset_index(drop=True)

@@ -8,7 +8,7 @@ from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.studies.data import Data
 from clin_assets.studies.jargon.glossary import BUILT_IN_SOURCE, with_definitions
 from clin_assets.studies.jargon.glossary.own import defining_part
-from clin_assets.studies.jargon.status import with_status
+from clin_assets.studies.jargon.standing import with_standing
 from clin_assets.studies.jargon.terms import Term, placed, term_rows
 
 ENTRIES = """term,definition,source
@@ -148,10 +148,10 @@ def test_the_sentence_that_defines_is_chosen(entry, part):
     assert defining_part("gout", entry) == part
 
 
-def test_another_methods_terms_get_their_status_from_the_note(vocabulary):
+def test_another_methods_terms_get_their_standing_from_the_note(vocabulary):
     text = "Has CKD. No fever. Mother had gout. Warfarin was stopped."
     terms = [placed(Term("1", term), text) for term in ("CKD", "fever", "gout", "warfarin", "asthma")]
     data = Data(("note_id",), pd.DataFrame({"note_id": ["a"], "text": [text]}))
-    rows = with_status(term_rows([("a", terms)]), data, vocabulary)
-    assert rows["status"].fillna("").tolist() == ["current", "absent", "family", "stopped", ""]
+    rows = with_standing(term_rows([("a", terms)]), data, vocabulary)
+    assert rows["standing"].fillna("").tolist() == ["current", "absent", "family", "stopped", ""]
     assert rows["in_full"][0] == "chronic kidney disease"

@@ -155,7 +155,7 @@ def test_every_discharge_drug_stays_on_a_short_list_under_its_condition(new_rank
 def test_each_term_says_how_it_stands_and_what_its_abbreviation_means_in_this_note(new_ranker):
     text = "Mitral stenosis (MS). Stroke in 2015. Possible gout.\nAssessment:\n1. MS.\n2. Warfarin was stopped."
     rows = new_ranker().predict(notes(text)).rows.set_index("term")
-    assert rows["status"][["Stroke", "gout", "Warfarin"]].tolist() == ["past", "possible", "stopped"]
+    assert rows["standing"][["Stroke", "gout", "Warfarin"]].tolist() == ["past", "possible", "stopped"]
     assert rows["in_full"].dropna().str.lower().tolist() == ["mitral stenosis"]
 
 

@@ -48,8 +48,8 @@ class Candidate:
     a_kind_of: int = 0
     """How many other candidates say more than this, and how many problems say less."""
     grave: bool = False
-    status: str = "current"
-    """What the note says of it on the whole; see `Term.status`."""
+    standing: str = "current"
+    """What the note says of it on the whole; see `Term.standing`."""
 
     @cached_property
     def meaning(self) -> frozenset[str]:
@@ -111,15 +111,15 @@ def find_candidates(reading: Reading, *, any_words: bool = False) -> list[Candid
     grave, drugs = tuple(ranking["grave"]), {drug.name: drug.status for drug in reading.medications}
     for candidate in candidates:
         candidate.grave = candidate.concept.startswith(grave)
-        candidate.status = drugs.get(candidate.concept) or _status(candidate)
+        candidate.standing = drugs.get(candidate.concept) or _standing(candidate)
     return [
         candidate
         for candidate in candidates
-        if candidate.status not in ("allergy", "not_taken") and candidate.concept not in ranking["routine"]
+        if candidate.standing not in ("allergy", "not_taken") and candidate.concept not in ranking["routine"]
     ]
 
 
-def _status(candidate: Candidate) -> str:
+def _standing(candidate: Candidate) -> str:
     times = {it.phrase.time for it in candidate.kin}
     if all(it.phrase.assertion == "possible" for it in candidate.kin):
         return "possible"

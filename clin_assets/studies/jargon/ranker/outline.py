@@ -7,7 +7,7 @@ from clin_assets.clinical.reading import Reading
 from clin_assets.studies.jargon.ranker.candidates import Candidate
 from clin_assets.studies.jargon.ranker.rules import weight
 from clin_assets.studies.jargon.ranker.ties import Ties
-from clin_assets.studies.jargon.status import in_full
+from clin_assets.studies.jargon.standing import in_full
 from clin_assets.studies.jargon.terms import Term
 
 MOST_TERMS = 80
@@ -24,7 +24,7 @@ Scored = tuple[Candidate, float]
 
 
 def _is_taken(scored: Scored) -> bool:
-    return scored[0].status == "taking"
+    return scored[0].standing == "taking"
 
 
 def distinct(candidates: Sequence[Candidate], scores: Sequence[float]) -> list[Scored]:
@@ -91,4 +91,6 @@ def _grouped(reading: Reading, chosen: list[Scored], best: float) -> list[list[S
 
 def _term(reading: Reading, rank: str, candidate: Candidate, score: float) -> Term:
     start, end, text, *_ = max(candidate.own, key=weight).phrase
-    return Term(rank, " ".join(text.split()), start, end, float(score), candidate.status, in_full(reading, start, end))
+    return Term(
+        rank, " ".join(text.split()), start, end, float(score), candidate.standing, in_full(reading, start, end)
+    )

@@ -7,19 +7,19 @@ from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.data import Data
 
 
-def with_status(rows: pd.DataFrame, data: Data, vocabulary: Vocabulary) -> pd.DataFrame:
-    """Fill in `status` and `in_full` for a method that gives neither. Such a method may list what the note denies."""
+def with_standing(rows: pd.DataFrame, data: Data, vocabulary: Vocabulary) -> pd.DataFrame:
+    """Fill in `standing` and `in_full` for a method that gives neither. Such a method may list what the note denies."""
     rows = rows.copy()
     texts = dict(zip(data.items["note_id"], data.items["text"], strict=True))
-    for note_id, unread in rows[rows["status"].isna() & rows["start"].notna()].groupby("note_id"):
+    for note_id, unread in rows[rows["standing"].isna() & rows["start"].notna()].groupby("note_id"):
         reading = read(texts[note_id], vocabulary)
         spans = list(zip(unread["start"].tolist(), unread["end"].tolist(), strict=True))
-        rows.loc[unread.index, "status"] = [_status(reading, *span) for span in spans]
+        rows.loc[unread.index, "standing"] = [_standing(reading, *span) for span in spans]
         rows.loc[unread.index, "in_full"] = pd.array([in_full(reading, *span) for span in spans], dtype="str")
     return rows
 
 
-def _status(reading: Reading, start: int, end: int) -> str:
+def _standing(reading: Reading, start: int, end: int) -> str:
     mention = next((one for one in reading.conditions + reading.drugs if one.start < end and start < one.end), None)
     if mention is None:
         assertion, time = reading.note.assertion(start, end), reading.note.time(start, end)
