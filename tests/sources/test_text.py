@@ -157,6 +157,12 @@ def test_a_pdf_gives_its_lines_and_names_its_scanned_pages(make):
         document_text(make.pdf(None))
 
 
+def test_a_pdf_form_that_was_filled_in_is_not_whole(make):
+    form = make.pdf(["Allergies:"]).replace(b"/MediaBox", b"/Annots[<</Subtype/Widget/FT/Tx/V(latex)>>]/MediaBox")
+    assert "form" in document_text(form).missing
+    assert document_text(form.replace(b"latex", b"")).missing is None
+
+
 def test_a_document_that_unpacks_too_far_is_refused(make, monkeypatch):
     monkeypatch.setattr(limits, "FREE_EXPANSION", 1000)
     with pytest.raises(UserError, match="unpacks to over"):

@@ -4,6 +4,7 @@ import json
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ import xxhash
 from clin_assets.core.errors import UserError
 from clin_assets.sources.fhir.files import Resource, entries
 
-MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
-"""What a resource raises whose fields are not of the types that FHIR gives them."""
+UNREADABLE = (UserError, AttributeError, LookupError, TypeError, ValueError)
+"""A resource whose fields are not of the types that FHIR gives them raises any of these."""
 _REFERENCE = re.compile(r"(?:^|/)([A-Z][A-Za-z]+/[^/?]+)(?:/_history/[^/]+)?$")
 
 _TABLES = """
@@ -47,8 +48,8 @@ class Export:
             elif entry["resource"]["resourceType"] in self.types:
                 try:
                     self._add(entry["resource"], entry.get("fullUrl"), f"{name}#{number}")
-                except MISSHAPEN:
-                    yield f"resource {number} is not shaped as FHIR R4 says."
+                except UNREADABLE as error:
+                    yield f"resource {number}: {reason(error)}."
 
     def _add(self, resource: Resource, url: str | None, place: str) -> None:
         kind = resource["resourceType"]
@@ -76,8 +77,9 @@ class Export:
     def _add_days(self, resource: Resource, url: str | None) -> None:
         results = (_relative(result.get("reference", "")) for result in resource.get("result", []))
         names = {f"{resource['resourceType']}/{resource['id']}", url, *results} - {None, ""}
-        if on := day(resource, "period.start", "effectiveDateTime", "effectivePeriod.start", "issued"):
-            self.store.executemany("insert or ignore into days values (?, ?)", [(name, on) for name in names])
+        with suppress(UserError):
+            if on := day(resource, "period.start", "effectiveDateTime", "effectivePeriod.start", "issued"):
+                self.store.executemany("insert or ignore into days values (?, ?)", [(name, on) for name in names])
 
     def day_around(self, resource: Resource) -> str | None:
         """That of the report that lists a resource, or of its encounter."""
@@ -129,6 +131,10 @@ class Export:
         return re.split("[:|=]", relative)[-1] if relative.startswith(("Patient?", "urn:")) else None
 
 
+def reason(error: Exception) -> str:
+    return str(error) if isinstance(error, UserError) else "it is not shaped as FHIR R4 says"
+
+
 def _relative(reference: str) -> str:
     """`Patient/7` for `https://example.org/fhir/Patient/7/_history/2`."""
     found = _REFERENCE.search(reference)
@@ -160,5 +166,8 @@ def day(resource: Resource, *fields: str) -> str | None:
         for name in field.split("."):
             value = value.get(name) or {}
         if value:
-            return datetime.fromisoformat(f"{value[:10]}-01-01"[:10]).date().isoformat()
+            try:
+                return datetime.fromisoformat(f"{value[:10]}-01-01"[:10]).date().isoformat()
+            except ValueError:
+                raise UserError(f"its {field} is not written as YYYY-MM-DD") from None
     return None

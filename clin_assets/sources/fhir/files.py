@@ -1,5 +1,6 @@
 """The resources of a bundle or of bulk NDJSON, one at a time."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,9 @@ def is_fhir(path: Path) -> bool:
     if suffix_of(path) not in SUFFIXES[1:]:
         return suffix_of(path) == ".json"
     with explained(), open_text(path) as text:
-        return '"resourceType":' in text.read(limits.RECORD_CHARACTERS).replace('" :', '":')
+        head = text.read(limits.RECORD_CHARACTERS)
+    # A bulk export may have an empty file for a type of which there is none.
+    return not head.strip() or bool(re.search(r'"resourceType"\s*:', head))
 
 
 def entries(path: Path) -> Iterator[Resource | UserError]:

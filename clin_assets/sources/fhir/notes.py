@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from clin_assets.core.errors import UserError
-from clin_assets.sources.fhir.export import MISSHAPEN, Export, day, is_retracted
+from clin_assets.sources.fhir.export import UNREADABLE, Export, day, is_retracted, reason
 from clin_assets.sources.fhir.files import Resource
 from clin_assets.sources.rows import NoteRow
 from clin_assets.sources.text.layout import Text
@@ -35,10 +35,8 @@ def fhir_notes(export: Export, *, name_withdrawn: bool) -> Iterator[NoteRow]:
                 yield row.unread(f"an earlier {kind} has the id {name}, with other content")
             elif text := _text(resource, export):
                 yield row.holding(text._replace(converted=True))
-        except UserError as error:
-            yield row.unread(str(error))
-        except MISSHAPEN:
-            yield row.unread("it is not shaped as FHIR R4 says")
+        except UNREADABLE as error:
+            yield row.unread(reason(error))
 
 
 def _withdrawn(resource: Resource, export: Export) -> str | None:

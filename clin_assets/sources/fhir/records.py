@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from clin_assets.core.errors import UserError
-from clin_assets.sources.fhir.export import MISSHAPEN, Export, codes, day, is_retracted
+from clin_assets.sources.fhir.export import UNREADABLE, Export, codes, day, is_retracted, reason
 from clin_assets.sources.fhir.files import Resource
 from clin_assets.sources.rows import NoteRow
 
@@ -41,14 +41,12 @@ def fhir_records(export: Export) -> Iterator[Record | NoteRow]:
         row = NoteRow(f"{resource['resourceType']}/{resource['id']}")
         try:
             row = row._replace(patient_id=export.patient_id(resource))
-            if row.patient_id and not is_retracted(resource) and resource.get("status") not in _NEVER_HAPPENED:
+            if row.patient_id and not is_retracted(resource) and not codes(resource.get("status")) & _NEVER_HAPPENED:
                 on = day(resource, *_DATES) or export.day_around(resource)
                 for record in _READERS[resource["resourceType"]](resource, export):
                     yield record._replace(date=on, patient_id=row.patient_id)
-        except UserError as error:
-            yield row.unread(str(error))
-        except MISSHAPEN:
-            yield row.unread("it is not shaped as FHIR R4 says")
+        except UNREADABLE as error:
+            yield row.unread(reason(error))
 
 
 def _name(concept: Resource | None) -> str:
@@ -103,7 +101,7 @@ def _observation(resource: Resource, export: Export) -> Iterator[Record]:
     kind = "lab" if "laboratory" in codes(resource.get("category")) or "category" not in resource else "measurement"
     for part in (resource, *resource.get("component", [])):
         quantity = part.get("valueQuantity", {})
-        if "value" in quantity:
+        if quantity.get("value") is not None:
             value = f"{quantity.get('comparator', '')}{_rounded(quantity['value'])}"
         elif "valueCodeableConcept" in part:
             value = _name(part["valueCodeableConcept"])
@@ -123,6 +121,8 @@ def _observation(resource: Resource, export: Export) -> Iterator[Record]:
 
 
 def _rounded(number: str) -> str:
+    if not re.fullmatch(r"-?[\d.]+(?:[eE][+-]?\d+)?", str(number)):
+        raise UserError("its value is not a number")
     return f"{float(number):.10f}".rstrip("0").rstrip(".") if len(number) < 10 else f"{round(float(number), 4):.12g}"
 
 
@@ -148,7 +148,10 @@ RECORD_SOURCES = (*_READERS, "DiagnosticReport", "Encounter", "Medication", "Pat
 
 def person(patient: Resource, on: str) -> NoteRow:
     """A `Patient`'s age and sex on a day."""
-    sex = patient.get("gender") if patient.get("gender") in ("female", "male") else None
+    gender = (patient.get("gender") or "unknown").strip().lower()
+    if gender not in ("female", "male", "other", "unknown"):
+        raise UserError("its gender is not one of: female, male, other, unknown")
+    sex = gender if gender in ("female", "male") else None
     age = described = None
     if (born := day(patient, "birthDate")) and born <= on:
         first, last = date.fromisoformat(born), date.fromisoformat(on)

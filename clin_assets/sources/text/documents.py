@@ -57,12 +57,13 @@ def pdf_text(content: bytes) -> Text:
     import pypdfium2 as pdfium
 
     _check_streams(content)
-    pages, scans, size = [], [], 0
+    pages, scans, size, filled_in = [], [], 0, False
     try:
         with _PDFIUM, pdfium.PdfDocument(content) as document:
             for number in range(len(document)):
                 with closing(document[number]) as page:
                     pages.append(_page_text(page.get_textpage()))
+                    filled_in = filled_in or _has_filled_fields(page)
                     if _is_scan(page, pages[-1]):
                         scans.append(str(number + 1))
                 if (size := size + len(pages[-1])) > limits.CELL_CHARACTERS:
@@ -71,9 +72,11 @@ def pdf_text(content: bytes) -> Text:
         raise UserError("it is a PDF that is corrupt, cut short or locked by a password.") from None
     # The library joins a word that a line's end had hyphenated, and marks the place.
     text = tidy(re.sub("[\x02\ufffe]", "", "\n".join(pages)))
-    if not text or len(scans) == len(pages):
+    if not text:
         raise Scan("it is a scan, or has no text. Run text recognition (OCR) on it first.")
-    return Text(text, f"these pages are scans with no text: {', '.join(scans)}" if scans else None, converted=True)
+    missing = [f"these pages are scans: {', '.join(scans)}"] if scans else []
+    missing += ["what was typed into its form is not read"] if filled_in else []
+    return Text(text, "; ".join(missing) or None, converted=True)
 
 
 def _check_streams(content: bytes) -> None:
@@ -115,3 +118,16 @@ def _is_scan(page: Any, text: str) -> bool:
     bounds = [image.get_bounds() for image in page.get_objects([FPDF_PAGEOBJ_IMAGE])]
     covered = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
     return bool(bounds) and (not text.strip() or covered > page.get_width() * page.get_height() / 2)
+
+
+def _has_filled_fields(page: Any) -> bool:
+    from pypdfium2 import raw
+
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        field = raw.FPDFPage_GetAnnot(page, number)
+        size = raw.FPDFAnnot_GetStringValue(field, b"V", None, 0)
+        raw.FPDFPage_CloseAnnot(field)
+        # The size is in bytes of UTF-16, with the zero that ends it.
+        if size > 2:
+            return True
+    return False

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.schemas import Schema, aliases, spellings
-from clin_assets.sources.fhir.export import MISSHAPEN, Export, day
+from clin_assets.sources.fhir.export import UNREADABLE, Export, day, reason
 from clin_assets.sources.fhir.files import is_fhir
 from clin_assets.sources.fhir.records import RECORD_SOURCES, Record, fhir_records, person
 from clin_assets.sources.header import Header
@@ -103,7 +103,8 @@ def people(export: Export, latest: dict[str, str], as_of: date | None) -> Iterat
         try:
             known = filter(None, [latest.get(name), day(patient, "deceasedDateTime")])
             row = person(patient, as_of.isoformat() if as_of else max(known, default=date.today().isoformat()))
-            same = export.count(f"Patient/{name}") == export.count(f"{name} {patient.get('birthDate')} {row.sex}")
-            yield row if same else NoteRow(row.note_id, patient_id=name).unread("two people have this id")
-        except MISSHAPEN:
-            yield NoteRow(f"Patient/{name}", patient_id=name).unread("it is not shaped as FHIR R4 says")
+            if export.count(f"Patient/{name}") != export.count(f"{name} {patient.get('birthDate')} {row.sex}"):
+                raise UserError("two people have this id")
+            yield row
+        except UNREADABLE as error:
+            yield NoteRow(name, patient_id=name).unread(f"Patient/{name}: {reason(error)}")
