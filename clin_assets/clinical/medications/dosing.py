@@ -99,7 +99,7 @@ def _own(parts: Sequence[Part]) -> Iterator[Part]:
     for place, part in enumerate(parts):
         roles = part.roles
         following = next((one for one in parts[place + 1 :] if one.roles.keys() != {"filler"}), _NOTHING)
-        if "end" in roles or part.text in (";", ".") or ("limit" in roles and "number" in seen):
+        if "end" in roles or part.text in (";", ".") or ("limit" in roles and "number" in seen and "from" not in seen):
             return
         if "separator" in roles:
             # A second route or frequency, as in "Coreg twice a day, nebulizers as needed", is another drug's.
@@ -204,8 +204,13 @@ def _dose(amounts: Sequence[_Amount]) -> _Amount | None:
 
 def _frequency(parts: Sequence[Part]) -> str | None:
     """The first, unless it only says that the dose is a day's, as in "3 g/day every 8 hours" and "daily at bedtime"."""
-    found = [part.roles["frequency"] for part in parts if "frequency" in part.roles]
-    return found[1] if found[1:] and found[0] in ("once daily", "once") else next(iter(found), None)
+    found = None
+    for part in parts:
+        if found and not part.roles:
+            break
+        if "frequency" in part.roles and found in (None, "once daily", "once"):
+            found = part.roles["frequency"]
+    return found
 
 
 def _split_day(own: Sequence[Part], rest: Sequence[Part]) -> str | None:

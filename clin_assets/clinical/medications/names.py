@@ -6,11 +6,14 @@ form, a list of medications, a cue, or a sure drug beside it.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 
 from clin_assets.clinical.drugs import MISSPELLED, SURE, Drug, Drugs, clues, drug_score
 from clin_assets.clinical.medications.cues import Sentence
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import phrase_key
 
 _PANEL_ROW = re.compile(
     r"""[A-Za-z/ ]{0,20} (?:-{2,40}|[ \t:]{1,40}) [ \t]{0,40}  # the rest of the name, and the leader
@@ -18,6 +21,7 @@ _PANEL_ROW = re.compile(
         \(? [SIR] \)? [ \t]{0,2} (?:[\n,;\t ]|\.(?!\w)|\Z) (?![a-z])""",
     re.VERBOSE,
 )
+_LEVEL = re.compile(r"\d\d?(\.\d)?")
 _IN_CONTEXT = 0.6
 """The score of a name that only its neighbours show to be a drug."""
 _LONGEST_DOSE = 12
@@ -59,6 +63,11 @@ def scored(note: Note, sentence: Sentence, first: int, found: Sequence[Drug], dr
     return [(name.drug, score) for name, score in scores.items() if score]
 
 
+@cache
+def _names(lists: Lists, kind: str) -> frozenset[str]:
+    return frozenset(map(phrase_key, lists.words("drug_words")[kind]))
+
+
 def _opens_line(note: Note, token: int) -> bool:
     return "\n" in note.plain[note.ends[token - 1] : note.starts[token]]
 
@@ -77,7 +86,7 @@ class _Name:
         self._is_induced = "induced" in self._after[:2] and self._after[0] in ("-", "induced")
 
     def _is(self, kind: str) -> bool:
-        return self._written in self._known[kind]
+        return self._written in _names(self._note.lists, kind)
 
     def is_ruled_out(self) -> bool:
         if is_panel_row(self._note, self.drug, self._drugs):
@@ -100,7 +109,15 @@ class _Name:
             return is_measurable and not self._known["per volume"].isdisjoint(self._after[2:])
         is_number = self._after[0][0].isdigit() and (self._after[1] in (",", ".", "(", "and") or "." in self._after[0])
         is_screen = not self._sentence.cues and not self._known["screen"].isdisjoint(self._sentence.words)
-        return self._clues.measured or is_screen or (is_number and self._section == "results")
+        return self._clues.measured or is_screen or (is_number and (self._section == "results" or self._is_level()))
+
+    def _is_level(self) -> bool:
+        """Whether the number after a name is likelier a level than a dose, as in "phenytoin 14.2 on admission"."""
+        is_monitored = self.drug.ingredients[0] in self._known["monitored"] and bool(_LEVEL.fullmatch(self._after[0]))
+        is_ordered = (
+            self._section.endswith("medications") or self._clues.giving or self._after[1] in self._known["form"]
+        )
+        return is_monitored and not is_ordered
 
     def score(self) -> float:
         score = drug_score(self.drug.trust, self._clues)
@@ -110,7 +127,8 @@ class _Name:
             return score or _IN_CONTEXT
         if self._is("substance"):
             return _IN_CONTEXT * (self._clues.form and self._after[0] in self._known["delivery"])
-        has_form = self._clues.form or (self._is("shorthand") and self._after[0] in self._known["regimen"])
+        is_listed_word = self._is("shorthand") or self._is("analyte")
+        has_form = self._clues.form or (is_listed_word and self._after[0] in self._known["regimen"])
         return _IN_CONTEXT * (has_form or (self._can_be_vouched_for() and self._is_handled_as_drug()))
 
     def is_in_row_with(self, sure: "_Name") -> bool:
