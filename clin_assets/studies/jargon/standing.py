@@ -27,7 +27,7 @@ def _standing(reading: Reading, start: int, end: int) -> str:
         return next(drug.status for drug in reading.medications if drug.name == mention.name)
     else:
         assertion, time = mention.assertion, mention.time
-    return time if assertion == "present" or (assertion, time) == ("hypothetical", "planned") else assertion
+    return time if assertion == "present" else assertion
 
 
 def in_full(reading: Reading, start: int, end: int) -> str | None:

@@ -50,9 +50,12 @@ class Glossary:
             return
         yield self._own.of_name(said)
         yield self._own.of_abbreviation(term, in_full)
-        yield from self._of_drug(in_full)
+        if not self._built_in.names.get(said) or len(said) == 1:
+            yield from self._of_drug(in_full)
         head, tail = self._split(said)
-        if head[-1] in self._rules["light"] and not self._built_in.names.get(head[-2:] if len(head) > 1 else ()):
+        if head[-1] in self._rules["light"] and not any(
+            self._built_in.names.get(head[at:]) for at in range(len(head) - 1)
+        ):
             yield from self._of_endings(*self._split(head[:-1] or tail[1:] or head), only_care=True)
             yield self._written(self._of_class(" ".join(head[:-1])), ())
             yield from self._of_endings(*self._split(tail[1:] or head), only_care=True)

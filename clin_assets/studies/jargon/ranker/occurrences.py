@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.phrases import KINDS, LONGEST, PROBLEMS, Phrase
+from clin_assets.clinical.phrases import KINDS, PROBLEMS, Phrase
+from clin_assets.clinical.runs import LONGEST
 from clin_assets.clinical.sections import Section
 from clin_assets.clinical.sentences import ITEM
 from clin_assets.clinical.tense import Tense
@@ -94,11 +95,10 @@ def find_occurrences(note: Note, phrases: Sequence[Phrase]) -> Iterator[Occurren
 
 
 def _is_of_the_patient(phrase: Phrase) -> bool:
-    """A planned test or operation matters to its patient. An option, a risk or a warning sign does not."""
-    if phrase.kind in ("procedure", "test"):
-        is_planned = phrase.assertion == "hypothetical" and phrase.time == "planned"
-        return is_planned or phrase.assertion in ("present", "absent")
-    return phrase.assertion in (*AFFIRMED, "absent")
+    """A suspected condition matters to its patient. A possible operation is only an option."""
+    if phrase.assertion == "possible":
+        return phrase.kind not in ("procedure", "test")
+    return phrase.assertion in ("present", "absent")
 
 
 def setting_out(note: Note) -> list[tuple[int, int]]:

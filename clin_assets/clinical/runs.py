@@ -1,0 +1,131 @@
+"""Runs: the stretches of a note's words with no mark or common word between them, from which phrases are made.
+
+A head is a word that names a kind of thing, as "panel" names a test and "ureteroplasty" a procedure, or the last word
+of one of the glossary's longer names, such as "central line".
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import accumulate, compress, count, product
+from typing import NamedTuple
+
+import numpy as np
+
+from clin_assets.clinical.note import Note
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import Phrases, places_in
+
+LONGEST = 7
+"""The most words in a phrase."""
+
+_LONGEST_WORD = 40
+_REMEMBERED_WORDS = 1 << 15
+_WORD = re.compile(r"([^\W_]+(?:['’][sStT]\b)?(?:-[^\W_]+(?:['’][sS]\b)?)*|\S)")
+_MEASURE = re.compile(r"(?<!covid)-(?:\d{2}|\d\.\d)")
+
+
+class Head(NamedTuple):
+    end: int
+    kind: str
+    name: str = ""
+    """The glossary's name that ends here, if one does."""
+
+
+class Run(NamedTuple):
+    starts: list[int]
+    ends: list[int]
+    words: list[str]
+    heads: list[Head]
+
+
+class PhraseWords:
+    """What each word in lower case is to a phrase."""
+
+    def __init__(self, lists: Lists) -> None:
+        self.listed = listed = lists.words("phrases")
+        self.clausal = listed["grammar"] | listed["verb"]
+        self._breaks = self.clausal | listed["filler"]
+        self._heads = {
+            word: kind for kind in ("procedure", "test", "drug", "condition", "symptom") for word in listed[kind]
+        }
+        self._endings = {kind: tuple(listed[f"{kind} ending"]) for kind in ("condition", "test", "procedure")}
+        self._not_adverbs = tuple(listed["not adverb"])
+        self.names = Phrases(dict(_long_names(lists)))
+        self.kind = lru_cache(_REMEMBERED_WORDS)(self._kind)
+        self.is_content = lru_cache(_REMEMBERED_WORDS)(self._is_content)
+
+    def _kind(self, word: str) -> str | None:
+        if word in self._heads or word in self.listed["false ending"]:
+            return self._heads.get(word)
+        return next((kind for kind, endings in self._endings.items() if word.endswith(endings)), None)
+
+    def _is_content(self, word: str) -> bool:
+        if not word[0].isalpha() or len(word) >= _LONGEST_WORD or word in self._breaks:
+            return False
+        is_adverb = word.endswith("ly") and not word.endswith(self._not_adverbs)
+        return not (is_adverb or _MEASURE.search(word))
+
+
+def _long_names(lists: Lists) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Each spelling of the glossary's names of several words, with its kind and the name."""
+    everyday = lists.words("phrases")["everyday"]
+    for kind in ("condition", "procedure", "test"):
+        for head, (_, *others) in lists.entries(f"glossary_{kind}s"):
+            for name in (name for name in (head, *others) if " " in name and name not in everyday):
+                first, *rest = name.split()
+                for joins in product(" -", repeat=len(rest)):
+                    yield first + "".join(map(str.__add__, joins, rest)), (kind, name)
+
+
+phrase_words = cache(PhraseWords)
+
+
+class Runs:
+    """The runs of `note.text[start:end]`, by number."""
+
+    def __init__(self, note: Note, start: int, end: int) -> None:
+        words, pieces = phrase_words(note.lists), _WORD.split(note.text[start:end])
+        offsets = list(accumulate(map(len, pieces), initial=start))
+        self._starts, self._ends, self._said = offsets[1:-1:2], offsets[2::2], list(map(str.lower, pieces[1::2]))
+        is_content = np.fromiter(map(words.is_content, self._said), bool, len(self._said))
+        is_content[list(_numbers_in_names(self._said, words))] = True
+        kinds = list(map(words.kind, self._said))
+        self._heads = {place: Head(self._ends[place], str(kinds[place])) for place in compress(count(), kinds)}
+        for first, stop, (kind, name) in words.names.find(self._said):
+            is_content[first:stop] = True
+            self._heads[stop - 1] = Head(
+                self._ends[stop - 1], "symptom" if kinds[stop - 1] == "symptom" else kind, name
+            )
+        first, stop = note.token(start), note.token(end)
+        tokens = first + np.searchsorted(note.ends[first:stop], self._starts, "right")
+        is_content &= ~note.in_heading[tokens]
+        goes_on = is_content[:-1] & is_content[1:] & (np.diff(note.sentence[tokens]) == 0)
+        self._firsts = np.flatnonzero(is_content & ~np.append(False, goes_on)).tolist()
+        self._lasts = np.flatnonzero(is_content & ~np.append(goes_on, False)).tolist()
+        self.headed = {bisect_right(self._firsts, place) - 1 for place in self._heads if is_content[place]}
+
+    def __len__(self) -> int:
+        return len(self._firsts)
+
+    def __getitem__(self, number: int) -> Run | None:
+        """None for a run too long to be a phrase, or past the last."""
+        if number >= len(self) or self._lasts[number] - self._firsts[number] >= LONGEST:
+            return None
+        first, stop = self._firsts[number], self._lasts[number] + 1
+        heads = [self._heads[place] for place in range(first, stop) if place in self._heads]
+        return Run(self._starts[first:stop], self._ends[first:stop], self._said[first:stop], heads)
+
+    def start(self, number: int) -> int:
+        return self._starts[self._firsts[number]]
+
+    def touching(self, start: int, end: int) -> range:
+        first = bisect_left(self._lasts, bisect_right(self._ends, start))
+        return range(first, bisect_left(self._firsts, bisect_left(self._starts, end)))
+
+
+def _numbers_in_names(said: list[str], words: PhraseWords) -> Iterator[int]:
+    for place in places_in(words.listed["numbered"], said[:-1]):
+        if said[place + 1].isdigit() or said[place + 1] == "i":
+            yield place + 1
