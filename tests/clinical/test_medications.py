@@ -5,6 +5,7 @@ import pytest
 from clin_assets.clinical.reading import read
 
 NOT_TAKEN = {
+    "Avoid ketorolac given CKD.": "not_taken ketorolac",
     "Would avoid NSAIDs, including ibuprofen and naproxen, given CKD.": "not_taken ibuprofen, naproxen",
     "She declined tamoxifen.": "not_taken tamoxifen",
     "tPA was not given as he was outside the window.": "not_taken alteplase",
@@ -60,6 +61,8 @@ TAKEN = {
     "We did not discontinue her tacrolimus.": "taking tacrolimus",
 }
 CHANGED = {
+    "Hospital Course: Given AKI, lisinopril was held.": "stopped lisinopril",
+    "Given Zofran, then started on Reglan.": "given ondansetron; taking metoclopramide",
     "Lisinopril was held for AKI.": "stopped lisinopril",
     "Home amlodipine was continued and HCTZ was stopped.": "taking amlodipine; stopped hydrochlorothiazide",
     "Warfarin was switched to apixaban.": "stopped warfarin; taking apixaban",
@@ -182,6 +185,7 @@ DOSES = {
     ),
 }
 LOOK_ALIKES = [
+    "Phenytoin 14.2 on admission.",
     "ASA 3, Mallampati II.",
     "Vitamin D level was 12 and B12 was normal.",
     "Iron studies, folate and B12 were sent.",

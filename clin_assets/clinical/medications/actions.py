@@ -30,7 +30,8 @@ class Actions:
     def __init__(self, sentence: Sentence, drugs: Sequence[Span]) -> None:
         self._sentence, self._words, self._has, self._drugs = sentence, sentence.words, sentence.has, drugs
         named = {place for first, stop in drugs for place in range(first, stop)}
-        self._cues = [cue for cue in sentence.cues if named.isdisjoint(range(cue.first, cue.stop))]
+        cues = (cue for cue in sentence.cues if named.isdisjoint(range(cue.first, cue.stop)))
+        self._cues = [cue for cue in cues if cue.stop in named or not sentence.is_preposition(cue)]
         self._groups = self._grouped()
         self.of_drugs: list[list[str]] = [[] for _ in drugs]
         self.of_pronoun: list[str] = []

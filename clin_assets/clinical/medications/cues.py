@@ -74,6 +74,17 @@ class Sentence:
         found = _cues(lists).find(words)
         self.cues = [Cue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if sides]
 
+    def is_preposition(self, cue: Cue) -> bool:
+        """Whether "given" means "because of", as in "no Lasix given AKI" and "given AKI, Lasix was held"."""
+        if self.words[cue.first : cue.stop] != ["given"] or self.has(self.verbs(cue), "passive"):
+            return False
+        rest = self.words[cue.stop : cue.stop + _CLAUSE]
+        if not rest or not rest[0].isalpha() or self.has(rest[:1], "manner", "closer"):
+            return False
+        opens_clause = cue.first == 0 or self.has(self.words[cue.first - 1 : cue.first], "person", "clause")
+        later = (other for other in self.cues if cue.first < other.first < cue.stop + _CLAUSE)
+        return not opens_clause or any("," in self.words[cue.stop : other.first] for other in later)
+
     def has(self, words: Iterable[str], *heads: str) -> bool:
         """Whether any of the words is listed under any of the heads."""
         return any(word in self.known[head] for word in words for head in heads)
