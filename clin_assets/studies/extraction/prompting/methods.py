@@ -147,6 +147,9 @@ class ZeroShot(Method):
         self.labels = pd.read_parquet(folder / "labels.parquet")
         self.vocabulary = Vocabulary.open(folder / "vocabulary", self.context.cache)
 
+    def upgrade(self, folder: Path, format: int) -> None:
+        Vocabulary.upgrade(folder / "vocabulary")
+
 
 class TwoShot(ZeroShot):
     """Two training notes as examples."""
