@@ -14,7 +14,8 @@ import pytest
 
 import clin_assets
 from clin_assets.core.layout import FORMAT
-from clin_assets.studies.catalog import open_workspace
+from clin_assets.studies.catalog import open_study, open_workspace, workspace_context
+from clin_assets.studies.fitted import load_method
 from clin_assets.tracking.registry import Registry
 from clin_assets.tracking.store import tracking_uri
 from tests.golden.make import CHAMPIONS
@@ -82,6 +83,9 @@ def test_versions_and_pins_stay_and_the_champion_loads_in_mlflow(golden, format,
     assert (workspace / ".clin" / "format").read_text() == f"{FORMAT}\n"
     assert pinned and champion.cell.key == CHAMPIONS[study]
     assert {version.cell.key for version in registry.versions()} == set(expected(workspace, "leaderboard")["cell"])
+    methods, context = open_study(registry.workspace, study).methods, workspace_context(registry.workspace)
+    for version in registry.versions():
+        assert load_method(registry.method_folder(version), methods, context).cell.key == version.cell.key
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri(registry.workspace))
     inputs = pd.read_csv(workspace / "new.csv", dtype=str).head(1)
