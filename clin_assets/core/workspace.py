@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import pandas as pd
+import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
@@ -120,4 +121,6 @@ class Workspace:
     def read(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         if not self.table(name).exists():
             raise UserError(f"{self.root} has no table {name} yet. Build it with: clin-assets run")
+        if columns and not set(columns) <= set(pq.read_schema(self.table(name)).names):
+            raise UserError(f"An earlier release built the table {name}. Build it again with: clin-assets run")
         return pd.read_parquet(self.table(name), columns=columns)
