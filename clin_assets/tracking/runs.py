@@ -50,10 +50,10 @@ class Runs:
         """`fit` is the folder of the entry's last fit. Another tool's output has none."""
         facts = json.loads((fit / "fit.json").read_text()) if fit else {}
         params, scores = self._params(entry.cell, facts.get("templates", {})), score_table([entry])
-        stamp = fingerprint(facts.get("content"), params, scores)
+        values = self._values(entry, scores) | ({"fit_seconds": facts["seconds"]} if fit else {})
+        stamp = fingerprint(facts.get("content"), params, scores, sorted(values))
         found = self.client.search_runs([self.experiment], f"tags.stamp = '{stamp}'")
         run = found[0] if found else self.client.create_run(self.experiment, None, {"stamp": stamp}, entry.cell.key)
-        values = self._values(entry, scores) | ({"fit_seconds": facts["seconds"]} if fit else {})
         now, run_id = int(time.time() * 1000), run.info.run_id
         # The same answers can come to have another cost.
         metrics = [Metric(name, value, now, 0) for name, value in values.items() if run.data.metrics.get(name) != value]

@@ -14,14 +14,22 @@ VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 def view(study: Study[Any]) -> str:
     validation, test = f"validation_{study.headline}", f"test_{study.headline}"
     metrics = (validation, test, f"{test}_low", f"{test}_high", "seconds_per_1000", "dollars_per_1000")
-    columns = ["tags.`champion`", *(f"metrics.`{name}`" for name in metrics), "params.`model`", "attributes.`Dataset`"]
+    shown = {"tags": ["champion"], "metrics": metrics, "params": ["model", "data_set"]}
+    widths = {f"{kind}.`{name}`": _width(name) for kind, names in shown.items() for name in names}
     state = {
         "searchFilter": "tags.current = 'true'",
         "orderByKey": f"metrics.`{validation}`",
         "orderByAsc": False,
-        "selectedColumns": columns,
+        "selectedColumns": list(widths),
+        "columnOrder": list(widths),
+        "columnWidths": widths,
     }
     return json.dumps(state)
+
+
+def _width(name: str) -> int:
+    """In pixels: room for the heading, and for the longer text of a name."""
+    return {"model": 150, "data_set": 260}.get(name, 7 * len(name) + 30)
 
 
 def view_page(study: Study[Any]) -> str | None:

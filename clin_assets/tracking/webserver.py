@@ -12,7 +12,7 @@ from clin_assets.core.web import serve
 
 CLOSED = ("/mlflow/assistant", "/gateway/")
 """The assistant panel hands what is on the page to a hosted model or a coding agent, and the gateway calls one."""
-NO_ASSISTANT = """<style>[data-component-id^="mlflow.assistant.fab"] { display: none }</style>
+NO_ASSISTANT = """<style>button[data-assistant-ui] { display: none !important }</style>
 <script>localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true")</script>"""
 """MLflow has no switch for the panel, which would open by itself over a quarter of the page."""
 
