@@ -23,6 +23,7 @@ from clin_assets.sources.streams import BLOCK, Unpacked, open_text
 ROW = "_row"
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 30
+_TOP_CHARACTERS = 100_000
 FORMULA = r"'*[ \n]*[=+\-@\t\r]"
 """The start of a cell that a spreadsheet would run. CSV output puts one `'` before it, and CSV input takes one off."""
 
@@ -273,18 +274,18 @@ def json_record(line: str, number: int) -> dict[str, object]:
 def is_table(path: Path, header: Header) -> bool:
     """Whether a `.txt` file is an export of rows, and not one document. It is, if any columns were named for it."""
     with open_text(path) as text:
-        return bool(header.columns) or holds_rows(text.read(BLOCK), header)
+        return bool(header.columns) or holds_rows(text.read(_TOP_CHARACTERS), header)
 
 
 def holds_rows(text: str, header: Header) -> bool:
     """Whether text has the table's header near its top, or begins with some header over a row with an id."""
-    lines = [line for line in re.split(r"[\r\n]+", text, maxsplit=TITLE_ROWS)[:TITLE_ROWS] if line.strip()]
+    lines = [line for line in text[:_TOP_CHARACTERS].splitlines()[:TITLE_ROWS] if line.strip()]
+    named = header.may_be_in("".join(lines))
     for delimiter in DELIMITERS:
-        rows = [_cells(line, delimiter) for line in lines if delimiter in line]
-        if any(map(header.complete, rows)):
+        if named and any(header.complete(_cells(line, delimiter)) for line in lines if delimiter in line):
             return True
-        if len(rows) > 1 and delimiter in lines[0] and delimiter in lines[1] and f"{delimiter} " not in lines[0]:
-            names, first = rows[:2]
+        if len(lines) > 1 and delimiter in lines[0] and delimiter in lines[1] and f"{delimiter} " not in lines[0]:
+            names, first = (_cells(line, delimiter) for line in lines[:2])
             dated = "date" in names[0].lower()
             if len(names) == len(first) and are_names(names) and _ID.fullmatch(first[0]) and not dated:
                 return True

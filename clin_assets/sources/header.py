@@ -1,6 +1,7 @@
 """Finding a schema's columns among a file's headers."""
 
 import re
+import string
 from collections.abc import Mapping, Sequence
 
 from clin_assets.core.errors import UserError, nearest
@@ -11,6 +12,7 @@ _HEADER_WORD = re.compile(
     r"encounter|patient|date|time|name|code|type|kind|term|rank|title|criteria|label|value|age|sex)$"
 )
 """How a column's name usually ends."""
+_PUNCTUATION = str.maketrans("", "", string.punctuation + " \u00a0")
 
 
 def _plain(name: str) -> str:
@@ -24,20 +26,27 @@ class Header:
         self.schema = schema
         self.columns = columns
         self.needed = dict.fromkeys((*schema.required, *columns))
+        self.names = {column: [_plain(columns.get(column, column))] for column in schema.columns}
+        for alias, column in schema.aliases.items():
+            if column in self.names and column not in columns:
+                self.names[column].append(_plain(alias))
+
+    def may_be_in(self, text: str) -> bool:
+        """A quick test, which text with a complete header passes."""
+        plain = text.casefold().translate(_PUNCTUATION)
+        return all(any(name in plain for name in self.names[column]) for column in self.needed)
 
     def places(self, cells: Sequence[str]) -> dict[str, list[int]]:
         """Where each column stands in a row of headers, whatever their case and punctuation."""
         plain = [_plain(cell) for cell in cells]
         places = {}
-        for column in self.schema.columns:
-            aliases = [alias for alias, meant in self.schema.aliases.items() if meant == column]
-            for name in [self.columns[column]] if column in self.columns else [column, *aliases]:
-                if found := [place for place, cell in enumerate(plain) if cell == _plain(name)]:
-                    places[column] = found
-                    break
-            else:
-                guess = column not in self.columns and self.schema.guesses.get(column)
-                if guess and (found := [place for place, cell in enumerate(plain) if re.fullmatch(guess, cell)]):
+        for column, names in self.names.items():
+            name = next((name for name in names if name in plain), None)
+            if name is not None:
+                places[column] = [place for place, cell in enumerate(plain) if cell == name]
+            elif column in self.schema.guesses and column not in self.columns:
+                guess = self.schema.guesses[column]
+                if found := [place for place, cell in enumerate(plain) if re.fullmatch(guess, cell)]:
                     places[column] = found
         return places
 

@@ -12,7 +12,7 @@ from clin_assets.sources.fhir.files import is_fhir
 from clin_assets.sources.formats import holds_rows, is_table
 from clin_assets.sources.header import Header
 from clin_assets.sources.rows import NoteRow
-from clin_assets.sources.streams import BLOCK, explained, read_bytes, suffix_of
+from clin_assets.sources.streams import explained, read_bytes, suffix_of
 from clin_assets.sources.tables import READERS
 from clin_assets.sources.text.layout import Scan
 from clin_assets.sources.text.plain import document_text
@@ -92,6 +92,6 @@ def _document(file: Path, row: NoteRow, header: Header, alone: bool) -> NoteRow:
     text = document_text(read_bytes(file, limits.DOCUMENT_BYTES + 1))
     if suffix in (".docx", ".pdf") and not text.converted:
         raise UserError("it is cut short or corrupt, or is not in the format that its name says.")
-    if suffix in PLAIN and holds_rows(text.text[:BLOCK], header):
+    if suffix in PLAIN and holds_rows(text.text, header):
         raise UserError(_IS_A_TABLE)
     return row.holding(text)._replace(patient_id=row.note_id if "patient_id" in header.schema.required else None)
