@@ -3,40 +3,61 @@
 import re
 from collections.abc import Iterator
 
-_EMPTY_BOX = r"(?:\[ ?\]|\( \)|[☐□◻○])"
-_TICKED_BOX = r"(?:\[[xX✓✔*]\]|\([xX✓✔]\)|[☑☒■✓✔●])"
-_BOX = rf"(?:{_EMPTY_BOX}|{_TICKED_BOX})"
-_NAME = r"[^\n()\[\]☐□◻○☑☒■✓✔●]{1,60}"
+Span = tuple[int, int]
 
-_DENIALS = re.compile(
-    # Stroke: [ ] Yes [x] No
-    rf"(?i:^({_NAME}?)(?:{_EMPTY_BOX} ?y(?:es)?\W{{1,4}}?{_TICKED_BOX} ?no?\b|y(?:es)? ?{_EMPTY_BOX}\W*no? ?{_TICKED_BOX}"
-    rf"|{_TICKED_BOX} ?no\b\W*{_EMPTY_BOX}))"
-    # Stroke [ ]
-    rf"|^({_NAME}){_EMPTY_BOX}[ \t]*$"
-    # Stroke    No
-    r"|^([^\n.:|()\[\]☐☑☒]{3,40}?)[ \t.=_]+(?:N[oO]?|\(?[Nn]one\)?|\([Nn]o\))[ \t]*$"
-    # Fever -, cough +
-    r"|([A-Za-z][A-Za-z ]{2,30}+)(?<= )-(?=,|;|\.?[ \t]*$)",
-    re.MULTILINE,
-)
-_UNTICKED = re.compile(rf"{_EMPTY_BOX} ?({_NAME})")
-_MINUS = re.compile(r"(?<![^\s,:;(])(?:[-−]|[Ø∅] ?)([A-Za-z][^\n,;.+]{0,40}?)(?=[\n,;.+]| -|$)")
+_BOX = re.compile(r"(?P<empty>\[ ?\]|\( \)|[☐□◻○])|\[[xX✓✔*]\]|\([xX✓✔]\)|[☑☒■✓✔●]")
+_ANSWER = re.compile(r"(?i)\W*(y|yes|n|no)\W*")
+_NO_AT_END = re.compile(r"(?m)[ \t.=_](?:N[oO]?|\(?[Nn]one\)?|\([Nn]o\))[ \t]*$")
+_ROW_NAME = re.compile(r"[^.:|()]{3,40}?(?=[ \t.=_]*$)")
+_MINUS_AFTER = re.compile(r"(?m) -(?=[,;]|\.?[ \t]*$)")
+_MINUS_BEFORE = re.compile(r"([-−]|[Ø∅] ?)(?<![^\s,:;(][-−])([A-Za-z][^\n,;.+]{0,40}?)(?=[\n,;.+]| -|$)")
+_MORE_SIGNS = re.compile(r"[,;]? [-+][A-Za-z]")
+_WITHIN_LINE = re.compile(r"(?:(?<![.:])[,;:] ?|\. |[-+][A-Za-z][\w ]* )\Z")
+_LAST_WORDS = re.compile(r"[A-Za-z][A-Za-z ]*\Z")
 _MOST_WORDS = 6
+_LONGEST_NAME = 60
 
 
-def denied_by_signs(text: str, tasks: frozenset[str]) -> Iterator[tuple[int, int]]:
-    """The spans that a form denies. A box before one of `tasks`, such as "refill", is on a list of things to do."""
-    for match in _DENIALS.finditer(text):
-        yield match.span(match.lastindex or 0)
-    for match in _UNTICKED.finditer(text):
-        words = match[1].lower().replace(":", " ").split()
-        if len(words) <= _MOST_WORDS and tasks.isdisjoint(words):
-            yield match.span(1)
-    for match in _MINUS.finditer(text):
-        line = text[max(0, match.start() - 80) : match.start()].rpartition("\n")[2]
+def denied_by_signs(text: str, tasks: frozenset[str]) -> Iterator[Span]:
+    """The spans that a form denies. A box beside one of `tasks`, such as "refill", is on a list of things to do."""
+    if _BOX.search(text):
+        for line in re.finditer(".+", text):
+            for start, end in _unticked(text, *line.span()):
+                words = text[start:end].lower().replace(":", " ").split()
+                if len(words) <= _MOST_WORDS and tasks.isdisjoint(words):
+                    yield start, end
+    for answer in _NO_AT_END.finditer(text):
+        start = _line_start(text, answer.start())
+        if (name := _ROW_NAME.match(text, start, answer.start())) and not _BOX.search(name[0]):
+            yield name.span()
+    for minus in _MINUS_AFTER.finditer(text):
+        if name := _LAST_WORDS.search(text, _line_start(text, minus.start()), minus.start()):
+            yield name.span()
+    for minus in _MINUS_BEFORE.finditer(text):
         # At the start of a line a hyphen is a bullet, unless the line goes on with more signs.
-        goes_on = re.match(r"[,;]? [-+][A-Za-z]", text[match.end() : match.end() + 4])
-        is_inline = re.search(r"[,;:] ?$|\. $|[-+][A-Za-z][\w ]* $", line) and not line.endswith((".,", ":,"))
-        if match[0][0] != "-" or goes_on or is_inline:
-            yield match.span(1)
+        within = _WITHIN_LINE.search(text, _line_start(text, minus.start()), minus.start())
+        if minus[1] != "-" or within or _MORE_SIGNS.match(text, minus.end()):
+            yield minus.span(2)
+
+
+def _unticked(text: str, start: int, end: int) -> Iterator[Span]:
+    """What the boxes of one line deny. Each box leads its words, unless the line ends in a box."""
+    boxes = list(_BOX.finditer(text, start, end))
+    if not boxes:
+        return
+    between = list(zip([start, *(box.end() for box in boxes)], [*(box.start() for box in boxes), end], strict=True))
+    trailing = not text[boxes[-1].end() : end].strip(" \t.,")
+    labels = between[:-1] if trailing else between[1:]
+    for box, label in zip(boxes, labels, strict=True):
+        # "Stroke: [ ] Yes [x] No" denies its question, where the box of "No" is ticked.
+        if answer := _ANSWER.fullmatch(text, *label):
+            if not box["empty"] and answer[1][0] in "nN":
+                yield between[0]
+        elif box["empty"] and not text[slice(*label)].lower().rstrip().endswith("yes"):
+            yield label
+
+
+def _line_start(text: str, offset: int) -> int:
+    """Where the line begins, or as far back as a name can reach."""
+    floor = max(0, offset - _LONGEST_NAME)
+    return max(floor, text.rfind("\n", floor, offset) + 1)

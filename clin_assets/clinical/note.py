@@ -53,6 +53,8 @@ class Note:
             if section.name.startswith("past_"):
                 marks = self.tenses[self.token(section.body) : self.token(section.end)]
                 np.maximum(marks, Tense.HISTORY, out=marks)
+            if section.name == "chief_complaint" and section.heading.startswith("indication"):
+                self._mark(Scope("hypothetical", self._end_of_consent(section), self.token(section.end), onward=True))
             if section.name in _GOVERNING:
                 for first, stop in self._governed(section):
                     self._mark(Scope(_GOVERNING[section.name], first, stop, onward=True))
@@ -141,6 +143,14 @@ class Note:
             bulleted = bool(listed)
             end = stop
         return end
+
+    def _end_of_consent(self, section: Section) -> int:
+        """The token after the sentence in which a surgeon begins to tell of risks, or else after the section."""
+        consent = self.lists.words("cue_context")["consent"]
+        for first, stop in self._sentences(self.token(section.body), self.token(section.end)):
+            if "risks" in self.words[first:stop] and not consent.isdisjoint(self.words[first:stop]):
+                return stop
+        return self.token(section.end)
 
     def _governed(self, section: Section) -> Iterator[tuple[int, int]]:
         """The sentences that a heading of family history, allergies or warning signs speaks for.

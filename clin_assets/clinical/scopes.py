@@ -11,7 +11,7 @@ from typing import NamedTuple
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
 
-_LONGEST_REACH = 80
+_LONGEST_REACH = 200
 _CLOSERS = frozenset({",", ".", ";", ")", "and", "but", "|"})
 _OPENERS = frozenset({".", ",", ":", ";", "(", "|", "and"})
 _POSSESSIVES = frozenset({"her", "his", "their", "your", "my"})

@@ -16,7 +16,7 @@ def choices(lists: Lists) -> dict[str, list[tuple[str, frozenset[str]]]]:
     """For each word of `lists/senses.txt`, its senses with their clues."""
     senses = defaultdict(list)
     for head, clues in lists.entries("senses"):
-        word, _, sense = head.partition(" ")
+        word, _, sense = head.partition(" = ")
         senses[word].append((sense, frozenset(clues)))
     return dict(senses)
 

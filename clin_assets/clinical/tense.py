@@ -1,7 +1,7 @@
 """When a thing happened, as far as its sentence says. `lists/tenses.txt` holds the cues."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
@@ -37,13 +37,16 @@ class Stretch(NamedTuple):
 
 _YEAR = re.compile(r"(19[3-9]|20[0-4])\d")
 _REACH = 60
+_LONGEST_DATE = 5
 _ITEM_ENDS = frozenset({",", ";", "and", "but", "who", "with", "presents", "presented", "presenting", "admitted"})
 
 
 @cache
 def _cues(lists: Lists) -> Phrases[str]:
     heads = lists.entries("tenses")
-    return Phrases({phrase_key(cue): head for head, cues in heads if head not in ("remark", "unit") for cue in cues})
+    return Phrases(
+        {phrase_key(cue): head for head, cues in heads if head not in ("remark", "unit", "opening") for cue in cues}
+    )
 
 
 def find_tenses(words: Sequence[str], lists: Lists) -> Iterator[Stretch]:
@@ -56,7 +59,7 @@ def find_tenses(words: Sequence[str], lists: Lists) -> Iterator[Stretch]:
         tense = Tense[name.upper()]
         if reach == "item":
             if tense != Tense.RESOLVED or not {"not", "never", "until"} & set(words[max(first - 3, 0) : first]):
-                yield Stretch(tense, *_item(words, first, stop, sets["remark"]))
+                yield Stretch(tense, *_item(words, first, stop, sets))
             continue
         later = (other for other, _, role in cues[number + 1 : number + _REACH] if role == "stop" and other > stop)
         end = min(next(later, len(words)), stop + _REACH)
@@ -65,7 +68,7 @@ def find_tenses(words: Sequence[str], lists: Lists) -> Iterator[Stretch]:
         yield Stretch(tense, stop, end)
     for place in (place for place, word in enumerate(words) if len(word) == 4 and _YEAR.fullmatch(word)):
         if _dates_the_past(words, place, sets["unit"]):
-            yield Stretch(Tense.REMOTE, *_item(words, place, place + 1, sets["remark"]))
+            yield Stretch(Tense.REMOTE, *_item(words, place, place + 1, sets))
 
 
 def _dates_the_past(words: Sequence[str], place: int, units: frozenset[str]) -> bool:
@@ -75,14 +78,15 @@ def _dates_the_past(words: Sequence[str], place: int, units: frozenset[str]) -> 
     return not is_whole_date and "since" not in before and units.isdisjoint(words[place + 1 : place + 2])
 
 
-def _item(words: Sequence[str], first: int, stop: int, remarks: frozenset[str]) -> tuple[int, int]:
+def _item(words: Sequence[str], first: int, stop: int, sets: Mapping[str, frozenset[str]]) -> tuple[int, int]:
     """The item of a list that holds a cue. A remark, as in "breast cancer, cured in 2005", joins the item before."""
     start, floor = first, max(first - _REACH, 0)
-    while start > floor and (words[start - 1] not in _ITEM_ENDS or words[start] in remarks or words[start].isdigit()):
+    while start > floor and (
+        words[start - 1] not in _ITEM_ENDS or words[start] in sets["remark"] or words[start].isdigit()
+    ):
         start -= 1
     ends = (place for place in range(stop, min(stop + _REACH, len(words))) if words[place] in _ITEM_ENDS)
     end = next(ends, min(stop + _REACH, len(words)))
-    # A date that opens its sentence speaks for what follows the comma: "In 2015, he had a stroke".
-    if start == 0 and words[0] in ("in", "as", "at", "back") and end - start < 6:
+    if start == 0 and words[0] in sets["opening"] and end - stop < 2 and first < _LONGEST_DATE:
         end = min(len(words), _REACH)
     return start, end

@@ -3,7 +3,7 @@
 1. Past conditions become history codes, and operations and long-term drugs give status codes (`history`).
 2. Drugs give adverse effects and poisonings (`drug_effects`).
 3. What the clinician never weighed, such as a finding on examination, is left out (`selection`).
-4. Linked conditions become combination codes (`combination`), or those of pregnancy or a newborn (`obstetrics`).
+4. Linked conditions become combination codes (`combination`), or those of pregnancy or a newborn (`ages`).
 5. A code that another makes needless is left out (`redundancy`).
 6. One code is chosen as principal (`principal`).
 
@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from clin_assets.clinical.mentions import Mention
+from clin_assets.studies.extraction.coding.ages import by_age_and_sex
 from clin_assets.studies.extraction.coding.chart import ICD10, Chart
 from clin_assets.studies.extraction.coding.combination import combined
 from clin_assets.studies.extraction.coding.drug_effects import drug_effects
@@ -24,7 +25,6 @@ from clin_assets.studies.extraction.coding.history import (
     operation_statuses,
     with_history,
 )
-from clin_assets.studies.extraction.coding.obstetrics import by_time_of_life
 from clin_assets.studies.extraction.coding.principal import principal
 from clin_assets.studies.extraction.coding.redundancy import Found, without_needless
 from clin_assets.studies.extraction.coding.selection import reportable
@@ -41,7 +41,7 @@ def code_diagnoses(chart: Chart) -> Diagnoses:
     if chart.reading.system("diagnosis") == ICD10:
         mentions = with_history(mentions, chart)
         mentions += [*operation_statuses(chart), *drug_statuses(chart), *family_histories(chart), *drug_effects(chart)]
-        mentions = by_time_of_life(combined(reportable(mentions, chart), chart), chart)
+        mentions = by_age_and_sex(combined(reportable(mentions, chart), chart), chart)
     found = without_needless(_by_code(mentions, chart), chart)
     return Diagnoses([evidence[0] for evidence in found.values()], principal(found, chart))
 

@@ -13,21 +13,37 @@ from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases
 from clin_assets.studies.extraction.coding.chart import Chart, Place
 
-CORONARY_STENT = "Z955"
+CORONARY_STENT, FORMER_SMOKER, SMOKER = "Z955", "Z87891", "F17200"
 
 
 def with_history(mentions: list[Mention], chart: Chart) -> list[Mention]:
     """Each past condition under its history code, or left out where it has none."""
+    mentions = [_still_smoking(one, chart) for one in mentions]
     ended = {one.code for one in mentions if _is_over(one, chart)}
     current, past = [], []
     for one in mentions:
-        # "Her stroke", in the story of one that the note calls past, is that one.
-        is_aside = chart.place(one) > Place.ASSESSMENT if chart.is_concluded else one.section != "none"
-        is_retold = one.code in ended and is_aside and chart.note.tense(one.start, one.end) != Tense.NOW
-        (past if is_retold or _is_over(one, chart) else current).append(one)
+        is_past = _is_over(one, chart) or (one.code in ended and _is_in_passing(one, chart))
+        (past if is_past else current).append(one)
     active = {one.concept[:3] for one in current if one.concept[0] in "CF"}
     histories = ((one, _code_in("history_codes", one.concept, chart)) for one in past if one.concept[:3] not in active)
     return current + [chart.coded(one, code) for one, code in histories if code and one.assertion == "present"]
+
+
+def _still_smoking(mention: Mention, chart: Chart) -> Mention:
+    """Who is advised "to quit smoking" has not."""
+    if mention.code != FORMER_SMOKER:
+        return mention
+    words = f"{chart.around(mention, before=2)[0]} {mention.text.lower()}"
+    return chart.coded(mention, SMOKER) if chart.says("not given up", words) else mention
+
+
+def _is_in_passing(mention: Mention, chart: Chart) -> bool:
+    """Whether it may only refer to what the note elsewhere calls past, as "her stroke" does in a story."""
+    is_weighed = chart.place(mention) in (Place.DIAGNOSES, Place.ASSESSMENT, Place.PROVISIONAL, Place.COMPLAINT)
+    is_now = chart.note.tense(mention.start, mention.end) == Tense.NOW or chart.says(
+        "reason", chart.around(mention, 8)[0]
+    )
+    return not (is_weighed or is_now or (mention.section == "none" and not chart.is_concluded))
 
 
 def _is_over(mention: Mention, chart: Chart) -> bool:

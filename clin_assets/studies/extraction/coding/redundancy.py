@@ -45,11 +45,13 @@ def _covering(mentions: list[Mention], others: Found, chart: Chart) -> str | Non
             continue
         if other[:3] == code[:3] and _is_vague(mention) and _says_less(mention, rival, chart):
             return other
-        if mention.system == ICD10 and (
-            code in wider_codes(other, ICD10, chart.vocabulary) or _gives_way(mention, other, chart)
-        ):
+        if mention.system == ICD10 and (_is_wider(code, other, chart) or _gives_way(mention, other, chart)):
             return other
     return None
+
+
+def _is_wider(code: str, other: str, chart: Chart) -> bool:
+    return other not in chart.sets["covers nothing"] and code in wider_codes(other, ICD10, chart.vocabulary)
 
 
 def _says_less(mention: Mention, rival: Mention, chart: Chart) -> bool:

@@ -17,6 +17,8 @@ def _counts(mention: Mention, chart: Chart) -> bool:
     code, place, sets = mention.concept, chart.place(mention), chart.sets
     if code in sets["bare"] or (code in sets["only if concluded"] and place > Place.ASSESSMENT):
         return False
+    if chart.says("negligible", chart.around(mention, before=1)[0]) or _is_a_step(mention, chart):
+        return False
     if code in sets["status"] and _is_yet_to_be(mention, chart):
         return False
     if code in sets["visit"]:
@@ -51,10 +53,19 @@ def _stands(mention: Mention, denied: set[str], chart: Chart) -> bool:
     )
 
 
+def _is_a_step(mention: Mention, chart: Chart) -> bool:
+    """Whether it stands in the account of an operation, past its title, and is no complication."""
+    note, section = chart.note, chart.note.section_at(mention.start)
+    is_title = (
+        note.sentence[note.token(mention.start)] == note.sentence[min(note.token(section.body), len(note.words) - 1)]
+    )
+    return section.name == "procedures" and not is_title and mention.concept not in chart.sets["complication"]
+
+
 def _is_yet_to_be(mention: Mention, chart: Chart) -> bool:
     """A pacemaker that is planned, or is being put in, is no status."""
     tense = chart.note.tense(mention.start, mention.end)
-    before, after = chart.around(mention, before=4, after=2)
+    before, after = chart.around(mention, before=7, after=2)
     is_being_done = mention.section == "procedures" or chart.says("doing", f"{before} {after}")
     return tense == Tense.PLANNED or (is_being_done and tense in (Tense.UNSAID, Tense.NOW))
 

@@ -18,7 +18,7 @@ from pydantic import PositiveInt
 
 from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
 from clin_assets.clinical.codes import SYSTEMS
-from clin_assets.clinical.drug_status import IN_USE
+from clin_assets.clinical.medications import IN_USE
 from clin_assets.clinical.mentions import NOWHERE, Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.reading import Reading
