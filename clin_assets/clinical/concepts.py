@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from clin_assets.clinical.assertion import assertion_name
+from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.index import CodeIndex, Floats, Matches
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
@@ -38,21 +38,30 @@ def find_concepts(terms: Terms, kind: str, system: str, vocabulary: Vocabulary) 
     scores = rule_scores(index, matches, left_out=_says_history(vocabulary, system)[index.code[matches.entry]])
     mentions = []
     for place in np.flatnonzero(scores * ~index.blocks[matches.entry]).tolist():
-        span = terms.span(matches.first[place], matches.last[place])
-        assertion, score = assertion_name(matches.assertion[place]), float(scores[place])
-        if chosen_sense(note.text[slice(*span)].lower(), note, note.token(span[0])) == NO_SENSE:
+        start, end = span = terms.span(matches.first[place], matches.last[place])
+        if chosen_sense(note.text[start:end].lower(), note, note.token(start)) == NO_SENSE:
             continue
-        if kind == "procedure" and assertion == "present" and note.tense(*span) == Tense.DISCUSSED:
-            assertion = "hypothetical"
         slots = [slot for slot in matches.slots[place].tolist() if slot >= 0]
         for code in _codes(system, int(matches.entry[place]), slots, terms, vocabulary):
-            mention = Mention.at(
-                note, *span, kind, system, code, vocabulary.title(system, code) or code, assertion, score
+            name, assertion = (
+                vocabulary.title(system, code) or code,
+                _assertion(code, kind, matches.assertion[place], span, note),
             )
-            if kind == "diagnosis":
-                mention = mention._replace(time=_time(code, span, note))
-            mentions.append(mention._replace(wider=wider_codes(code, system, vocabulary)))
+            time = _time(code, span, note) if kind == "diagnosis" else note.time(start, end)
+            mention = Mention.at(note, start, end, kind, system, code, name, assertion, float(scores[place]))
+            mentions.append(mention._replace(time=time, wider=wider_codes(code, system, vocabulary)))
     return sorted(mentions, key=lambda mention: (mention.start, mention.end))
+
+
+def _assertion(code: str, kind: str, scope: int, span: tuple[int, int], note: Note) -> str:
+    if kind == "procedure" and ASSERTIONS[scope] == "present" and note.tense(*span) == Tense.DISCUSSED:
+        return "hypothetical"
+    # Whoever has an inhaler "as needed for asthma" has asthma, as one with a pill for nausea need not have nausea.
+    if ASSERTIONS[scope] == "indication" and code in code_sets(note.lists, "concepts")["treated as needed"]:
+        first, stop = note.sentence_around(note.token(span[0]))
+        if {"needed", "prn", "p"}.intersection(note.words[first:stop]):
+            return "present"
+    return assertion_name(scope)
 
 
 def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:

@@ -19,6 +19,7 @@ _GOVERNING = {"family_history": "family", "allergies": "allergy", "warnings": "h
 _LINE_BREAKS = re.compile(r"\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _OTHER_SPACES = re.compile(r"[^\S\n\t ]")
 _LONGEST_ITEM = 12
+_TENSES = tuple(Tense)
 
 
 class Note:
@@ -93,7 +94,7 @@ class Note:
 
     def tense(self, start: int, end: int) -> Tense:
         first = self.token(start)
-        return Tense(self.tenses[first : max(bisect_left(self.starts, end), first + 1)].max(initial=0))
+        return _TENSES[max(self.tenses[first : max(bisect_left(self.starts, end), first + 1)].tolist(), default=0)]
 
     def time(self, start: int, end: int) -> str:
         """Whether `text[start:end]` is current, past or planned, for a thing that can end."""

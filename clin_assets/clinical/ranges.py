@@ -10,8 +10,10 @@ class Codes:
         parts = (written if isinstance(written, str) else " ".join(written)).split()
         self._prefixes = tuple(part for part in parts if "-" not in part)
         self._ranges = [(low, f"{high}~") for low, _, high in (part.partition("-") for part in parts) if high]
+        self._verdicts: dict[str, bool] = {}
 
-    def __contains__(self, code: object) -> bool:
-        if not isinstance(code, str):
-            return False
-        return code.startswith(self._prefixes) or any(low <= code < high for low, high in self._ranges)
+    def __contains__(self, code: str) -> bool:
+        if code not in self._verdicts:
+            in_range = any(low <= code < high for low, high in self._ranges)
+            self._verdicts[code] = in_range or code.startswith(self._prefixes)
+        return self._verdicts[code]

@@ -82,6 +82,9 @@ class Sentence:
             return "absent onward"
         if following == "to" and last in ("allergy", "allergies"):
             return "allergy onward"
+        if "effect" in cue.roles:
+            is_modal = not self.near["modal"].isdisjoint(self.words[max(cue.first - 2, 0) : cue.first])
+            return "hypothetical onward" if is_modal else "plain"
         if "absent echo" in cue.roles:
             return "plain" if self.near["denial"].isdisjoint(self.words[: cue.first]) else "absent onward"
         if following == "that" and cue.roles[0].endswith("back"):
@@ -99,6 +102,8 @@ class Sentence:
             # The sign follows its finding in "Wheezing (-) Cough (+)", and leads it in "(-) wheezing (+) cough".
             leads = self.words[0] == "(" or before in (":", ",", ";")
             return "absent phrase" if leads else "absent last"
+        if last == ")" and "absent answer" in cue.roles:
+            return "absent last"
         for role in cue.roles:
             if role.endswith("answer") and cue.first > 0 and (following in _CLOSERS or following in self.near["means"]):
                 return role

@@ -5,7 +5,7 @@ disorder, bipolar type" and "cirrhosis due to alcohol, with ascites" need no ent
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -44,19 +44,22 @@ def sharpened(code: str, slots: Sequence[int], terms: Terms, vocabulary: Vocabul
     clause = near | _after_link(max(slots), terms) if any(sibling.linked for sibling in siblings) else near
     sides = near.intersection(SIDES)
 
-    def best(side: set[str]) -> str:
-        said = (near - sides | side, clause - set(SIDES) | side)
+    def best(side: Collection[str]) -> list[str]:
+        """The fullest code that fits, and one for each further complication, as in "with neuropathy and ulcer"."""
+        said = {False: near - sides | set(side), True: clause - set(SIDES) | set(side)}
         fitting = [one for one in siblings if one.terms - own <= said[one.linked]]
-        return vocabulary.coarsened("icd10cm", max(fitting, key=lambda one: len(one.terms)).code) if fitting else code
+        chosen: list[Sibling] = []
+        for one in sorted(fitting, key=lambda one: -len(one.terms)):
+            if all(one.linked and other.linked and not (one.terms - own) & other.terms for other in chosen):
+                chosen.append(one)
+        return [vocabulary.coarsened("icd10cm", one.code) for one in chosen] or [code]
 
-    if _BOTH in sides or len(sides) > 1:
-        both = best({_BOTH})
-        return (
-            [both]
-            if "bilateral" in vocabulary.titles("icd10cm")[both].lower()
-            else list({best({one}): 0 for one in SIDES[:2]})
-        )
-    return [best(sides)]
+    if _BOTH not in sides and len(sides) < 2:
+        return best(sides)
+    both = best([_BOTH])
+    if "bilateral" in vocabulary.titles("icd10cm")[both[0]].lower():
+        return both
+    return list(dict.fromkeys(code for side in SIDES if side != _BOTH for code in best([side])))
 
 
 def sided(code: str, slots: Sequence[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:
@@ -133,6 +136,8 @@ def refined(code: str, slots: Sequence[int], terms: Terms) -> str:
     if terms.phrase[near[-1] if near else slots[0]] - terms.phrase[near[0] if near else slots[0]] > _SHORT_LIST:
         near = [slot for slot in near if terms.phrase[slot] == terms.phrase[slots[0]]]
     said = {terms.names[slot] for slot in near} | beside(slots, terms)
+    if causes := _after_link(max(slots), terms):
+        said |= {*causes, *terms.normalizer.terms_of("secondary to")}
     return next((new for new, wanted in rules if wanted <= said), code)
 
 
@@ -178,6 +183,7 @@ def _siblings(code: str, vocabulary: Vocabulary) -> list[Sibling]:
     return sorted(found, key=lambda one: "unspecified" not in titles[one.code].lower())
 
 
+@lru_cache(1 << 15)
 def _asked(code: str, vocabulary: Vocabulary) -> frozenset[str]:
     title = vocabulary.titles("icd10cm")[code].replace("initial encounter for open fracture", "open")
     return frozenset(required_terms(title.replace(" type I or II", ""), vocabulary.lists)) - _unasked(vocabulary)

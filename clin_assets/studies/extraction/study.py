@@ -22,7 +22,7 @@ from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.extraction.baselines import MostFrequent, Tfidf
 from clin_assets.studies.extraction.encoder import Encoder
 from clin_assets.studies.extraction.exhibits import exhibits
-from clin_assets.studies.extraction.judge import judge_scores
+from clin_assets.studies.extraction.judge import judge_scores, rehearse_judge
 from clin_assets.studies.extraction.labels import with_systems, with_titles
 from clin_assets.studies.extraction.linker import Linker
 from clin_assets.studies.extraction.outputs import finished
@@ -33,6 +33,7 @@ from clin_assets.studies.extraction.scoring import commonest_errors, score
 from clin_assets.studies.method import Cell
 from clin_assets.studies.notes import note_batches
 from clin_assets.studies.study import USUAL, Exhibit, PromptFiles, Results, Scores, Study, StudySettings
+from clin_assets.studies.work import Rehearsal
 
 MIMIC_TABLES = (
     "admissions",
@@ -202,6 +203,10 @@ class ExtractionStudy(Study[ExtractionSettings]):
         if self.settings.judge:
             scores |= judge_scores(data, predictions, bootstrap, context, self.settings.judge, not self.paper)
         return scores
+
+    def rehearse_scoring(self, scored: Data, work: Rehearsal) -> None:
+        if self.settings.judge:
+            rehearse_judge(scored, work, self.settings.judge)
 
     def read_predictions(self, path: Path) -> pd.DataFrame:
         return findings(read_table(path, PREDICTIONS))

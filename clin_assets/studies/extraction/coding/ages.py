@@ -11,6 +11,7 @@ from clin_assets.studies.extraction.coding.obstetrics import TERM, THIRD_TRIMEST
 _NEWBORN, _INFANT, _FERTILE, _ADULT, _NO_LONGER_FERTILE = 28 / 365, 1, 10, 18, 60
 """Ages in years."""
 _ADULTS_CHECK, _CHILDS_CHECK = "Z0000", "Z00129"
+_DAYS_OLD = re.compile(r"(?:day|hour|week)s?[- ]old|\dw ?\dd\b")
 _BORN = re.compile(r"(?i)\b(?:born|delivered)\b[^.\n]{0,80}?\b(?:(?P<section>c-section|ca?esarean)|vaginal|n?svd)")
 _BIRTH_WEIGHT = re.compile(r"(?i)\b(?:birth ?weight|bw|weighing)\D{0,8}(\d,?\d{3}|\d{3}) ?g")
 _BELOW_GRAMS = {
@@ -26,6 +27,8 @@ _BELOW_GRAMS = {
 
 
 def by_age_and_sex(mentions: list[Mention], chart: Chart) -> list[Mention]:
+    if not (chart.has_word("birth") or _DAYS_OLD.search(chart.note.plain) or any(one.concept in chart.sets["by age"] for one in mentions)):
+        return mentions
     age, sex = chart.reading.age, chart.reading.sex
     not_obstetric = [one for one in mentions if one.concept not in chart.sets["obstetric"]]
     is_newborn = age.years <= _NEWBORN if age else any(one.concept[0] == "P" for one in mentions)

@@ -2,12 +2,14 @@
 
 import re
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.concepts import code_sets
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.reading import Reading
+from clin_assets.clinical.sections import Section
+from clin_assets.clinical.wordlists import Lists
 
 ICD10 = "icd10cm"
 
@@ -42,6 +44,11 @@ _FINAL = re.compile(r"discharge|final|post")
 _SAME = re.compile(r"\W*(?:the )?(?:same|as above|unchanged)", re.IGNORECASE)
 
 
+@cache
+def _phrases(lists: Lists, name: str) -> re.Pattern[str]:
+    return re.compile(f" (?:{'|'.join(map(re.escape, sorted(lists.words('coding_words')[name])))}) ")
+
+
 class Chart:
     def __init__(self, reading: Reading) -> None:
         self.reading, self.note, self.vocabulary = reading, reading.note, reading.vocabulary
@@ -56,10 +63,11 @@ class Chart:
         return any(self.place(mention) <= Place.ASSESSMENT for mention in self.affirmed)
 
     def place(self, mention: Mention) -> Place:
-        section = self.note.section_at(mention.start)
-        if self._is_provisional(section.heading) and self._has_final_diagnoses:
-            return Place.PROVISIONAL
-        return _PLACE_OF.get(section.name, Place.HISTORY)
+        return self._places[self.note.section_at(mention.start)]
+
+    def has_word(self, name: str) -> bool:
+        """Whether the note holds any word of this head of `lists/coding_words.txt`; if not, a rule can be skipped."""
+        return not self.lists.words("coding_words")[name].isdisjoint(self._words)
 
     def is_assessed(self, mention: Mention) -> bool:
         """Whether the clinician weighed it. In a note with no conclusion, all that it says counts."""
@@ -85,7 +93,20 @@ class Chart:
 
     def says(self, name: str, words: str) -> bool:
         """Whether words from `around` hold a phrase of this head of `lists/coding_words.txt`."""
-        return any(f" {phrase} " in f" {words} " for phrase in self.lists.words("coding_words")[name])
+        return bool(_phrases(self.lists, name).search(f" {words} "))
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(self.note.words)
+
+    @cached_property
+    def _places(self) -> dict[Section, Place]:
+        return {
+            section: Place.PROVISIONAL
+            if self._is_provisional(section.heading) and self._has_final_diagnoses
+            else _PLACE_OF.get(section.name, Place.HISTORY)
+            for section in self.note.sections
+        }
 
     @staticmethod
     def _is_provisional(heading: str) -> bool:

@@ -1,6 +1,7 @@
 """Combination codes: where ICD-10-CM presumes that two conditions of one patient are linked."""
 
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from clin_assets.clinical.mentions import Mention
@@ -26,22 +27,24 @@ def _rules(lists: Lists) -> list[Rule]:
     return rules
 
 
+@cache
+def _rules_for(code: str, lists: Lists) -> list[int]:
+    return [number for number, rule in enumerate(_rules(lists)) if code in rule.given]
+
+
 def combined(mentions: list[Mention], chart: Chart) -> list[Mention]:
-    codes = {one.concept for one in mentions}
-    for rule in _rules(chart.lists):
-        if not any(code in rule.given for code in codes):
-            continue
+    """Apply, in order, each rule of `lists/combinations.txt` whose given code the patient has."""
+    waiting = {number for one in mentions for number in _rules_for(one.concept, chart.lists)}
+    while waiting:
+        waiting.remove(number := min(waiting))
+        rule = _rules(chart.lists)[number]
         firm = [one for one in mentions if one.assertion == "present" or chart.place(one) != Place.COURSE]
         given = [one for one in firm if one.concept in rule.given]
         companions = [[one for one in firm if one.concept in wanted] for wanted in rule.companions]
-        if (
-            given
-            and all(companions)
-            and not _has_another_cause([*given, *(one for found in companions for one in found)], chart)
-        ):
+        if given and all(companions) and not _has_another_cause([*given, *chain(*companions)], chart):
             kept = mentions if rule.adds else [one for one in mentions if one not in given]
             mentions = kept + [chart.coded(one, rule.becomes) for one in given]
-            codes = {one.concept for one in mentions}
+            waiting.update(later for later in _rules_for(rule.becomes, chart.lists) if later > number)
     return _of_one_type(mentions, chart)
 
 

@@ -30,9 +30,9 @@ def _agents(chart: Chart) -> Iterator[tuple[Mention, set[str]]]:
     note, drugs = chart.note, chart.vocabulary.drugs
     for drug in chart.reading.drugs:
         yield drug, {drug.name, *drug.wider}
-    if any(chart.says(name, " ".join(note.words)) for name in ("toxic", "overdose", "caused by", "effect of")):
-        for first, stop, name in drugs.find_classes(note.tokens.written):
-            yield chart.at(note.starts[first], note.ends[stop - 1], _OTHER_DRUG), set(drugs.classes(name))
+    for first, stop, name in drugs.find_classes(note.tokens.written):
+        start, end = note.starts[first], note.ends[stop - 1]
+        yield Mention.at(note, start, end, "class", None, None, name, "present", 0.9), set(drugs.classes(name))
 
 
 def _intent(drug: Mention, chart: Chart) -> str | None:

@@ -35,14 +35,14 @@ _LIVE_BIRTH = re.compile(r"(?i)\b(?:viable|live-?born|live birth|apgars?)\b")
 def as_obstetric(mentions: list[Mention], chart: Chart) -> list[Mention]:
     """The same codes for a patient who is not pregnant, nor lately delivered."""
     signs = [one for one in mentions if one.concept in chart.sets["obstetric"]]
-    weeks, after_birth = gestation(chart, is_expected=bool(signs)), _said(_AFTER_BIRTH, chart)
+    delivery, after_birth = _said(_DELIVERY, chart), _said(_AFTER_BIRTH, chart)
+    weeks = gestation(chart, is_expected=bool(signs or delivery))
     if not (signs or weeks or after_birth):
         return mentions
     coded = [one for one in mentions if not one.concept.startswith(_SUPERVISION)]
     if any(one.concept in chart.sets["pregnancy ended"] for one in signs):
         return coded
 
-    delivery = _said(_DELIVERY, chart)
     stage = _CHILDBIRTH if delivery and (weeks or not after_birth) else _PUERPERIUM if after_birth else _PREGNANCY
     trimester = _trimester(weeks, chart)
     coded = [_staged(one, stage, trimester, chart) for usual in coded for one in _of_mother(usual, stage, chart)]

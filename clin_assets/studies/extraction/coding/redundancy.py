@@ -1,12 +1,13 @@
 """Codes that another makes needless: a vague one beside an exact one, an explained symptom, and a contradiction."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 from clin_assets.clinical.concepts import code_sets, wider_codes
 from clin_assets.clinical.entries import required_terms
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.studies.extraction.coding.chart import ICD10, Chart
 
@@ -29,54 +30,46 @@ def without_needless(found: Found, chart: Chart) -> Found:
 
 def _strength(mentions: list[Mention], chart: Chart) -> tuple[bool, bool, int]:
     best = mentions[0]
-    return best.assertion == "present", not _is_vague(best), -chart.place(best)
+    return best.assertion == "present", not _is_vague(best.name), -chart.place(best)
 
 
-def _is_vague(mention: Mention) -> bool:
-    title = mention.name.lower()
-    return "unspecified" in title or "without" in title or "uncomplicated" in title
+def _is_vague(title: str) -> bool:
+    return any(word in title.lower() for word in ("unspecified", "without", "uncomplicated"))
 
 
 def _covering(mentions: list[Mention], others: Found, chart: Chart) -> str | None:
     """Another code that says all that this one does, or that may not stand beside it."""
-    mention, code = mentions[0], mentions[0].concept
+    mention, vocabulary = mentions[0], chart.vocabulary
     for other, (rival, *_) in others.items():
-        if rival.assertion != "present" and mention.assertion == "present":
-            continue
-        if other[:3] == code[:3] and _is_vague(mention) and _says_less(mention, rival, chart):
-            return other
-        if mention.system == ICD10 and (_is_wider(code, other, chart) or _gives_way(mention, other, chart)):
+        is_firm_enough = rival.assertion == "present" or mention.assertion != "present"
+        if is_firm_enough and _is_covered(mention.system, mention.concept, other, vocabulary):
             return other
     return None
 
 
-def _is_wider(code: str, other: str, chart: Chart) -> bool:
-    return other not in chart.sets["covers nothing"] and code in wider_codes(other, ICD10, chart.vocabulary)
-
-
-def _says_less(mention: Mention, rival: Mention, chart: Chart) -> bool:
-    # A category's ninth code is its "unspecified" one. Symptoms and statuses share a category without being alike.
-    if mention.concept[3:4] == "9" != rival.concept[3:4] and mention.concept not in chart.sets["mixed categories"]:
-        return True
-    return set(required_terms(mention.name, chart.lists)) < set(required_terms(rival.name, chart.lists))
-
-
-def _gives_way(mention: Mention, other: str, chart: Chart) -> bool:
-    """By our own list, or by an Excludes1 note of the tabular list.
-
-    Such a note is waived for two unrelated conditions, so it removes only a symptom, a vague code or one of two types.
-    """
-    code = mention.concept
-    if _is_listed_as_weaker(code, other, chart.lists) or _is_listed_as_weaker(other, code, chart.lists):
-        return _is_listed_as_weaker(code, other, chart.lists)
-    excluded = chart.vocabulary.tabular_note("excludes1", code)
-    if other not in excluded or other in chart.sets["symptom"] or code in chart.sets["despite excludes"]:
+@lru_cache(1 << 16)
+def _is_covered(system: str, code: str, other: str, vocabulary: Vocabulary) -> bool:
+    sets, title = code_sets(vocabulary.lists, "coding"), vocabulary.title(system, code) or ""
+    if other[:3] == code[:3] and _is_vague(title):
+        # A category's ninth code is its "unspecified" one.
+        is_ninth = code[3:4] == "9" != other[3:4] and code not in sets["mixed categories"]
+        own, more = (set(required_terms(name, vocabulary.lists)) for name in (title, vocabulary.title(system, other) or ""))
+        if is_ninth or own < more:
+            return True
+    if system != ICD10:
         return False
-    is_mutual = code in chart.vocabulary.tabular_note("excludes1", other)
-    return is_mutual or code in chart.sets["symptom"] or (_is_vague(mention) and other[0] == code[0])
+    if other not in sets["covers nothing"] and code in wider_codes(other, ICD10, vocabulary):
+        return True
+    if _gives_way(code, other, vocabulary.lists) or _gives_way(other, code, vocabulary.lists):
+        return _gives_way(code, other, vocabulary.lists)
+    # An Excludes1 note is waived for unrelated conditions, so it removes only a symptom, a vague code or one of two types.
+    if other not in vocabulary.tabular_note("excludes1", code) or other in sets["symptom"] or code in sets["despite excludes"]:
+        return False
+    is_mutual = code in vocabulary.tabular_note("excludes1", other)
+    return is_mutual or code in sets["symptom"] or (_is_vague(title) and other[0] == code[0])
 
 
-def _is_listed_as_weaker(code: str, other: str, lists: Lists) -> bool:
+def _gives_way(code: str, other: str, lists: Lists) -> bool:
     return any(other in stronger for stronger in _beside(code, "gives_way", lists))
 
 
