@@ -20,10 +20,12 @@ _ENGLISH = frozenset(
 )
 _COUNTED = re.compile(r"of|the|your|his|her|other|\w{3,}[^siu]s")
 _SHORT_IN_BRACKETS = re.compile(r"\(([A-Z]{2,6})s?\)")
-_LONG_IN_BRACKETS = re.compile(r"\b([A-Z]{2,6}) ?(?:\(|= ?)([A-Za-z][A-Za-z' -]{5,60})[).,;\n]")
+_LONG_IN_BRACKETS = re.compile(r"([A-Z](?<!\w[A-Z])[A-Z]{1,5}) ?(?:\(|= ?)([A-Za-z][A-Za-z' -]{5,60})[).,;\n]")
 _LAST_WORDS = re.compile(r"[A-Za-z][A-Za-z' -]*\Z")
 _STATE = re.compile(r"\b(?:in|to|from|near) (?:[A-Z][a-z]+\.? ?){1,3}, ?\Z")
-_VERTEBRAE = re.compile(r"\b(?:(?:C[2-7]|L[1-5]|T(?:[5-9]|1[0-2]))(?:[-/][CTLS]?\d\d?)?|[CT]\d[-/][CT]\d)\b(?![.,]\d)")
+_VERTEBRAE = re.compile(
+    r"[CLT](?<!\w.)(?:\d\d?[-/][CTLS]?\d\d?|(?<=C)[2-7]|(?<=L)[1-5]|(?<=T)(?:[5-9]|1[0-2]))\b(?![.,]\d)"
+)
 """T1 to T4 alone are more often a tumour's stage or a kind of scan."""
 _REGIONS = {"C": "cervical", "T": "thoracic", "L": "lumbar"}
 _BEFORE = 80

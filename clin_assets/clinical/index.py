@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 from itertools import repeat
 from pathlib import Path
 from typing import Self
@@ -74,6 +75,7 @@ class CodeIndex:
         self._costs = arrays["costs"].tolist()
         self.blocks = (self.code == 0) & (self.code_names[0] == NO_CODE)
         """Whether an entry only keeps its words from meaning a code."""
+        self.twins, self._choices = cache(self._twins), cache(self._read_choices)
         self._sides = [self.term_ids[side] for side in SIDES if side in self.term_ids]
         self.total = self.weights[self.terms].sum(axis=1)
 
@@ -146,7 +148,7 @@ class CodeIndex:
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
         return [self.code_names[code] for code in self._arrays["choice_code"][low:high].tolist()]
 
-    def twins(self, entry: int) -> list[int]:
+    def _twins(self, entry: int) -> list[int]:
         """The entry, and any other listed in the same words, as "salpingo-oophorectomy" is for two organs."""
         listed = np.flatnonzero(self.source == 0)
         return listed[(self.terms[listed] == self.terms[entry]).all(axis=1)].tolist() if entry in listed else [entry]
@@ -166,12 +168,16 @@ class CodeIndex:
 
     def fitting_codes(self, entry: int, named: Collection[str]) -> list[str]:
         """The entry's codes that have the most of the named approach, device and qualifier."""
-        low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
-        wanted = self._arrays["choice_terms"][low:high]
-        held = np.isin(wanted, [self.term_ids[term] for term in named if term in self.term_ids])
+        choices, said = self._choices(entry), {self.term_ids.get(term) for term in named}
+        gains = [(len(terms & said), -len(terms - said)) for _, terms in choices]
+        best = max(gains)
         # With nothing named, every code fits. Otherwise, what a code adds unasked counts against it.
-        gains = held.sum(axis=1) * WIDTH - ((wanted > 0) & ~held).sum(axis=1) * held.any()
-        return [code for code, gain in zip(self.codes(entry), gains.tolist(), strict=True) if gain == gains.max()]
+        return [code for (code, _), gain in zip(choices, gains, strict=True) if gain == best or not best[0]]
+
+    def _read_choices(self, entry: int) -> list[tuple[str, frozenset[int]]]:
+        low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
+        terms = (frozenset(row) - {0} for row in self._arrays["choice_terms"][low:high].tolist())
+        return list(zip(self.codes(entry), terms, strict=True))
 
     def match(self, reading: Terms, share: float = 1.0) -> Matches:
         """Every match that holds its entry's rarest term, and at least `share` of its weight."""

@@ -20,6 +20,8 @@ _SIDE_WORDS = re.compile(r"\b(?:[Ll]eft|[Rr]ight|[Bb]ilateral)\b")
 _LINKED = re.compile(r"\b(?:with|due to)\b")
 _REMAINDER = re.compile(r"\b(?:other|elsewhere)\b")
 _OPEN_FRACTURE = "B"
+_UNPAIRED = ("02", "4A", "B2", "0D", "0F")
+"""The heart, the bowel and the liver have a right and a left that are not a pair."""
 _SHORT_LIST = 2
 _NEAR = 5
 _FARTHEST = 30
@@ -64,24 +66,31 @@ def sharpened(code: str, slots: Sequence[int], terms: Terms, vocabulary: Vocabul
 
 def sided(code: str, slots: Sequence[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:
     """An ICD-10-PCS code for the side that is named. With none named, the code stops before its body part."""
-    titles = vocabulary.titles("icd10pcs")
-    if not _SIDE_WORDS.search(titles[code].partition(",")[0]) or code[:2] in ("02", "4A", "B2", "0D", "0F"):
+    by_side = _by_side(code, vocabulary)
+    if not by_side:
         return [code]
-    plain = _SIDE_WORDS.sub("", titles[code]).split()
-    by_side = {
-        vocabulary.terms_of(side[0])[0]: other
-        for other in vocabulary.under("icd10pcs", code[:3])
-        if other[4:] == code[4:] and (side := _SIDE_WORDS.search(titles[other]))
-        if _is_same_part(_SIDE_WORDS.sub("", titles[other]).split(), plain)
-    }
     sides = beside(slots, terms).intersection(SIDES)
     if _BOTH in sides or len(sides) > 1:
         return [by_side[_BOTH]] if _BOTH in by_side else list(by_side.values())
     return [by_side.get(side, code) for side in sides] or [code[:3]]
 
 
+@lru_cache(1 << 13)
+def _by_side(code: str, vocabulary: Vocabulary) -> dict[str, str]:
+    """The same procedure on each side, where the body part is one of a pair."""
+    titles = vocabulary.titles("icd10pcs")
+    if code.startswith(_UNPAIRED) or not _SIDE_WORDS.search(titles[code].partition(",")[0]):
+        return {}
+    plain, found = _SIDE_WORDS.sub("", titles[code]).split(), {}
+    for other in vocabulary.under("icd10pcs", code[:3]):
+        side = other[4:] == code[4:] and _SIDE_WORDS.search(titles[other])
+        if side and _is_same_part(_SIDE_WORDS.sub("", titles[other]).split(), plain):
+            found[vocabulary.terms_of(side[0])[0]] = other
+    return found
+
+
 def _is_same_part(one: Sequence[str], other: Sequence[str]) -> bool:
-    """ "Ovaries" are the same part as "Ovary"."""
+    """By the openings of their words, so that "Ovaries" are the same part as "Ovary"."""
     return [word[:4] for word in one] == [word[:4] for word in other]
 
 

@@ -27,7 +27,7 @@ from clin_assets.clinical.index import CodeIndex
 from clin_assets.clinical.normalizer import normalizer
 from clin_assets.clinical.ranges import Codes
 from clin_assets.clinical.spelling import Speller
-from clin_assets.clinical.wordlists import BUILT_IN, Lists
+from clin_assets.clinical.wordlists import BUILT_IN, Lists, open_lists
 from clin_assets.core.files import atomic, fingerprint, write_parquet
 from clin_assets.core.settings import Settings
 from clin_assets.sources.mimic import mimic_file
@@ -54,6 +54,7 @@ class Vocabulary:
         self._tables, self.lists, self._cache = tables, lists, cache_folder
         self.terms_of, self.term_set = normalizer(lists).terms_of, normalizer(lists).term_set
         self.titles = cache(self._titles)
+        self.title = lru_cache(1 << 16)(self._title)
         self.index = cache(self._index)
         self.tabular_note = cache(self._tabular_note)
         self._finer = cache(lambda system: frozenset(self._rows(system, "finer")["code"].tolist()))
@@ -81,7 +82,7 @@ class Vocabulary:
     def open(folder: Path, cache: Path) -> "Vocabulary":
         """What `save` wrote."""
         tables = (_compiled(cache, (), pd.read_parquet, folder / f"{name}.parquet") for name in _TABLES)
-        return _shared(cache, Lists(folder / "lists"), *tables)
+        return _shared(cache, open_lists(folder / "lists"), *tables)
 
     @staticmethod
     def upgrade(folder: Path) -> None:
@@ -133,7 +134,7 @@ class Vocabulary:
         """ICD-10, unless the only dictionary of this kind is of ICD-9."""
         return next((system for system in SYSTEMS[kind] if self.titles(system)), SYSTEMS[kind][0])
 
-    def title(self, system: str, code: str) -> str | None:
+    def _title(self, system: str, code: str) -> str | None:
         """A code's title. A prefix that has none of its own gets what the titles under it share."""
         titles, code = self.titles(system), normalize_code(code)
         if code in titles or not code:

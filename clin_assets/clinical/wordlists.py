@@ -6,7 +6,8 @@ answers. For that reason no module reads a list on import: it builds what it nee
 """
 
 import re
-from functools import cache, cached_property
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from clin_assets.core.files import fingerprint
@@ -15,20 +16,13 @@ Entry = tuple[str, list[str]]
 
 
 class Lists:
-    def __init__(self, folder: Path) -> None:
-        self._texts = {file.stem: file.read_text(encoding="utf-8") for file in folder.glob("*.txt")}
+    """`open_lists` gives one object for one content, so what is built from it is built once."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = texts
+        self.identity = fingerprint(texts)
         self.entries = cache(self._entries)
         self.words = cache(self._words)
-
-    @cached_property
-    def identity(self) -> str:
-        return fingerprint(self._texts)
-
-    def __hash__(self) -> int:
-        return hash(self.identity)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Lists) and self.identity == other.identity
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -49,4 +43,13 @@ class Lists:
         return words
 
 
-BUILT_IN = Lists(Path(__file__).with_name("lists"))
+def open_lists(folder: Path) -> Lists:
+    return _lists(tuple((file.stem, file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.txt"))))
+
+
+@cache
+def _lists(texts: tuple[tuple[str, str], ...]) -> Lists:
+    return Lists(dict(texts))
+
+
+BUILT_IN = open_lists(Path(__file__).with_name("lists"))

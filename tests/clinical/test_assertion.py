@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.wordlists import BUILT_IN
 
 MARKS = {"+": "present", "-": "absent", "?": "possible", "~": "hypothetical", "^": "family", "!": "allergy"}
 
@@ -72,7 +73,7 @@ OTHERS = [
 
 
 def assertions(text, spans):
-    return [Note(text).assertion(*span) for span in spans]
+    return [Note(text, BUILT_IN).assertion(*span) for span in spans]
 
 
 def unmarked(marked):
@@ -107,7 +108,7 @@ def test_each_span_gets_what_the_sentence_says_of_it(marked):
 )
 def test_a_drug_is_read_as_a_drug(text, expected):
     start = text.index("oxycodone")
-    assert Note(text).assertion(start, start + 9, drug=True) == expected
+    assert Note(text, BUILT_IN).assertion(start, start + 9, drug=True) == expected
 
 
 @given(st.integers(60, 100), st.randoms(), st.sampled_from(["\n", " \n", "\r\n"]))

@@ -114,3 +114,34 @@ def test_every_mention_quotes_its_note_and_has_a_real_code(find, vocabulary, tex
 @pytest.mark.parametrize("filler", [".", "no ", ":", "(", "Denies:\n- x\n"])
 def test_a_long_run_of_one_thing_hides_nothing_after_it(find, filler):
     assert found(find, filler * (60_000 // len(filler)) + "\n\nHas gout") == ["M109"]
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("History of hypertension", "current"),
+        ("History of pneumonia", "past"),
+        ("A three-day history of fever", "current"),
+        ("Asthma as a child", "past"),
+        ("In 2015, she had a stroke", "past"),
+        ("Admitted on 3/4/2015 with a stroke", "current"),
+        ("She is scheduled for a colonoscopy", "planned"),
+    ],
+)
+def test_a_mention_has_its_time(find, text, time):
+    assert [mention.time for mention in find(text)] == [time]
+
+
+def test_a_mention_is_a_kind_of_wider_concepts(find):
+    wider = {mention.text: mention.wider for mention in find("E. coli sepsis, melanoma, on metoprolol")}
+    assert {"A41", "A419", "B999"} <= wider["E. coli sepsis"]
+    assert "C801" in wider["melanoma"]
+    assert "beta blocker" in wider["metoprolol"]
+
+
+@pytest.mark.parametrize("line_break", ["\r", "\r\n", "\v", "\f", "\x85", "\u2028"])
+def test_every_kind_of_line_break_ends_a_line(find, line_break):
+    text = "No fever\nGout\nFamily History:\nAsthma"
+    assert [(one.code, one.assertion) for one in find(text.replace("\n", line_break))] == [
+        (one.code, one.assertion) for one in find(text)
+    ]

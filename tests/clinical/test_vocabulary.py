@@ -141,3 +141,11 @@ assert Vocabulary.load(Settings(), pathlib.Path({str(tmp_path)!r})).drugs.ingred
 assert not {{"simple_icd_10_cm", "drug_named_entity_recognition"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_saved_vocabulary_reads_by_its_own_word_lists(vocabulary, tmp_path, vocabulary_cache):
+    vocabulary.save(tmp_path)
+    with (tmp_path / "lists" / "cues.txt").open("a", encoding="utf-8") as cues:
+        cues.write("absent onward: nary a\n")
+    readers = vocabulary, Vocabulary.open(tmp_path, vocabulary_cache)
+    assert [Reading("Nary a cough", one).conditions[0].assertion for one in readers] == ["present", "absent"]

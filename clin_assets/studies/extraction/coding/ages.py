@@ -27,7 +27,11 @@ _BELOW_GRAMS = {
 
 
 def by_age_and_sex(mentions: list[Mention], chart: Chart) -> list[Mention]:
-    if not (chart.has_word("birth") or _DAYS_OLD.search(chart.note.plain) or any(one.concept in chart.sets["by age"] for one in mentions)):
+    if not (
+        chart.has_word("birth")
+        or _DAYS_OLD.search(chart.note.plain)
+        or any(one.concept in chart.sets["by age"] for one in mentions)
+    ):
         return mentions
     age, sex = chart.reading.age, chart.reading.sex
     not_obstetric = [one for one in mentions if one.concept not in chart.sets["obstetric"]]

@@ -53,7 +53,9 @@ def _is_covered(system: str, code: str, other: str, vocabulary: Vocabulary) -> b
     if other[:3] == code[:3] and _is_vague(title):
         # A category's ninth code is its "unspecified" one.
         is_ninth = code[3:4] == "9" != other[3:4] and code not in sets["mixed categories"]
-        own, more = (set(required_terms(name, vocabulary.lists)) for name in (title, vocabulary.title(system, other) or ""))
+        own, more = (
+            set(required_terms(name, vocabulary.lists)) for name in (title, vocabulary.title(system, other) or "")
+        )
         if is_ninth or own < more:
             return True
     if system != ICD10:
@@ -63,7 +65,11 @@ def _is_covered(system: str, code: str, other: str, vocabulary: Vocabulary) -> b
     if _gives_way(code, other, vocabulary.lists) or _gives_way(other, code, vocabulary.lists):
         return _gives_way(code, other, vocabulary.lists)
     # An Excludes1 note is waived for unrelated conditions, so it removes only a symptom, a vague code or one of two types.
-    if other not in vocabulary.tabular_note("excludes1", code) or other in sets["symptom"] or code in sets["despite excludes"]:
+    if (
+        other not in vocabulary.tabular_note("excludes1", code)
+        or other in sets["symptom"]
+        or code in sets["despite excludes"]
+    ):
         return False
     is_mutual = code in vocabulary.tabular_note("excludes1", other)
     return is_mutual or code in sets["symptom"] or (_is_vague(title) and other[0] == code[0])

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clin_assets.clinical.words import read_list
+from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.core.settings import Settings
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
@@ -146,7 +146,7 @@ def test_it_reaches_a_code_that_no_training_note_has(trained):
 
 
 def test_a_handful_of_thinly_labelled_notes_does_not_silence_the_rules(context):
-    names = [phrases[0] for _, phrases in read_list("rare_conditions")]
+    names = [phrases[0] for _, phrases in BUILT_IN.entries("rare_conditions")]
     texts = [f"Has gout. Also {'. '.join(Random(number).sample(names, 12))}." for number in range(7)]
     labels = [(number, "diagnosis", "icd10cm", "M109", None) for number in range(7)]
     assert {"I10", "J45909"} <= things(fitted(context, notes(*texts, labels=labels)), "Has hypertension and asthma.")
