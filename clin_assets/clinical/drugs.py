@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -112,13 +112,8 @@ class Drugs:
 
     def unknown(self, words: Sequence[str]) -> list[int]:
         """The places of the longer words that are not ordinary English."""
-        unknown = {word for word in set(words) - self._ordinary if len(word) > 4 and word.isalpha()}
+        unknown = {word for word in set(words) if len(word) > 4 and word not in self._ordinary and word.isalpha()}
         return list(places_in(unknown, words))
-
-    def find(self, note: Note) -> Iterator[tuple[Drug, Clues]]:
-        for drug in self.scan(note.words):
-            if not note.in_heading[drug.first]:
-                yield drug, clues(note, drug.first, drug.stop)
 
     @staticmethod
     def _stands_alone(drug: Drug, words: Sequence[str]) -> bool:

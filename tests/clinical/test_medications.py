@@ -97,6 +97,7 @@ CHANGED = {
     "Hydralazine-induced lupus in 2001.": "stopped hydralazine",
 }
 ALLERGIES = {
+    "Allergy medicines: loratadine at night": "taking loratadine",
     "Allergic to penicillin, so he was given clindamycin.": "allergy penicillin; given clindamycin",
     "PCN allergy. Takes Lipitor.": "allergy penicillin; taking atorvastatin",
     "He got hives from amoxicillin as a child.": "allergy amoxicillin",

@@ -12,6 +12,8 @@ from clin_assets.clinical.medications.cues import Cue, Sentence, Span
 Group = list[int]
 """Drugs in a row, by their numbers in the sentence."""
 
+REFERRING = ("stop", "resume", "past", "switch", "finish")
+"""The actions that may reach a drug of an earlier sentence."""
 _LONGEST_GAP = 14
 """The most words between two drugs of a row, such as a dose and a reason."""
 _LONGEST_SUBJECT = 18
@@ -56,7 +58,7 @@ class Actions:
             self._add(cue, self._without_object(cue, cue.after), subjects)
         elif last and cue.before and self._words[cue.stop : cue.stop + 1] in (["it"], ["them"]):
             self._add(cue, self._without_object(cue, cue.before), last)
-        elif not last and cue.after in ("stop", "resume", "past", "switch", "finish") and self._refers_back(cue):
+        elif not last and cue.after in REFERRING and self._refers_back(cue):
             self.of_pronoun.append(self._sentence.meaning(cue, self._without_object(cue, cue.after)))
 
     def _add(self, cue: Cue, action: str, group: Group) -> None:
@@ -91,7 +93,8 @@ class Actions:
 
     def _strangers(self, words: Sequence[str]) -> int:
         """How many words here are neither a dose, whose words are short, nor the opening of a noun phrase."""
-        return sum(len(word) > len("bid") and word.isalpha() and not self._has([word], "opening") for word in words)
+        opening = self._sentence.known["opening"]
+        return sum(len(word) > len("bid") and word.isalpha() and word not in opening for word in words)
 
     def _grouped(self) -> list[Group]:
         groups: list[Group] = []

@@ -1,15 +1,19 @@
 """A note's drugs with their actions: those of their own sentence, of a heading above, and of sentences that follow."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from clin_assets.clinical.drugs import Drug, Drugs
-from clin_assets.clinical.medications.actions import Actions
+from clin_assets.clinical.medications.actions import REFERRING, Actions
 from clin_assets.clinical.medications.cues import Sentence, Span
 from clin_assets.clinical.medications.names import candidates, is_panel_row, scored
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import split_words
 
 _LONGEST_SENTENCE = 250
 """A longer one is read in pieces of this many words, which keeps the time in proportion to the text."""
@@ -27,37 +31,21 @@ class Named(NamedTuple):
     actions: list[str]
 
 
-class _Heading(NamedTuple):
-    """A line such as "Stop taking:", whose list opens at the token `body`."""
-
-    span: Span
-    action: str | None
-
-    @property
-    def body(self) -> int:
-        return self.span[1]
-
-
 def find_named(note: Note, drugs: Drugs) -> list[Named]:
     by_sentence = defaultdict(list)
     for drug in candidates(note, drugs):
         by_sentence[_sentence_around(note, drug.first)].append(drug)
-    named: list[list[Named]] = []
-    heading = None
-    for first, stop in _sentences(note) if by_sentence else ():
-        found: list[Named] = []
-        if (first, stop) in by_sentence or any(named[-_RECENT:]):
-            sentence = Sentence(note.words[first:stop], note.lists)
-            medicines = scored(note, sentence, first, by_sentence.get((first, stop), []), drugs)
-            found = _acted_on(note, sentence, first, medicines, named[-_RECENT:], drugs)
-        if heading and not _is_item(note, first, found, heading):
-            heading = None
+    named: dict[Span, list[Named]] = {}
+    headings = _Headings(note)
+    for span, recent in _worth_reading(note, by_sentence):
+        sentence = Sentence(note.words[span[0] : span[1]], note.lists)
+        medicines = scored(note, sentence, span[0], by_sentence[span], drugs) if span in by_sentence else []
+        found = _acted_on(note, sentence, span[0], medicines, [named.get(other, []) for other in recent], drugs)
+        heading = headings.over(span, found[0].drug) if found else None
         for one in found:
             one.actions[:] = _in_context(note, one, sentence, heading, drugs)
-        if note.words[stop - 1] == ":" and not found:
-            heading = _Heading((first, stop), Sentence(note.words[first:stop], note.lists).as_heading())
-        named.append(found)
-    return [one for found in named for one in found]
+        named[span] = found
+    return [one for found in named.values() for one in found]
 
 
 def _sentence_around(note: Note, token: int) -> Span:
@@ -66,11 +54,63 @@ def _sentence_around(note: Note, token: int) -> Span:
     return first, min(stop, first + _LONGEST_SENTENCE)
 
 
-def _sentences(note: Note) -> Iterator[Span]:
-    stop = 0
-    while stop < len(note.words):
-        first, stop = _sentence_around(note, stop)
-        yield first, stop
+def _worth_reading(note: Note, with_drugs: Collection[Span]) -> Iterator[tuple[Span, list[Span]]]:
+    """Each sentence that names a drug, or may end a recent one, with the sentences since such a drug."""
+    endings = _ending_words(note.lists)
+    recent: list[Span] = []
+    for span, following in pairwise([*with_drugs, (len(note.words), len(note.words))]):
+        recent = recent if recent and recent[-1][1] == span[0] else []
+        yield span, recent
+        recent = [*recent, span][-_RECENT:]
+        for _ in range(_RECENT):
+            if recent[-1][1] >= following[0]:
+                break
+            later = _sentence_around(note, recent[-1][1])
+            if not endings.isdisjoint(note.words[later[0] : later[1]]):
+                yield later, recent
+            recent = [*recent, later][-_RECENT:]
+
+
+@cache
+def _ending_words(lists: Lists) -> frozenset[str]:
+    """The longest word of each cue that can act on the drug of an earlier sentence."""
+    cues = (cue for head, cues in lists.entries("drug_cues") if head.split()[0] in REFERRING for cue in cues)
+    return frozenset(max(split_words(cue), key=len) for cue in cues)
+
+
+class _Headings:
+    """Finds the line such as "Stop taking:" that a drug is listed under. Sentences are asked about in order."""
+
+    def __init__(self, note: Note) -> None:
+        self._note = note
+        self._stop = 0
+        self._action: str | None = None
+        """That of the heading over the last sentence asked about, which ends at `_stop`."""
+
+    def over(self, span: Span, drug: Drug) -> str | None:
+        # "___ 14:02 IV Furosemide" opens with its drug, as far as words go.
+        has_words = any(len(word) > 2 and word.isalpha() for word in self._note.words[span[0] : drug.first])
+        self._action = self._above(span[0]) if not has_words or self._is_item(span[0]) else None
+        self._stop = span[1]
+        return self._action
+
+    def _is_item(self, first: int) -> bool:
+        return bool(ITEM.match(self._note.plain, self._note.starts[first]))
+
+    def _above(self, first: int) -> str | None:
+        note = self._note
+        while first:
+            above = _sentence_around(note, first - 1)[0]
+            if note.words[first - 1] == ":" and first != self._stop:
+                return Sentence(note.words[above:first], note.lists).as_heading()
+            if note.plain.count("\n", note.ends[first - 1], note.starts[first]) > 1:
+                break
+            if first == self._stop:
+                return self._action
+            if not self._is_item(above):
+                break
+            first = above
+        return None
 
 
 def _acted_on(
@@ -107,17 +147,7 @@ def _acted_on(
     return found
 
 
-def _is_item(note: Note, first: int, found: Sequence[Named], heading: _Heading) -> bool:
-    """Whether the sentence at `first` is an entry of a heading's list."""
-    if first > heading.body and note.plain.count("\n", note.ends[first - 1], note.starts[first]) > 1:
-        return False
-    words_before = note.words[first : found[0].drug.first] if found else None
-    # "___ 14:02 IV Furosemide" opens with its drug, as far as words go.
-    opens_with_drug = words_before is not None and not any(len(word) > 2 and word.isalpha() for word in words_before)
-    return opens_with_drug or bool(ITEM.match(note.plain, note.starts[first]))
-
-
-def _in_context(note: Note, named: Named, sentence: Sentence, heading: _Heading | None, drugs: Drugs) -> list[str]:
+def _in_context(note: Note, named: Named, sentence: Sentence, heading: str | None, drugs: Drugs) -> list[str]:
     """A drug's actions, with what its sentence's drug cues do not show."""
     drug, actions = named.drug, named.actions
     start, end = note.starts[drug.first], note.ends[drug.stop - 1]
@@ -128,8 +158,8 @@ def _in_context(note: Note, named: Named, sentence: Sentence, heading: _Heading 
         return ["family"]
     if assertion == "allergy" and section == "allergies" and {"use", "prescribe", "continue"}.isdisjoint(actions):
         return ["allergy"]
-    if heading and heading.action and "avoid" not in actions:
-        return [heading.action, *actions]
+    if heading and "avoid" not in actions:
+        return [heading, *actions]
     if note.words[drug.first - 1] in ("his", "her", "your") and "give" not in actions:
         return ["own", *actions]
     if actions:

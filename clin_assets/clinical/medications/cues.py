@@ -4,13 +4,12 @@ A cue names an action, such as `stop`. The words around it may change that: "do 
 "could start" only considers it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, phrase_key
+from clin_assets.clinical.words import Phrases, phrase_key, places_in
 
 Span = tuple[int, int]
 """A first word, and the word after the last."""
@@ -68,8 +67,10 @@ def _with_objects(phrase: str) -> list[str]:
 
 class Sentence:
     def __init__(self, words: Sequence[str], lists: Lists) -> None:
-        # The "i" of "b.i.d." is no pronoun.
-        self.words = ["i." if pair == ("i", ".") else pair[0] for pair in pairwise([*words, ""])]
+        self.words = list(words)
+        for place in places_in(("i",), words) if "i" in words else ():
+            if words[place + 1 : place + 2] == ["."]:
+                self.words[place] = "i."  # The "i" of "b.i.d." is no pronoun.
         self.known = lists.words("drug_cues")
         found = _cues(lists).find(words)
         self.cues = [Cue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if sides]
@@ -85,9 +86,9 @@ class Sentence:
         later = (other for other in self.cues if cue.first < other.first < cue.stop + _CLAUSE)
         return not opens_clause or any("," in self.words[cue.stop : other.first] for other in later)
 
-    def has(self, words: Iterable[str], *heads: str) -> bool:
+    def has(self, words: Sequence[str], *heads: str) -> bool:
         """Whether any of the words is listed under any of the heads."""
-        return any(word in self.known[head] for word in words for head in heads)
+        return not all(self.known[head].isdisjoint(words) for head in heads)
 
     def verbs(self, cue: Cue) -> list[str]:
         """The auxiliaries, negations and pronouns that lead up to a cue, as in "which was not" before "restarted"."""

@@ -14,7 +14,7 @@ from clin_assets.clinical.wordlists import Lists
 Orders = Mapping[frozenset[str], Sequence[str]]
 """The ingredients of each known combination, in the order of its strengths."""
 
-_BEFORE, _AFTER = 60, 220
+_BEFORE, _AFTER = 50, 160
 """How many characters on each side of a name may hold its dose."""
 _END_OF_ITEM = re.compile(rf"\n\s*(?:\n|{ITEM.pattern}|[A-Z]\w+(?: \w+)?:)|,\d+\. ")
 _DIRECTIONS = ("take", "apply", "inject", "inhale", "sig")

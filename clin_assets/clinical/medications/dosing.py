@@ -98,7 +98,8 @@ def _own(parts: Sequence[Part]) -> Iterator[Part]:
     seen: set[str] = set()
     for place, part in enumerate(parts):
         roles = part.roles
-        following = next((one for one in parts[place + 1 :] if one.roles.keys() != {"filler"}), _NOTHING)
+        looks_ahead = "separator" in roles or "frequency" in roles
+        following = _next_part(parts, place) if looks_ahead else _NOTHING
         if "end" in roles or part.text in (";", ".") or ("limit" in roles and "number" in seen and "from" not in seen):
             return
         if "separator" in roles:
@@ -127,6 +128,10 @@ def _own(parts: Sequence[Part]) -> Iterator[Part]:
             part = Part(part.text, {})  # "nystatin for oral thrush"
         seen.update(roles)
         yield part
+
+
+def _next_part(parts: Sequence[Part], place: int) -> Part:
+    return next((part for part in parts[place + 1 :] if part.roles.keys() != {"filler"}), _NOTHING)
 
 
 def _replaces(parts: Sequence[Part], place: int) -> bool:
@@ -225,8 +230,8 @@ def _course(parts: Sequence[Part]) -> str | None:
     for place, part in enumerate(parts):
         if "long" in part.roles:
             return "long"
-        before = [one.text for one in parts[max(place - 4, 0) : place]]
-        is_duration = "duration" in part.roles and ("for" in before or "x" in before) and "past" not in before
+        before = [one.text for one in parts[max(place - 4, 0) : place]] if "duration" in part.roles else []
+        is_duration = ("for" in before or "x" in before) and "past" not in before
         if is_duration or "short" in part.roles:
             return "short"
     return None

@@ -16,29 +16,31 @@ _SAME = {
     "every 1 hours": "every hour",
 }
 _ABBREVIATING_STOP = re.compile(r"\.(?:(?<=[a-z]\.)|(?=[a-z]))")
+_DIGIT = re.compile(r"\d")
 _HALF = re.compile(r"(one and (?:a|one)[ -])?(?:one[ -])?\bhalf\b(?: of)?(?: an?\b)?|½")
 _MILLIONS = re.compile(r"(\d+(?:\.\d+)?) ?(?:million|mu\b|miu\b)(?: units| iu)?")
 _AMOUNT = r"\b(?:\d*(?:mg|mcg|[µμu]g|g|iu|u|units|ml)|kg|m2|tablets?)"
 _DIVISOR = r"(?:kg|m2|dl|ml|min|minute|h|hour|day|d|week)\b"
 _HOURS = r"\d+ ?(?:h|hours|hrs)\b(?! (?:before|after|prior|later|ago|apart))"
 _NUMBER_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
+    (needed, re.compile(pattern), replacement)
+    for needed, pattern, replacement in (
         # Tokenised text has spaces in its numbers, and may have lost its slashes.
-        (r" (?<=\d )(?:(\.)\s(?=\d)|,\s(?=\d{3} ))", r"\1"),  # "2 . 5" and "1 , 000"
-        (r"^ (\d[\d.]*) (?=\d[\d.]* ?mc?g)", r" \1/"),  # "24 26 mg"
-        (rf"({_AMOUNT}) (?:(?={_DIVISOR})|(?:c )?(?={_HOURS}))", r"\1/"),  # "mg kg day" and "mg 12 h"
+        (" ", r" (?<=\d )(?:(\.)\s(?=\d)|,\s(?=\d{3} ))", r"\1"),  # "2 . 5" and "1 , 000"
+        ("g", r"^ (\d[\d.]*) (?=\d[\d.]* ?mc?g)", r" \1/"),  # "24 26 mg"
+        (" ", rf"({_AMOUNT}) (?:(?={_DIVISOR})|(?:c )?(?={_HOURS}))", r"\1/"),  # "mg kg day" and "mg 12 h"
         # Any text.
-        (r"\b(?!mc?g )[a-z-]+ \((\d[\d.]*)\)(?= [a-z])", r"\1"),  # "Two (2) Tablet"
-        (r"(\d)(?:,(?=\d{3}(?!\d))|(?<!0)\.(?=000\b)| (?=000\b))", r"\1"),  # "10,000"
-        (r",(?<=\d,)(?=\d\d? ?[mgµμ])", "."),  # "2,5 mg"
-        (r"\.(?<!\w\.)(?=\d)", "0."),  # ".125 mg"
-        (r"\b1 ?: ?\d{3,}", "1%"),  # Epinephrine's "1:100,000" is a strength.
-        (r" 1/2\b(?<=\b\d 1/2)", ".5"),  # "1 1/2"
-        (r"1/2(?<![\d/.]1/2)(?![\d/.])", "0.5"),
-        (r"k(?<=\dk)\b", "000"),  # "50k"
+        ("(", r"\b(?!mc?g )[a-z-]+ \((\d[\d.]*)\)(?= [a-z])", r"\1"),  # "Two (2) Tablet"
+        ("", r"(\d)(?:,(?=\d{3}(?!\d))|(?<!0)\.(?=000\b)| (?=000\b))", r"\1"),  # "10,000"
+        (",", r",(?<=\d,)(?=\d\d? ?[mgµμ])", "."),  # "2,5 mg"
+        (".", r"\.(?<!\w\.)(?=\d)", "0."),  # ".125 mg"
+        (":", r"\b1 ?: ?\d{3,}", "1%"),  # Epinephrine's "1:100,000" is a strength.
+        ("1/2", r" 1/2\b(?<=\b\d 1/2)", ".5"),  # "1 1/2"
+        ("1/2", r"1/2(?<![\d/.]1/2)(?![\d/.])", "0.5"),
+        ("k", r"k(?<=\dk)\b", "000"),  # "50k"
     )
 ]
+"""Each rewrite runs only on a text that holds what it needs."""
 
 
 class Part(NamedTuple):
@@ -65,10 +67,12 @@ def _number_words(lists: Lists) -> dict[str, str]:
 
 def _regular(text: str) -> str:
     """The text with its abbreviations and numbers each written one way."""
-    text = _HALF.sub(lambda found: "1.5" if found[1] else "0.5", _ABBREVIATING_STOP.sub("", text))
-    if any(map(str.isdigit, text)):
-        for pattern, replacement in _NUMBER_REWRITES:
-            text = pattern.sub(replacement, text)
+    text = _ABBREVIATING_STOP.sub("", text)
+    if "half" in text or "½" in text:
+        text = _HALF.sub(lambda found: "1.5" if found[1] else "0.5", text)
+    if _DIGIT.search(text):
+        for needed, pattern, replacement in _NUMBER_REWRITES:
+            text = pattern.sub(replacement, text) if needed in text else text
         text = _MILLIONS.sub(lambda found: f"{float(found[1]) * 1e6:.0f} units", text)
     return text
 

@@ -49,11 +49,11 @@ def read_drugs(note: Note, drugs: Drugs) -> DrugReading:
         # The "insulin" of the history is not stopped where the discharge list calls it glargine.
         if name in taken and result.status == "stopped" and last_events[result.report] in ("on", "use", "home"):
             result = result._replace(status="taking")
+        wider = frozenset(drugs.classes(name))
         own = [
-            _mention(note, name, report, event, result.status, settles=number == result.report)
+            _mention(note, name, report, event, result.status, wider, settles=number == result.report)
             for number, (report, event) in enumerate(zip(reports, last_events, strict=True))
         ]
-        own = [mention._replace(wider=frozenset(drugs.classes(name))) for mention in own]
         dosing = _final_dosing(reports, last_events, result)
         mentions += own
         medications.append(
@@ -73,7 +73,9 @@ def read_drugs(note: Note, drugs: Drugs) -> DrugReading:
     return DrugReading(sorted(mentions, key=lambda mention: mention.start), medications)
 
 
-def _mention(note: Note, name: str, report: Report, event: str, status: str, settles: bool) -> Mention:
+def _mention(
+    note: Note, name: str, report: Report, event: str, status: str, wider: frozenset[str], settles: bool
+) -> Mention:
     """Every mention of a stopped drug is past. One of a drug that is taken is denied only if it is itself a denial."""
     if status == "allergy" or (event == "allergy" and not settles):
         assertion = "allergy"
@@ -82,8 +84,9 @@ def _mention(note: Note, name: str, report: Report, event: str, status: str, set
     else:
         assertion = "present"
     start, end = note.starts[report.named.drug.first], note.ends[report.named.drug.stop - 1]
-    mention = Mention.at(note, start, end, "medication", None, None, name, assertion, report.named.score)
-    return mention._replace(time="past" if status == "stopped" else "current")
+    place = note.text[start:end], start, end, note.section(start)
+    time = "past" if status == "stopped" else "current"
+    return Mention("medication", None, None, name, *place, assertion, report.named.score, time, wider)
 
 
 def _final_dosing(reports: Sequence[Report], events: Sequence[str], result: Outcome) -> Dosing:
