@@ -23,7 +23,8 @@ _CLASSES = re.compile(
     r"\b(?P<scale>nyha|new york heart association|asa|child\W{1,2}(?:turcotte\W)?(?:pugh|s)|hoehn \S+ yahr|class)\b"
     r"(?:(?:[ ,/:()≥≤<>=–-]|or|to|and|of|is|class(?:es|ification)?|functional|physical|status|score|"
     r"grade|stage|nyha|asa)+"
-    r"(?:iv|i{1,3}|(?<=\W)[abc])\b)+"
+    r"(?:iv|i{1,3}|(?<=\W)[abc])\b)+",
+    re.I,
 )
 
 
@@ -118,18 +119,20 @@ def lower_case(text: str) -> str:
     return text.lower() if text.isascii() else "".join(character.lower()[0] for character in text)
 
 
-def with_classes_as_numbers(lower: str) -> str:
-    """ "NYHA class III" as "nyha class 3", and "Child-Pugh B" as its points. What follows may move."""
-    return _CLASSES.sub(_numbered, lower)
+def with_classes_as_numbers(text: str) -> str:
+    """Writes "NYHA class III" as "NYHA class 3", and "Child-Pugh B" as its points. What follows may move."""
+    return _CLASSES.sub(_numbered, text)
 
 
 def _numbered(classes: re.Match[str]) -> str:
-    if classes["scale"].startswith("child"):
-        points = re.findall(r"\d+", " ".join(_CHILD_PUGH[letter] for letter in re.findall(r"\b[abc]\b", classes[0])))
+    if classes["scale"].lower().startswith("child"):
+        points = re.findall(
+            r"\d+", " ".join(_CHILD_PUGH[letter] for letter in re.findall(r"\b[abc]\b", classes[0].lower()))
+        )
         signs = "".join(re.findall("[≥≤<>=]", classes[0]))
         if not points:
             return classes[0]
         if signs:
             return f"{classes['scale']} {signs} {points[0] if signs in ('≥', '>=', '<') else points[-1]}"
         return f"{classes['scale']} {points[0]}-{points[-1]}"
-    return re.sub(r"\b(?:iv|i{1,3})\b", lambda roman: str(_ROMAN[roman[0]]), classes[0])
+    return re.sub(r"\b(?:iv|i{1,3})\b", lambda roman: str(_ROMAN[roman[0].lower()]), classes[0], flags=re.I)

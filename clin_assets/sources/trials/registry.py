@@ -8,6 +8,28 @@ from clin_assets.core.errors import UserError
 
 Fields = dict[str, Any]
 
+CLOSED = (
+    "active, not recruiting",
+    "approved for marketing",
+    "closed",
+    "closed to accrual",
+    "completed",
+    "no longer available",
+    "not recruiting",
+    "suspended",
+    "temporarily not available",
+    "terminated",
+    "withdrawn",
+    "withheld",
+)
+"""The statuses of a trial that cannot enrol. Any other, such as `unknown`, leaves it open."""
+
+
+def plain_status(written: str) -> str:
+    """`ACTIVE_NOT_RECRUITING` and "Active, not recruiting" as the same words."""
+    status = " ".join(re.sub(r"[_,]", " ", written).lower().split()).removesuffix(" status")
+    return status.replace("active not", "active, not")
+
 
 def from_api(study: Fields) -> Fields:
     """A study of the ClinicalTrials.gov API, version 2."""
@@ -22,6 +44,8 @@ def from_api(study: Fields) -> Fields:
         "sex": eligibility.get("sex"),
         "min_age": eligibility.get("minimumAge"),
         "max_age": eligibility.get("maximumAge"),
+        "status": (modules.get("statusModule") or {}).get("overallStatus"),
+        "healthy_volunteers": eligibility.get("healthyVolunteers"),
     }
 
 
@@ -37,6 +61,8 @@ def from_legacy_xml(root: Element) -> Fields:
         "sex": root.findtext("eligibility/gender"),
         "min_age": root.findtext("eligibility/minimum_age"),
         "max_age": root.findtext("eligibility/maximum_age"),
+        "status": root.findtext("overall_status"),
+        "healthy_volunteers": root.findtext("eligibility/healthy_volunteers"),
     }
 
 

@@ -10,27 +10,43 @@ import pandas as pd
 
 from clin_assets.core import limits
 from clin_assets.core.errors import UserError
-from clin_assets.core.schemas import Schema
+from clin_assets.core.progress import say
+from clin_assets.core.schemas import Schema, spellings
+from clin_assets.sources.formats import holds_rows
 from clin_assets.sources.header import Header
 from clin_assets.sources.tables import READERS, Columns, Source, read_table
+from clin_assets.sources.text.plain import plain_text
+from clin_assets.sources.trials.criteria import criteria_text
 from clin_assets.sources.trials.demographics import SEXES, years
 from clin_assets.sources.trials.documents import Document, check_nesting, documents, parse_json
 from clin_assets.sources.trials.judgements import is_qrels
-from clin_assets.sources.trials.registry import Fields, from_api, from_beir, from_legacy_xml
+from clin_assets.sources.trials.registry import Fields, from_api, from_beir, from_legacy_xml, plain_status
 
 TRIALS = Schema(
     "trials",
     required=("trial_id", "criteria"),
-    optional=("title", "summary", "conditions", "sex", "min_age", "max_age"),
+    optional=("title", "summary", "conditions", "sex", "min_age", "max_age", "status", "healthy_volunteers"),
     may_be_empty=("trial_id", "criteria"),
     numbers=("min_age", "max_age"),
     verbatim=("criteria",),
-    aliases={"nct_id": "trial_id", "brief_title": "title", "eligibility_criteria": "criteria"},
+    aliases={
+        "nct_id": "trial_id",
+        "brief_title": "title",
+        "eligibility_criteria": "criteria",
+        "overall_status": "status",
+        "recruitment_status": "status",
+        "study_status": "status",
+    },
 )
 PROBLEM_COLUMNS = ["patient_id", "trial_id", "status", "reason"]
 CSV_EXPORT = "it is the registry's CSV export, which has no criteria. On ClinicalTrials.gov, export JSON instead."
+ONE_PAGE = (
+    "it holds one page, or the first pages, of a longer search, so other trials are missing. "
+    "Fetch the rest with its nextPageToken into one folder, or export the whole search from ClinicalTrials.gov."
+)
 
 _NO_LIMIT = ("n/a", "na", "none", "all", "both", "any")
+_VOLUNTEERS = spellings(yes="true, y, 1, accepts healthy volunteers", no="false, n, 0")
 
 Entry = tuple[str, Callable[[], Fields]]
 """Where a record is, and how to read it, which may fail for this record alone."""
@@ -76,24 +92,30 @@ def _entries(source: Source, header: Header) -> Iterator[Entry]:
             raise UserError(f"The trials table: {CSV_EXPORT}")
         yield from _rows(source, "The trials table", header)
         return
+    have_more: list[bool] = []
     for document in documents(source):
         try:
-            yield from _entries_in(document, header, alone=document.path == source)
+            yield from _entries_in(document, header, have_more, alone=document.path == source)
         except UserError as error:
             yield document.name, partial(_fail, str(error).removeprefix(f"{document.path}: "))
+    if have_more and all(have_more):
+        say(f"{source}: {ONE_PAGE}")
 
 
 def _fail(problem: str) -> Fields:
     raise UserError(problem)
 
 
-def _entries_in(document: Document, header: Header, alone: bool) -> Iterator[Entry]:
+def _entries_in(document: Document, header: Header, have_more: list[bool], alone: bool) -> Iterator[Entry]:
+    """For a page of the registry's API, adds to `have_more` whether another page follows it."""
     name = document.name
     if document.suffix == ".xml":
         yield name, partial(from_legacy_xml, document.xml())
     elif document.suffix == ".json":
         content = parse_json(document.text())
         records = content.get("studies", content) if isinstance(content, dict) else content
+        if isinstance(content, dict) and "studies" in content:
+            have_more.append(bool(content.get("nextPageToken")))
         if isinstance(records, list):
             yield from ((f"{name}, record {n}", partial(_record, each, header)) for n, each in enumerate(records, 1))
         else:
@@ -102,7 +124,7 @@ def _entries_in(document: Document, header: Header, alone: bool) -> Iterator[Ent
         for number, line in enumerate(document.text().split("\n"), 1):
             if line.strip():
                 yield f"{name}, line {number}", partial(_line, line, header)
-    elif document.suffix in (".txt", ".md") and not header.complete(document.first_line().split("\t")):
+    elif document.suffix in (".txt", ".md") and not (header.columns or holds_rows(document.text(), header)):
         yield name, partial(_pasted, document, alone)
     elif document.suffix in READERS:
         if document.suffix in (".csv", ".tsv"):
@@ -154,15 +176,20 @@ def _pasted(document: Document, alone: bool) -> Fields:
 def _checked(fields: Fields) -> Fields:
     trial: Fields = {}
     for column in TRIALS.columns:
-        value = fields.get(column) or ""
+        value = fields.get(column)
+        value = str(value) if isinstance(value, bool) and column == "healthy_volunteers" else value or ""
         if isinstance(value, list):
             value = ("\n\n" if column == "criteria" else "; ").join(value)
         if len(value) > limits.CELL_CHARACTERS:
             raise UserError(f"{column} is over the limit of {limits.CELL_CHARACTERS:,} characters.")
         text = unicodedata.normalize("NFC", value.encode(errors="replace").decode())
+        if column in ("criteria", "title", "summary"):
+            text = criteria_text(text) if column == "criteria" else plain_text(text).text
         trial[column] = (text if column == "criteria" and text.strip() else " ".join(text.split())) or None
     if not trial["trial_id"]:
         raise UserError("it has no trial id.")
+    trial["status"] = trial["status"] and plain_status(trial["status"])
+    trial["healthy_volunteers"] = _VOLUNTEERS.get((trial["healthy_volunteers"] or "").lower())
     for column, read in {"sex": SEXES.__getitem__, "min_age": years, "max_age": years}.items():
         written = (trial[column] or "all").lower()
         try:

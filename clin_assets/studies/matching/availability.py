@@ -4,12 +4,13 @@ import re
 
 import pandas as pd
 
-from clin_assets.clinical.words import split_words
+from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.data import Data
-from clin_assets.studies.matching.eligibility.lexicon import Lexicon
-from clin_assets.studies.matching.eligibility.parsing import read_criteria
+from clin_assets.studies.matching.eligibility.findings import Finding
+from clin_assets.studies.matching.eligibility.protocol import read_criteria
 from clin_assets.studies.matching.eligibility.record import Record
-from clin_assets.studies.matching.eligibility.rules import Finding, Range, Rule, is_demographic, leaves
+from clin_assets.studies.matching.eligibility.rules import Marker, Range, Rule, is_demographic, leaves
+from clin_assets.studies.matching.eligibility.thesaurus import is_drug
 from clin_assets.studies.matching.tables import by_patient, trials_of
 
 _NAMED_BY_WORDS = {
@@ -21,31 +22,33 @@ _NAMED_BY_WORDS = {
 }
 
 
-def kind_of(text: str, rule: Rule, lexicon: Lexicon) -> str:
+def kind_of(text: str, rule: Rule) -> str:
     parts = leaves(rule)
     findings = [part for part in parts if isinstance(part, Finding)]
-    if any(isinstance(part, Range) and not is_demographic(part) for part in parts):
+    if any(isinstance(part, Range | Marker) and not is_demographic(part) for part in parts):
         return "measurement"
     if not findings:
         return "demographic" if any(map(is_demographic, parts)) else "not searchable"
     if findings[0].assertion != "present":
         return {"family": "family history", "allergy": "allergy"}[findings[0].assertion]
     named = (kind for kind, words in _NAMED_BY_WORDS.items() if re.search(words, text, re.I))
-    return next(named, "medication" if lexicon.drugs_in(split_words(text)) else "diagnosis")
+    return next(
+        named, "medication" if any(is_drug(term) for found in findings for term in found.terms) else "diagnosis"
+    )
 
 
-def availability(data: Data, lexicon: Lexicon) -> pd.DataFrame:
+def availability(data: Data, vocabulary: Vocabulary) -> pd.DataFrame:
     """A record has the information if it settles any criterion of the kind, and qualifies if it meets any."""
     criteria = {
         trial.trial_id: [
-            (criterion.side, kind_of(criterion.text, rule, lexicon), rule)
-            for criterion, rule in read_criteria(trial.criteria or "", lexicon)
+            (check.side, kind_of(check.text, check.rule), check.rule)
+            for check in read_criteria(trial.criteria or "", vocabulary, trial.title or "")
         ]
         for trial in trials_of(data).itertuples()
     }
     answers = []
     for rows, items in by_patient(data):
-        record = Record(rows, lexicon)
+        record = Record(rows, vocabulary)
         for patient_id, trial_id in items[list(data.key)].to_numpy():
             for side, kind, rule in criteria[trial_id]:
                 holds = rule.check(record).holds

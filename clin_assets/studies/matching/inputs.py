@@ -1,6 +1,7 @@
 """The tables that the study lands."""
 
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -15,10 +16,11 @@ from clin_assets.core.schemas import Schema
 from clin_assets.core.workspace import Workspace
 from clin_assets.sources.inputs import Input, table_input
 from clin_assets.sources.mimic import mimic_input
-from clin_assets.sources.tables import Columns, land_table
+from clin_assets.sources.tables import Columns
 from clin_assets.sources.trials import n2c2
 from clin_assets.sources.trials.judgements import read_judgements
-from clin_assets.sources.trials.patients import PATIENTS, RECORDS, patient_table
+from clin_assets.sources.trials.patients import PATIENTS, land_patients
+from clin_assets.sources.trials.records import RECORDS, land_records
 from clin_assets.sources.trials.trials import read_trials
 from clin_assets.studies.matching.settings import MatchingSettings
 from clin_assets.studies.matching.verdict_scores import CRITERION_LABELS
@@ -58,8 +60,8 @@ def inputs(workspace: Workspace, settings: MatchingSettings) -> list[Input]:
         raise UserError("[matching] needs trials and judgements. To match without labels, use: clin-assets match")
 
     if settings.own_patients:
-        patients = settings.patients or settings.n2c2
-        found.append(named("patients", patients, _land_patients) if patients else _empty(PATIENTS))
+        patients, as_of = settings.patients or settings.n2c2, settings.as_of and settings.as_of.isoformat()
+        found.append(named("patients", patients, _land_patients, as_of=as_of) if patients else _empty(PATIENTS))
         found.append(named("records", settings.records, _land_records) if settings.records else _empty(RECORDS))
     else:
         found += (mimic_input(workspace, table) for table in MIMIC_TABLES)
@@ -102,10 +104,9 @@ def _land_tags(path: Path, target: Path, columns: Columns) -> Report:
     return _landed(n2c2.read_tags(path), target)
 
 
-def _land_patients(path: Path, target: Path, columns: Columns) -> Report:
-    source, names = patient_table(path, columns)
-    return land_table(source, PATIENTS, names, target)
+def _land_patients(path: Path, target: Path, columns: Columns, as_of: str | None) -> Report:
+    return land_patients(path, target, columns, date.fromisoformat(as_of) if as_of else None)
 
 
 def _land_records(path: Path, target: Path, columns: Columns) -> Report:
-    return land_table(path, RECORDS, columns, target)
+    return land_records(path, columns, target)

@@ -33,7 +33,18 @@ def score(data: Data, rows: pd.DataFrame, bootstrap: Bootstrap) -> Scores:
     excluding = judged[judged["collection"].isin(judged.loc[judged["label"] == "excluded", "collection"])]
     if len(excluding):
         scores["auroc_eligible_excluded", OVERALL] = _eligible_against_excluded(excluding, bootstrap)
+        if excluding["verdict"].notna().any():
+            scores |= {(name, OVERALL): draws for name, draws in _screening(excluding, bootstrap).items()}
     return scores
+
+
+def _screening(pairs: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, Draws]:
+    """The share of eligible pairs that a coordinator would never see, and of excluded ones that are called so."""
+    eligible, excluded = (pairs[pairs["label"] == label] for label in ("eligible", "excluded"))
+    return {
+        "eligible_lost": bootstrap.mean(~eligible["verdict"].isin(POSITIVE_VERDICTS), eligible["patient_id"]),
+        "excluded_caught": bootstrap.mean(excluded["verdict"] == "excluded", excluded["patient_id"]),
+    }
 
 
 def pool_ranks(rows: pd.DataFrame) -> pd.Series:

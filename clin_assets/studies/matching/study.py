@@ -14,15 +14,16 @@ from clin_assets.core.schemas import Schema, spellings
 from clin_assets.core.statistics import Bootstrap
 from clin_assets.sources.inputs import Input
 from clin_assets.sources.tables import read_table
+from clin_assets.sources.trials.registry import CLOSED
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions, Request, among
 from clin_assets.studies.matching.availability import availability
 from clin_assets.studies.matching.baselines import Bm25, Cosine
-from clin_assets.studies.matching.eligibility.lexicon import Lexicon
 from clin_assets.studies.matching.experiments import WITHHELD, Experiments
 from clin_assets.studies.matching.inputs import inputs
 from clin_assets.studies.matching.pairs import flat_pairs, read_pairs
 from clin_assets.studies.matching.paper.frozen import Rag
+from clin_assets.studies.matching.paper.tables import paper_tables
 from clin_assets.studies.matching.paper.tuned import RagLora
 from clin_assets.studies.matching.paper.zero_shot import ZeroShot
 from clin_assets.studies.matching.scoring import pool_ranks, score
@@ -32,7 +33,7 @@ from clin_assets.studies.matching.settings import MatchingSettings
 from clin_assets.studies.matching.tables import KEY, pair_data
 from clin_assets.studies.matching.verdict_scores import verdict_table, verdicts
 from clin_assets.studies.method import Cell
-from clin_assets.studies.study import Exhibit, Plot, Results, Scores, Study
+from clin_assets.studies.study import USUAL, Exhibit, Plot, Results, Scores, Study
 
 PREDICTIONS = Schema(
     "predictions",
@@ -40,7 +41,9 @@ PREDICTIONS = Schema(
     optional=("verdict",),
     key=KEY,
     patterns={"score": (r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", "a number")},
-    choices={"verdict": spellings(likely="eligible", possible="potential", excluded="", unrelated="irrelevant")},
+    choices={
+        "verdict": spellings(likely="eligible", possible="potential", excluded="", closed="", unrelated="irrelevant")
+    },
 )
 LEARNS_CHEAPLY = ("bm25", "cosine", "screener", "rag")
 """The methods that are fitted again with whole trials held out."""
@@ -65,7 +68,19 @@ class MatchingStudy(Study[MatchingSettings]):
     headline_title = "AUROC for eligible pairs, as a mean of the collections"
     dbt_tables = ("patients", "pairs", "targets", "splits", "attrition")
     fresh_columns = ("patient_id", "text", "trial_id", "title", "criteria")
-    fresh_optional = ("date", "age", "sex", "as_of", "summary", "conditions", "trial_sex", "min_age", "max_age")
+    fresh_optional = (
+        "date",
+        "age",
+        "sex",
+        "as_of",
+        "summary",
+        "conditions",
+        "trial_sex",
+        "min_age",
+        "max_age",
+        "status",
+        "healthy_volunteers",
+    )
 
     def inputs(self) -> list[Input]:
         return inputs(self.workspace, self.settings)
@@ -100,12 +115,17 @@ class MatchingStudy(Study[MatchingSettings]):
     def fresh(self, table: pd.DataFrame) -> Data:
         return flat_pairs(table)
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request) -> Predictions:
-        """A method that only scores pairs gets the screener's verdicts on criteria."""
-        if len(predictions.details.columns):
-            return predictions
-        screened = Screener(Cell(self.own, self.own), context).predict(data.only(predictions.rows))
-        return replace(predictions, details=screened.details)
+    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
+        """Adds each trial's status. A method that only scores pairs gets the screener's verdicts on criteria."""
+        rows, details = predictions.rows, predictions.details
+        if not len(details.columns):
+            details = Screener(Cell(self.own, self.own), context).predict(data.only(rows)).details
+        statuses = rows["trial_id"].map(data.tables["trials"].set_index("trial_id")["status"]).astype("str")
+        if not request.any_status:
+            rows = rows.assign(
+                verdict=rows["verdict"].mask(statuses.isin(CLOSED) & (rows["verdict"] != "unrelated"), "closed")
+            )
+        return replace(predictions, rows=rows.assign(trial_status=statuses), details=details)
 
     def grid(self, method: str, model: str | None) -> list[Cell]:
         (cell,) = super().grid(method, model)
@@ -147,20 +167,22 @@ class MatchingStudy(Study[MatchingSettings]):
         return rows.assign(pool_rank=pool_ranks(rows)) if ranks_unjudged else rows
 
     def exhibits(self) -> list[Exhibit]:
-        def lexicon() -> Lexicon:
-            return Lexicon(Vocabulary.load(self.workspace.settings, self.workspace.cache))
+        def vocabulary() -> Vocabulary:
+            return Vocabulary.load(self.workspace.settings, self.workspace.cache)
 
         def table_1(results: Results) -> pd.DataFrame:
             pairs = among(results.data.labels, self.workspace.read("matching_targets"), KEY[1:])
-            return availability(results.data.only(pairs), lexicon())
+            return availability(results.data.only(pairs), vocabulary())
 
         def criteria(results: Results) -> pd.DataFrame:
             labels = self.workspace.read("matching_raw_criterion_labels")
-            return verdict_table(labels, verdicts(labels, lexicon()))
+            return verdict_table(labels, verdicts(labels, vocabulary()))
 
         title = "Table 1: the share of patients whose record answers each kind of criterion"
         exhibits = [Exhibit("availability", title, (), table_1, Plot("criteria", "has the information", "trial"))]
         if self.settings.criterion_labels:
             title = "Right verdicts on single criteria, by label"
             exhibits.append(Exhibit("verdicts", title, (), criteria, Plot("label", series="method")))
+        if self.settings.protocol == "paper" and self.settings.experiments:
+            exhibits += paper_tables(self, self._experiments)
         return exhibits + [self._experiments.exhibit(number) for number in sorted(set(self.settings.experiments))]

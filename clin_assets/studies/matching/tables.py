@@ -7,12 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from clin_assets.sources.trials.patients import PATIENTS
+from clin_assets.sources.trials.trials import TRIALS
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.matching.eligibility.record import visible
 
 KEY = ("patient_id", "trial_id")
 RECORD_COLUMNS = (*PATIENTS.columns, "as_of")
-DETAIL_COLUMNS = (*KEY, "side", "criterion", "verdict", "quote")
+DETAIL_COLUMNS = (*KEY, "side", "criterion", "verdict", "quote", "role", "cohort")
 POSITIVE_VERDICTS = ("likely", "possible")
 
 NO_RECORD = "the patient's record is empty, or all of it is later than the as-of date"
@@ -21,6 +22,7 @@ NO_CRITERIA = "the trial has no criteria, so eligibility is unknown"
 
 def pair_data(pairs: pd.DataFrame, patients: pd.DataFrame, trials: pd.DataFrame) -> Data:
     patients = patients.reindex(columns=RECORD_COLUMNS).astype("str")
+    trials = trials.reindex(columns=TRIALS.columns)
     return Data(KEY, pairs.reset_index(drop=True), tables={"patients": patients, "trials": trials})
 
 

@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.studies.matching.eligibility.criteria import Criterion, has_headings, split_criteria
-from clin_assets.studies.matching.eligibility.lexicon import Lexicon
-from clin_assets.studies.matching.eligibility.parsing import parse
+from clin_assets.studies.matching.eligibility.criteria import has_headings, split_criteria
+from clin_assets.studies.matching.eligibility.protocol import read_criteria
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.rules import VERDICTS
 from clin_assets.studies.matching.tables import RECORD_COLUMNS
@@ -15,15 +14,15 @@ from clin_assets.studies.matching.tables import RECORD_COLUMNS
 @pytest.fixture(scope="module")
 def answer(context):
     """A criterion that opens with `!` is an exclusion. A record is a text, or texts by date."""
-    lexicon = Lexicon(Vocabulary.load(context.settings, context.cache))
+    vocabulary = Vocabulary.load(context.settings, context.cache)
 
     def check(criterion, notes, **columns):
         notes = notes if isinstance(notes, dict) else {None: notes}
         rows = pd.DataFrame({"date": list(notes), "text": list(notes.values()), **columns})
-        record = Record(rows.reindex(columns=RECORD_COLUMNS).astype("str"), lexicon)
+        record = Record(rows.reindex(columns=RECORD_COLUMNS).astype("str"), vocabulary)
         side = "Exclusion" if criterion.startswith("!") else "Inclusion"
-        (found,) = split_criteria(f"{side} Criteria:\n* {criterion.removeprefix('!')}")
-        return parse(found, lexicon).check(record)
+        (found,) = read_criteria(f"{side} Criteria:\n* {criterion.removeprefix('!')}", vocabulary)
+        return found.rule.check(record)
 
     return check
 
@@ -101,7 +100,7 @@ def test_criteria_with_no_heading_stay():
     Lung cancer                            | Breast cancer. Lungs are clear.                  | unknown
     !Active malignancy                     | Diagnosed with acute myeloid leukemia.           | met
     Non-small cell lung cancer             | Stage IV NSCLC.                                  | met
-    Small cell lung cancer                 | Non-small cell lung cancer.                      | unknown
+    Small cell lung cancer                 | Non-small cell lung cancer.                      | not_met
     !Hypertension                          | PMH: HTN.                                        | met
     !Hypertension                          | Hypotension on arrival.                          | unknown
     !Uncontrolled hypertension             | Hypertension.                                    | unknown
@@ -109,7 +108,7 @@ def test_criteria_with_no_heading_stay():
     !Stroke                                | Return if signs of stroke.                       | unknown
     Pain                                   | No chest pain.                                   | unknown
     Type 2 diabetes mellitus               | T2DM on metformin.                               | met
-    Type 2 diabetes                        | Type 1 diabetes for 2 years.                     | unknown
+    Type 2 diabetes                        | Type 1 diabetes for 2 years.                     | not_met
     Type 2 diabetes                        | No history of diabetes.                          | not_met
     Type 1 or 2 diabetes                   | Type II diabetes.                                | met
     !Hepatitis B or C                      | Chronic hepatitis C.                             | met
@@ -138,9 +137,9 @@ def test_criteria_with_no_heading_stay():
     Any of:\n  * Gout\n  * Psoriasis       | No gout or psoriasis.                            | not_met
     Two of:\n  * Gout\n  * Acne\n  * Fever | Gout.                                            | unknown
     Two of:\n  * Gout\n  * Acne\n  * Fever | Gout and fever.                                  | met
-    HER2-positive breast cancer            | HER2-negative breast cancer.                     | unknown
+    HER2-positive breast cancer            | HER2-negative breast cancer.                     | not_met
     HER2-negative breast cancer            | Breast cancer, HER2 negative.                    | met
-    !Kidney disease stage 4 or 5           | CKD stage 3.                                     | unknown
+    !Kidney disease stage 4 or 5           | CKD stage 3.                                     | not_met
     !Kidney disease stage 4 or 5           | CKD stage V.                                     | met
     Stage IV colon cancer                  | Colon cancer, stage 4.                           | met
     Moderate to severe asthma              | Severe persistent asthma.                        | met
@@ -261,15 +260,16 @@ def test_a_column_of_ages_outranks_the_text(answer):
 
 PIECES = (
     "age > < = 18 0 1.5 99999999999 to - or and , ; . ( ) no with years months within ago in 2020 women men type of "
-    "class IV creatinine platelets x ULN cancer except any : \n \n* \n\t- İ \ue000 Exclusion between 0/0 bp %"
+    "class IV creatinine platelets x ULN cancer except any : \n \n* \n\t- İ \ue000 Exclusion between 0/0 bp % "
+    "stage IIIB EGFR positive mutation warfarin since prior lines unless Cohort A: consent non-smoker / Child-Pugh B"
 )
 TEXTS = st.lists(st.sampled_from(PIECES.split(" ")), max_size=14).map(" ".join)
 
 
 @given(TEXTS, TEXTS)
 def test_any_verdict_but_unknown_quotes_the_record(context, criteria, note):
-    lexicon = Lexicon(Vocabulary.load(context.settings, context.cache))
-    record = Record(pd.DataFrame({"text": [note]}).reindex(columns=RECORD_COLUMNS).astype("str"), lexicon)
-    for criterion in [*split_criteria(criteria), Criterion("exclusion", criteria)]:
-        found = parse(criterion, lexicon).check(record)
+    vocabulary = Vocabulary.load(context.settings, context.cache)
+    record = Record(pd.DataFrame({"text": [note]}).reindex(columns=RECORD_COLUMNS).astype("str"), vocabulary)
+    for check in read_criteria(f"{criteria}\n\nExclusion Criteria:\n\n{criteria}", vocabulary, "Cancer"):
+        found = check.rule.check(record)
         assert (found.evidence is None) if found.holds is None else (found.evidence.quote in note)

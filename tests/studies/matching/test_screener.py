@@ -47,7 +47,7 @@ def test_verdicts_follow_the_evidence_and_missing_information_excludes_nobody(sc
             "A 30-year-old woman with a sprained ankle.",
         ]
     ).rows
-    assert rows["verdict"].tolist() == ["likely", "likely", "excluded", "excluded", "unrelated"]
+    assert rows["verdict"].tolist() == ["likely", "possible", "excluded", "excluded", "unrelated"]
     assert rows["score"][:2].min() > rows["score"][2:].max()
 
 
@@ -90,7 +90,7 @@ def test_notes_after_the_as_of_date_are_not_read(context, pairs):
     verdicts = [
         apply(screener, pairs(notes, [TRIAL], as_of=day)).rows["verdict"][0] for day in (None, date(2021, 1, 1))
     ]
-    assert verdicts == ["excluded", "likely"]
+    assert verdicts == ["excluded", "possible"]
 
 
 @pytest.mark.parametrize("name", ["bm25", "cosine", "screener"])

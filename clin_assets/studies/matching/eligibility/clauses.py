@@ -1,80 +1,148 @@
-"""The findings and limits of a sentence, joined as its commas and conjunctions say."""
+"""The findings and slots of a sentence, joined as its commas and conjunctions say."""
 
 import re
 from dataclasses import dataclass, replace
 
-from clin_assets.studies.matching.eligibility.cues import CUES
-from clin_assets.studies.matching.eligibility.lexicon import GENERAL, GRADES, MODIFIERS, Lexicon
-from clin_assets.studies.matching.eligibility.limits import SLOT, Limits
-from clin_assets.studies.matching.eligibility.rules import Finding, Rule, Unreadable, all_of, any_of, is_demographic
-from clin_assets.studies.matching.eligibility.times import WINDOW, days
+from clin_assets.studies.matching.eligibility.findings import Finding
+from clin_assets.studies.matching.eligibility.results import CANCER_STAGE, KIDNEY_STAGE
+from clin_assets.studies.matching.eligibility.rules import (
+    Healthy,
+    Marker,
+    Range,
+    Rule,
+    Unless,
+    Unreadable,
+    all_of,
+    any_of,
+    is_demographic,
+    leaves,
+    never_met,
+)
+from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT, SLOT, Slots
+from clin_assets.studies.matching.eligibility.thesaurus import GRADES, Thesaurus, drug_term, is_drug
+from clin_assets.studies.matching.eligibility.wording import Wording
+
+RESTATED = "\1"
+"""Marks a finding that the values after it define, as in "anemia (hemoglobin < 10)"."""
+SHORT_LIST = 3
 
 _BRACKETS = re.compile(r"\(([^()]*)\)|\[([^\[\]]*)\]")
-_ITEM_BREAK = re.compile(rf"{CUES.either.pattern}|\band\b|[,:]")
-_RESTATED = "\1"
-"""Marks a finding that a range in brackets defines, as in "anemia (hemoglobin < 10)"."""
-_STAGES = ["i", "ii", "iii", "iv"]
+_EITHER = re.compile(
+    r"\band ?/ ?or\b|\bor\b|\bnor\b|(?<=mild) to |(?<=moderate) to "
+    rf"|(?<=[a-z]{{2}})/(?=[a-z]{{2}})|(?<={DRUG_SLOT.pattern} )/"
+)
+_BOTH = re.compile(r"(?<!/)\band\b(?! ?/)")
+_ITEM_BREAK = re.compile(rf"{_EITHER.pattern}|\band\b|[,:]")
+_ADJECTIVE = re.compile(r"\W*\w+(?:al|ic|oid|ive|ous|ary|ed)\W*")
+_GRADES = re.compile(
+    r"\b(type|stage|grade|hepatitis) (\w{1,3})(?:(?:, ?(\w{1,3}),?)?(?: or | and |/)|-| to )(\w{1,3})\b"
+)
+_ROMAN = ["i", "ii", "iii", "iv"]
 
 
-def flattened(text: str) -> str:
-    """The sentence with no brackets, and with "stage I-III" as each of its stages."""
-    return CUES.grades.sub(_each_grade, _BRACKETS.sub(_bracket, text)).partition("with or without")[0]
+def flattened(text: str, words: Wording) -> str:
+    """The sentence with no brackets, and with "type 1 or 2" as each of its types."""
 
+    def opened(bracket: re.Match[str]) -> str:
+        """Examples and ranges in brackets are other ways to meet what stands before them. The rest is left out."""
+        inside = (bracket[1] or bracket[2] or "").strip()
+        if RULE_SLOT.search(inside):
+            return f" {RESTATED} {words['examples'].sub('', words['defined'].sub('', inside))} "
+        if words["examples"].match(inside):
+            return f" including {words['examples'].sub('', inside).replace(',', ' or ')} "
+        if window := words.window.search(inside):
+            return f" {window[0]} "
+        if RULE_SLOT.search(bracket.string[: bracket.start()].rstrip()[-1:]):
+            return " "
+        return f" {limit[0]} " if (limit := words.unchecked.search(inside)) else " "
 
-def _bracket(bracket: re.Match[str]) -> str:
-    """Examples and ranges in brackets are other ways to meet what stands before them. The rest is left out."""
-    inside = bracket[1] or bracket[2] or ""
-    if CUES.examples.match(inside):
-        return f" including {CUES.examples.sub('', inside).replace(',', ' or ')} "
-    if SLOT.search(inside):
-        return f" {_RESTATED} {inside} "
-    if window := WINDOW.search(inside):
-        return f" {window[0]} "
-    return f" {limit[0]} " if (limit := CUES.unchecked.search(inside)) else " "
+    return _GRADES.sub(_each_grade, _BRACKETS.sub(opened, _BRACKETS.sub(opened, text)))
 
 
 def _each_grade(grades: re.Match[str]) -> str:
     named = [grade for grade in grades.groups()[1:] if grade]
     if not all(re.fullmatch(r"[a-e1-5]|i{1,3}|iv", grade) for grade in named):
         return grades[0]
-    if re.search("-| to ", grades[0]) and set(named) <= set(_STAGES):
-        named = _STAGES[_STAGES.index(named[0]) : _STAGES.index(named[-1]) + 1]
+    if re.search("-| to ", grades[0]) and set(named) <= set(_ROMAN):
+        named = _ROMAN[_ROMAN.index(named[0]) : _ROMAN.index(named[-1]) + 1]
     return " or ".join(f"{grades[1]} {grade}" for grade in named)
 
 
 @dataclass(frozen=True)
 class Clauses:
-    lexicon: Lexicon
-    limits: Limits
+    thesaurus: Thesaurus
+    words: Wording
+    slots: Slots
     template: Finding
     """What the sentence asks of all its findings: whose they are, and when."""
     barring: bool
     """Whether commas list alternatives, as they do in what is excluded or denied."""
+    of_cancer: bool
+    studied: frozenset[str]
+    """The terms of the conditions in the trial's title."""
+    is_long: bool
 
     def read(self, text: str) -> Rule | None:
         """In "A or B with C", C and one of the others must hold. Age and sex hold for the whole sentence."""
         rules: list[Rule] = []
-        slots = SLOT.findall(text)
-        for slot in slots if len(slots) == 1 or not CUES.either.search(text) else ():
+        slots = RULE_SLOT.findall(text)
+        for slot in slots if len(slots) == 1 or not _EITHER.search(text) else ():
             place = text.index(slot)
-            if is_demographic(self.limits[slot]) and not CUES.either.search(text[max(place - 6, 0) : place + 6]):
-                rules.append(self.limits[slot])
+            is_listed = self.barring and "," in text
+            if is_demographic(self.slots[slot]) and not (
+                is_listed or _EITHER.search(text[max(place - 6, 0) : place + 6])
+            ):
+                rules.append(self.slots[slot])
                 text = text.replace(slot, " ")
-        rules += self._with_examples(text)
+        if rule := self._restated(text) if RESTATED in text else self._with_examples(text):
+            rules.append(rule)
         return all_of(rules) if rules else None
 
-    def _with_examples(self, text: str) -> list[Rule]:
-        """In "treatment for melanoma, including radiation", it is radiation for the melanoma."""
-        if not (cared := CUES.care_for.search(text)) or not (purpose := self._terms(cared["purpose"])):
-            return list(filter(None, map(self._clause, CUES.qualifies.split(CUES.examples.sub(" or ", text)))))
-        narrowed = replace(self, template=replace(self.template, terms=frozenset(purpose)), barring=True)
-        ways = [self.read(text[: cared.end("purpose")]), narrowed.read(text[cared.end() :])]
-        return [any_of(list(filter(None, ways)))]
+    def _restated(self, text: str) -> Rule | None:
+        """Values speak for the words that they define, back to the last comma or qualifier."""
+        before, _, values = text.partition(RESTATED)
+        breaks = [found.end() for found in self.words["qualifies"].finditer(before)] + [before.rfind(",") + 1]
+        breaks += [found.end() for found in RULE_SLOT.finditer(before) if _ITEM_BREAK.search(before, found.end())]
+        if self.barring:
+            ors = _EITHER.finditer(before)
+            breaks += [
+                found.end() for found in ors if set(self._terms(before[: found.start()])) - self.thesaurus.general
+            ]
+        kept, name = before[: max(breaks)], before[max(breaks) :]
+        joint = _ITEM_BREAK.match(name.lstrip())
+        rule = self.read(f"{kept} {joint[0] if joint else ''} {values}")
+        presumed = None if self.barring or not rule else self._with_examples(name)
+        return Unless(rule, presumed) if rule and presumed and not _ITEM_BREAK.search(values) else rule
+
+    def _with_examples(self, text: str) -> Rule | None:
+        """Examples are other ways to meet what they follow, but its purpose or "uncontrolled" holds for them too."""
+        examples = self.words["examples"].search(text)
+        if not examples:
+            return self._qualified(text)
+        head, rest = text[: examples.start()], self.words["examples"].sub(" or ", text[examples.end() :])
+        purpose = re.search(rf"{self.words.any('treatment')} (?:for|of) (.*)", head)
+        control = re.search(r"\b(?:uncontrolled|unstable|poorly controlled)\b(?! or)", head.rpartition(",")[2] or head)
+        shared = self._terms(purpose[1] if purpose else control[0] if control else "")
+        narrowed = replace(self, template=replace(self.template, terms=frozenset(shared)), barring=True)
+        ways = [self._qualified(head), narrowed._qualified(rest)]
+        if ways[1] and len(self.words["qualifies"].split(head)) > 1 and not purpose:
+            # In "a disease that may interfere, such as asthma", the examples answer the whole.
+            ways[0] = ways[0] or Unreadable()
+        return any_of(list(filter(None, ways))) if any(ways) else None
+
+    def _qualified(self, text: str) -> Rule | None:
+        parts = [(part, rule) for part in self.words["qualifies"].split(text) if (rule := self._clause(part))]
+        if len(parts) < 2:
+            return parts[0][1] if parts else None
+        rule = all_of([rule for _, rule in parts])
+        # "A or B with C" may ask nothing more of A, and "A with B or C with D" may be two ways in.
+        doubtful = [each for part, each in parts[:-1] if _EITHER.search(part)]
+        return any_of([rule, never_met(doubtful[0]) if len(parts) == 2 else Unreadable()]) if doubtful else rule
 
     def _clause(self, text: str) -> Rule | None:
-        either, both, limited = CUES.either.search(text), CUES.both.search(text), SLOT.search(text)
+        either, both, limited = _EITHER.search(text), _BOTH.search(text), RULE_SLOT.search(text)
         if both and (either or limited):
-            rules = [rule for half in CUES.both.split(text) if (rule := self._clause(half))]
+            rules = [rule for half in _BOTH.split(text) if (rule := self._clause(half))]
             one_will_do = self.barring and not limited
         else:
             items = _ITEM_BREAK.split(text)
@@ -82,46 +150,114 @@ class Clauses:
             one_will_do = bool(either) or (self.barring and (not both or "," in text))
         return (any_of if one_will_do else all_of)(rules) if rules else None
 
+    def _plain(self, item: str) -> str:
+        return SLOT.sub(" ", self.words.window.sub(" ", item))
+
     def _terms(self, item: str) -> list[str]:
-        return self.lexicon.terms(SLOT.sub(" ", WINDOW.sub(" ", item)))
+        terms, drugs = self.thesaurus.terms(self._plain(item)), self.slots.drugs(item)
+        return [term for term in terms if not drugs or term not in self.thesaurus.of_a_drug] + drugs
 
     def _item(self, items: list[str], place: int) -> Rule | None:
-        item = items[place]
-        rules = [self.limits[slot] for slot in SLOT.findall(item)]
-        terms = self._terms(item) if rules else self._with_shared_noun(items, place)
-        if _names_something(terms) and not (rules and _RESTATED in item):
-            # A window at the end of a list is for all that comes before it.
-            window = next(filter(None, map(WINDOW.search, items[place:])), None)
-            within = days(window) if window else self.template.days
-            rules.append(replace(self.template, terms=self.template.terms | set(terms), days=within))
+        item, words = items[place], self.words
+        rules = [self.slots[slot] for slot in RULE_SLOT.findall(item)]
+        terms = self._terms(item) if rules else self._with_shared_words(items, place)
+        if not rules and words["healthy"].search(item) and not set(terms) - self.thesaurus.general:
+            return Unreadable() if "otherwise" in item or self.barring else Healthy()
+        if rules and not self._adds_to(rules, item):
+            terms = []
+        if terms and (finding := self._finding(terms, items[place:])):
+            rules.append(finding)
         elif terms and not rules:
             rules.append(Unreadable())
         # "Any other cancer" is not met by the patient's own, but "asthma or other lung disease" is by any.
-        if CUES.unchecked.search(WINDOW.sub(" ", item)) or (not place and CUES.another.search(item)):
+        if words.unchecked.search(words.window.sub(" ", item)) or (not place and words["another"].search(item)):
             rules.append(Unreadable())
         return all_of(rules) if rules else None
 
+    def _adds_to(self, rules: list[Rule], item: str) -> bool:
+        """Whether the words beside a slot ask for something more, as in "stage IV melanoma" and "adult smokers"."""
+        measures = {leaf.measure for rule in rules for leaf in leaves(rule) if isinstance(leaf, Range)}
+        if KIDNEY_STAGE in measures:
+            return False
+        is_a_value = bool(measures - {"age", CANCER_STAGE}) or any(
+            isinstance(leaves(rule)[0], Marker) for rule in rules
+        )
+        return not is_a_value or bool(DRUG_SLOT.search(item) or self.thesaurus.category(self._plain(item).strip()))
+
+    def _finding(self, terms: list[str], items: list[str]) -> Rule | None:
+        """`items` are the finding's own and those after it: a window at the end of a list is for all before it."""
+        thesaurus, wanted = self.thesaurus, frozenset(terms) | self.template.terms
+        days = next(filter(None, map(self.words.days, items)), self.template.days)
+        template, rules = replace(self.template, days=days), []
+        if self.template.assertion == "allergy" and wanted <= thesaurus.of_a_drug:
+            return replace(template, terms=wanted)
+        if any(map(is_drug, wanted)) or wanted & thesaurus.of("radiation therapy"):
+            # In a trial of myeloma, "chemotherapy for myeloma" is any that the record names.
+            wanted -= self.studied if self.of_cancer or any(map(is_drug, wanted)) else frozenset()
+        if self.of_cancer and self.template.assertion == "present":
+            wanted, rules = self._with_course_apart(wanted)
+            if wanted and wanted <= thesaurus.for_cancer and wanted - thesaurus.of("cancer medication drug agent"):
+                is_systemic = wanted - thesaurus.of("therapy cancer")
+                ways = [frozenset({drug_term("antineoplastic")}), *([] if is_systemic else [thesaurus.of("radiation")])]
+                if wanted & thesaurus.of("therapy"):
+                    return any_of([replace(template, terms=way) for way in ways])
+        if set(wanted) - thesaurus.modifiers or (len(wanted) > 1 and set(wanted) - thesaurus.general):
+            is_one_word = len(wanted) == 1
+            is_known = any(map(is_drug, wanted)) or not thesaurus.uncoded.isdisjoint(thesaurus.wider(wanted))
+            # A piece of a long sentence may be no finding at all, and must not bar whoever has the word.
+            coded = not is_known and (
+                (self.barring and self.is_long)
+                or (is_one_word and bool(thesaurus.category(self._plain(items[0]).strip())))
+            )
+            rules.append(replace(template, terms=wanted, coded=coded))
+        return all_of(rules) if rules else None
+
+    def _with_course_apart(self, terms: frozenset[str]) -> tuple[frozenset[str], list[Rule]]:
+        """In "metastatic breast cancer", the first word is a stage, which any part of a record may give."""
+        thesaurus = self.thesaurus
+        if terms - thesaurus.general == thesaurus.of("metastasis"):
+            terms = thesaurus.of("metastatic")
+        extent = next((sign for sign in thesaurus.signs["extent"] if sign.terms <= terms), None)
+        rest = terms - thesaurus.course - (extent.terms if extent else frozenset())
+        if rest - thesaurus.general and not thesaurus.of("cancer neoplasm") & thesaurus.wider(rest):
+            return terms, []
+        rules: list[Rule] = [Finding(frozenset({term}), when="ever") for term in sorted(terms & thesaurus.course)]
+        if extent:
+            rules.append(Range(CANCER_STAGE, extent.low, extent.high))
+        return rest, rules
+
+    def _with_shared_words(self, items: list[str], place: int) -> list[str]:
+        """In "severe renal or hepatic failure", the first item takes its neighbor's noun, and the second "severe"."""
+        own = self._with_shared_noun(items, place)
+        severity = self.words["severity"].search(items[0]) if own and place and len(items) < SHORT_LIST else None
+        if severity and self._terms(items[0])[1:] and not self.words["severity"].search(items[place]):
+            return [*self._terms(severity[0]), *own] if self.barring else own
+        return own
+
     def _with_shared_noun(self, items: list[str], place: int) -> list[str]:
-        """In "renal or hepatic failure", the first item's noun is its neighbor's."""
-        own = self._terms(items[place])
-        adjective = CUES.adjective.fullmatch(items[place])
-        if not own or not (adjective or set(own) <= MODIFIERS) or (own[1:] and own[-1] in GENERAL - GRADES):
+        own, modifiers = self._terms(items[place]), self.thesaurus.modifiers
+        adjective = _ADJECTIVE.fullmatch(items[place])
+        if (
+            not own
+            or not (adjective or set(own) <= modifiers)
+            or (own[1:] and own[-1] in self.thesaurus.general - GRADES)
+        ):
             return own
         later, earlier = ([self._terms(item) for item in some] for some in (items[place + 1 :], items[:place][::-1]))
         if GRADES & set(own):
             nouns = ([term for term in other if term not in GRADES and term not in own] for other in later + earlier)
-        elif adjective and any(other[1:] for other in later):
+        elif set(own) <= modifiers:
+            nouns = (self._noun(other, own) for other in later + earlier)
+        elif any(other[1:] for other in later):
             nouns = (other[1:] for other in later)
-        elif set(own) <= MODIFIERS:
-            nouns = (_noun(other) for other in later + earlier)
         else:
             return own
         return own + next(filter(None, nouns), [])
 
-
-def _noun(terms: list[str]) -> list[str]:
-    return [term for term in terms if term not in MODIFIERS] or [term for term in terms[1:] if term in GENERAL]
-
-
-def _names_something(terms: list[str]) -> bool:
-    return bool(set(terms) - MODIFIERS) or (len(terms) > 1 and bool(set(terms) - GENERAL))
+    def _noun(self, terms: list[str], own: list[str]) -> list[str]:
+        """What a neighbor lends. "Recurrent or metastatic breast cancer" lends its site, and "colon or rectal" not."""
+        thesaurus = self.thesaurus
+        lent = thesaurus.sites if thesaurus.sites.isdisjoint(own) and not _ADJECTIVE.fullmatch(own[0]) else frozenset()
+        if set(terms) - thesaurus.modifiers:
+            return [term for term in terms if term not in thesaurus.modifiers or term in lent]
+        return [term for term in terms[1:] if term in thesaurus.general]

@@ -1,29 +1,19 @@
-"""Split a trial's eligibility text into criteria, each on its side."""
+"""Split a trial's eligibility text into criteria, each with its side and its cohorts. A heading is no criterion."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from clin_assets.clinical.wordlists import BUILT_IN, Lists
+from clin_assets.studies.matching.eligibility.cohorts import Cohorts, cohort_names
+from clin_assets.studies.matching.eligibility.layout import Item, is_heading, read_items
+from clin_assets.studies.matching.eligibility.wording import wording
 
 Side = Literal["inclusion", "exclusion"]
 
-_ESCAPE = re.compile(r"\\([^\w\s])")
-_BULLET = re.compile(
-    r"(?P<dash>[-*–—+o](?=\s)|[•·▪◦●]|[-*](?=[A-Za-z]))\s*"
-    r"|(?P<number>\(?\d{1,2}(?:\.\d{1,2})?[.)])(?:\s+|(?=[A-Z]))"
-    r"|(?P<letter>\(?(?:[a-z]|[ivx]{2,4})\)|(?:[a-z]|[ivx]{2,4})\.(?=\s))\s*"
-)
-_SIDE = r"(?:non[- ]?inclusion|inclusion|exclusion(?:ary)?|(?:in)?eligibility)"
-_QUALIFIER = r"(?:key|main|major|general|principal|additional|specific|patients?|subjects?|participants?|study)"
-_INLINE_HEADING = re.compile(
-    rf"(?:^[ \t*-]*|(?<=[.;)] ))((?:{_QUALIFIER} ){{0,2}}{_SIDE}s?(?: criteri(?:a|on))? ?[:：])[ \t]*(?=\S)",
-    re.I | re.M,
-)
-_INLINE_NUMBER = re.compile(r"(?<=[.;:]) (?=\(?\d{1,2}[.)] [A-Z])")
-_HEADING = re.compile(
-    rf"\W*(?:[\w/&-]+ ){{0,4}}(?:{_SIDE}s?(?: criteri\w+.{{0,60}}|\W*)|criteri\w+ (?:for|of) {_SIDE}\W*)", re.I
-)
+LONGEST_HEADING = 12
+
 _EXCLUDES = re.compile(
     r"exclu[ds]|non[- ]?inclusion|ineligib|not (?:be |to be )?(?:eligible|included|enrolled)|none of|must not", re.I
 )
@@ -36,12 +26,7 @@ _EMPTY = re.compile(
     r"see(?: disease characteristics)?)?\W*",
     re.I,
 )
-_RUN_ON = re.compile(r"(?:DISEASE CHARACTERISTICS|PATIENT CHARACTERISTICS|PRIOR CONCURRENT THERAPY): (?=.{100})")
-_RUN_ON_BREAK = re.compile(
-    r"(?<=[\w)%])(?<!\bor)(?<!\bof)(?<!\bOR)(?<!\bNo)(?<!\band) (?=[A-Z][a-z]+[ :]|WBC|SGOT|AST)"
-)
-_WRAP_WIDTH = 60
-_DEEPEST = 8
+_EXAMPLES = re.compile(r"\b(?:including|such as|limited to)(?: the following)?\W*$", re.I)
 
 
 @dataclass(frozen=True)
@@ -50,10 +35,13 @@ class Criterion:
     lead: str
     """The criterion, or the words that introduce its `parts`."""
     parts: tuple[str, ...] = ()
+    cohorts: Cohorts = ()
+    label: str = ""
+    """What names its cohort before it, such as "Part A:"."""
 
     @property
     def text(self) -> str:
-        return f"{self.lead} {'; '.join(part.rstrip(';,.') for part in self.parts)}".strip()
+        return f"{self.label.strip()} {self.lead} {'; '.join(part.rstrip(';,.') for part in self.parts)}".strip()
 
     @property
     def either(self) -> bool:
@@ -61,121 +49,119 @@ class Criterion:
         if _ALL.search(self.lead):
             return False
         joined_by_or = any(re.search(r"\bor\W*$|^or\b", part, re.I) for part in self.parts)
-        return bool(_ANY.search(self.lead)) or joined_by_or or self.side == "exclusion"
+        return bool(_ANY.search(self.lead) or self._lists_examples) or joined_by_or or self.side == "exclusion"
+
+    @property
+    def _lists_examples(self) -> bool:
+        """Kinds of a disease are alternatives, but "adequate organ function, including:" lists limits that all hold."""
+        return bool(_EXAMPLES.search(self.lead)) and not re.search(r"[<>≤≥]|\bthan\b|at least", " ".join(self.parts))
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether it says how many of its parts must hold."""
+        return self.either or bool(_ALL.search(self.lead))
 
 
-@dataclass
-class _Item:
-    text: str
-    indent: int
-    bullet: str | None
-    children: list["_Item"] = field(default_factory=list)
-
-    def flattened(self) -> str:
-        return " ".join([self.text, *(child.flattened() for child in self.children)])
-
-
-def split_criteria(text: str) -> list[Criterion]:
+def split_criteria(text: str, lists: Lists = BUILT_IN) -> list[Criterion]:
     """The criteria in order. Those under no heading count as inclusion criteria."""
     criteria: list[Criterion] = []
     side: Side = "inclusion"
-    for item in _nest([part for whole in _items(text) for part in _unpacked(whole)]):
-        side = _side_named(item) or side
-        criteria.extend(_criteria(item, side))
-    return criteria
+    cohorts: Cohorts = ()
+    # A cohort's heading just before "Inclusion criteria" holds for its exclusions too.
+    outer: Cohorts = ()
+    follows_a_cohort = False
+    for item in read_items(text, lists):
+        named_side, named = _side_named(item), _heading_cohorts(item, lists)
+        side = named_side or side
+        if named is not None:
+            cohorts = named
+            outer = named if outer and not named_side else ()
+        elif named_side:
+            outer = cohorts if follows_a_cohort else outer
+            cohorts = outer
+        follows_a_cohort = named is not None and not named_side and not item.children
+        criteria.extend(_criteria(item, side, cohorts, lists))
+        if item.children and item.bullet and named is not None:
+            cohorts = outer
+    return _with_alternatives_joined(criteria)
 
 
-def has_headings(text: str) -> bool:
-    return any(_side_named(item) for item in _items(text))
-
-
-def _items(text: str) -> list[_Item]:
-    """Bullets and paragraphs, with their wrapped lines joined."""
-    text = _ESCAPE.sub(r"\1", text).replace("**", "")
-    text = _INLINE_NUMBER.sub("\n", _INLINE_HEADING.sub(r"\n\n\1\n\n", text))
-    items: list[_Item] = []
-    for above, line in pairwise(["", *text.expandtabs(4).splitlines()]):
-        if not (words := " ".join(line.split())):
-            continue
-        bullet = _BULLET.match(words)
-        item = _Item(
-            words[bullet.end() if bullet else 0 :], len(line) - len(line.lstrip()), bullet and bullet.lastgroup
-        )
-        if above.strip() and _continues(items[-1], above, item):
-            items[-1].text += " " + words
+def _with_alternatives_joined(criteria: list[Criterion]) -> list[Criterion]:
+    """An inclusion criterion that ends in "or" is one with the next."""
+    joined: list[Criterion] = []
+    for criterion in criteria:
+        last = joined[-1] if joined else None
+        goes_on = last and (re.search(r"\bor\W*$", last.text, re.I) or re.match(r"or\b", criterion.lead, re.I))
+        if last and goes_on and last.side == criterion.side == "inclusion" and last.cohorts == criterion.cohorts:
+            earlier = last.parts if last.parts and not last.lead else (last.text,)
+            joined[-1] = Criterion("inclusion", "", (*earlier, criterion.text), last.cohorts)
         else:
-            items.append(item)
-    return items
+            joined.append(criterion)
+    return joined
 
 
-def _unpacked(item: _Item) -> list[_Item]:
-    """Old cancer trials run their criteria into one paragraph, in which only capitals part them."""
-    if not (label := _RUN_ON.match(item.text)):
-        return [item]
-    return [_Item(text, item.indent, None) for text in _RUN_ON_BREAK.split(item.text[label.end() :])]
+def has_headings(text: str, lists: Lists = BUILT_IN) -> bool:
+    return any(_side_named(item) for item in read_items(text, lists))
 
 
-def _continues(previous: _Item, above: str, item: _Item) -> bool:
-    if item.bullet or _is_heading(previous) or (_is_heading(item) and item.text[0].isupper()):
-        return False
-    if previous.bullet and item.indent > previous.indent:
-        return True
-    unfinished = re.search(r"(?:,|\b(?:and|or|of|with|the|to|in|for|than))$", above.rstrip())
-    full = len(above) >= _WRAP_WIDTH and (item.indent > 0 or not item.text[0].isupper())
-    return bool(unfinished or full or (previous.bullet and item.text[0].islower()))
+def _heading_cohorts(item: Item, lists: Lists) -> Cohorts | None:
+    """The cohorts that a heading such as "Cohort 2:" or "Inclusion criteria for controls" is for."""
+    names, text = cohort_names(lists), item.text.rstrip(": ")
+    # Without a colon, "Adults" and "Healthy volunteers" are criteria.
+    is_label = names.label.fullmatch(f"{text}:") and (item.text.endswith(":") or names.numbered.search(text))
+    if is_label or (is_heading(item) and re.search(r"\b(?:for|of|in)\b|[(-]|^\w+ \w{1,2} ", text, re.I)):
+        return names.named_in(text)
+    found = names.name.match(text)
+    is_short = item.text.endswith(":") and len(text.split()) <= LONGEST_HEADING
+    return (
+        names.named_in(text)
+        if found and (is_short or is_heading(item)) and not (found["named"] or found["described"])
+        else None
+    )
 
 
-def _is_heading(item: _Item) -> bool:
-    if not (heading := _HEADING.fullmatch(item.text)):
-        return False
-    # "Meets the inclusion criteria of the parent study" is a criterion.
-    return bool(
-        re.search(rf":$|(?:criteri\w+|{_SIDE}s?)\W*$", item.text, re.I) or heading[0].isupper()
-    ) and not re.search(r"\b(?:meets?|meeting|met|fulfil\w*|satisf\w+|no|not|any|all)\b.*criteri", item.text, re.I)
-
-
-def _side_named(item: _Item) -> Side | None:
+def _side_named(item: Item) -> Side | None:
     introduces = not item.bullet and item.text.endswith(":")
-    if not (_is_heading(item) or introduces):
+    if not (is_heading(item) or introduces):
         return None
     excludes, includes = _EXCLUDES.search(item.text), _INCLUDES.search(item.text)
-    if excludes and not (includes and includes.end() <= excludes.start() and _is_heading(item)):
+    if excludes and not (includes and includes.end() <= excludes.start() and is_heading(item)):
         return "exclusion"
-    return "inclusion" if includes and _is_heading(item) else None
+    return "inclusion" if includes and is_heading(item) else None
 
 
-def _nest(items: list[_Item]) -> list[_Item]:
-    roots: list[_Item] = []
-    path: list[_Item] = []
-    for item in items:
-        while path and (len(path) > _DEEPEST or _is_heading(item) or not _holds(path[-1], item)):
-            path.pop()
-        (path[-1].children if path else roots).append(item)
-        path.append(item)
-    return roots
-
-
-def _holds(parent: _Item, item: _Item) -> bool:
-    if _is_heading(parent):
-        return False
-    if item.indent > parent.indent + 1 and item.bullet:
-        return bool(parent.bullet) or parent.text.endswith(":")
-    opens_list = parent.text.endswith(":") and item.indent >= parent.indent
-    same_list = not parent.children or parent.children[0].bullet == item.bullet
-    return opens_list and same_list and item.bullet not in (None, parent.bullet)
-
-
-def _criteria(item: _Item, side: Side) -> Iterator[Criterion]:
-    if _is_heading(item) or (not item.children and (item.text.endswith(":") or _EMPTY.fullmatch(item.text))):
+def _criteria(item: Item, side: Side, cohorts: Cohorts, lists: Lists) -> Iterator[Criterion]:
+    names, words = cohort_names(lists), wording(lists).words
+    only_files = item.text.endswith(":") or item.text.lower().strip(". ") in words["heading"]
+    if is_heading(item) or (not item.children and (only_files or _EMPTY.fullmatch(item.text))):
+        return
+    if (own := _heading_cohorts(item, lists)) is not None:
+        for child in item.children:
+            yield from _criteria(child, side, own, lists)
         return
     alternatives = side == "inclusion" and _ANY.search(item.text)
-    label = not item.bullet and len(item.text.split()) <= 3
+    is_label = (not item.bullet and len(item.text.split()) <= 3) or item.text.lower().strip(": ") in words[
+        "heading"
+    ] | words["label"]
     preamble = item.text.endswith(":") and (not item.bullet or (side == "exclusion" and _EXCLUDES.search(item.text)))
-    if item.children and not alternatives and (label or (preamble and _PREAMBLE.search(item.text))):
+    holds_cohorts = any(names.label.match(child.text) for child in item.children)
+    if item.children and (
+        holds_cohorts or (not alternatives and (is_label or (preamble and _PREAMBLE.search(item.text))))
+    ):
         # "Age:" gives its items their meaning; "DISEASE CHARACTERISTICS:" does not.
-        prefix = f"{item.text} " if label and not item.text.isupper() else ""
+        prefix = f"{item.text} " if is_label and not item.text.isupper() and not holds_cohorts else ""
+        if holds_cohorts and not only_files:
+            yield Criterion(side, item.text, cohorts=cohorts)
         for child in item.children:
-            yield from (Criterion(side, prefix + found.lead, found.parts) for found in _criteria(child, side))
+            for found in _criteria(child, side, cohorts, lists):
+                is_read = side == "inclusion" or not re.search("[a-z]{4}", found.lead) or item.text.lower() == "age:"
+                yield (
+                    replace(found, lead=prefix + found.lead) if is_read else replace(found, label=prefix + found.label)
+                )
+        return
+    parts = tuple(part for child in item.children if not _EMPTY.fullmatch(part := child.flattened()))
+    label, aside = names.label.match(item.text), names.aside.search(item.text)
+    if label and item.text[label.end() :]:
+        yield Criterion(side, item.text[label.end() :], parts, names.named_in(label[0]) or (), label[0].strip())
     else:
-        parts = (child.flattened() for child in item.children)
-        yield Criterion(side, item.text, tuple(part for part in parts if not _EMPTY.fullmatch(part)))
+        yield Criterion(side, item.text, parts, (names.named_in(aside[0]) or ()) if aside else cohorts)

@@ -1,125 +1,123 @@
-"""Limits on measures, age and sex in a criterion's sentence.
-
-Each becomes a rule, and leaves one private-use character in the text, so that "and" and "or" can join it to the rest.
-"""
+"""Limits on measured values in a criterion's sentence."""
 
 import re
-from dataclasses import dataclass, field
-from math import inf
+from functools import cache
 
-from clin_assets.sources.trials.demographics import YEARS_IN
-from clin_assets.studies.matching.eligibility.cues import CUES
-from clin_assets.studies.matching.eligibility.quantities import NAME, Bounds, bounds_at, standard
-from clin_assets.studies.matching.eligibility.rules import Range, Rule, Sex, Unreadable, any_of
+from clin_assets.clinical.measures import Measure, Name, lower_case, measures, with_classes_as_numbers
+from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import tokenize
+from clin_assets.studies.matching.eligibility.bounds import Bounds, bounds_reader
+from clin_assets.studies.matching.eligibility.people import people
+from clin_assets.studies.matching.eligibility.rules import Rule, Unreadable, all_of, any_of, never_failed, never_met
+from clin_assets.studies.matching.eligibility.slots import Slots, between
+from clin_assets.studies.matching.eligibility.wording import wording
 
-SLOT = re.compile("[\ue000-\uf8ff]")
-_FIRST_SLOT = 0xE000
+NEAR = 30
+"""In characters: how far a word may stand from a measure's name and still be about it."""
+MOST_SHARING = 6
+
 _JOINED = re.compile(r"\W*(?:and|or|and/or)?\W*")
 _OR = re.compile(r"\s*,? ?or\b")
-_ADULT = Range("age", 18, None)
+_BRACKET = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]")
 
 
-@dataclass
-class Limits:
-    days: float | None
-    """How old a measured value may be."""
-    _rules: list[Rule] = field(default_factory=list)
+class _Patterns:
+    def __init__(self, lists: Lists) -> None:
+        words = wording(lists)
+        self.of_something_else = re.compile(rf"{people(lists).for_one_sex.pattern}|{words.any('of something else')}")
+        self.specimen = re.compile(rf"(?:{words.any('specimen')}[ -]*)+$")
+        self.pressure = re.compile(
+            rf"(?:blood pressure|\bbp)(?: \(bp\))?\W*?(?:of |is )?(?P<sign>{words.comparison}) ?"
+            r"(?P<upper>\d{2,3}) ?/ ?(?P<lower>\d{2,3})",
+            re.I,
+        )
+        self.proviso = re.compile(rf"[\s,]*(?:\(|or\b|{words.any('proviso')})[^;]*")
 
-    def __getitem__(self, slot: str) -> Rule:
-        return self._rules[ord(slot) - _FIRST_SLOT]
 
-    def _slot(self, rule: Rule) -> str:
-        self._rules.append(rule)
-        return f" {chr(_FIRST_SLOT + len(self._rules) - 1)} "
+_patterns = cache(_Patterns)
 
-    def take_measures(self, text: str) -> str:
-        text = CUES.pressure_limit.sub(_each_pressure, text)
-        pieces, done = [], 0
-        names = list(NAME.finditer(text))
-        for place, name in enumerate(names):
-            last = _sharing_a_range(text, names[place : place + 4])
-            if name.start() < done or not (bounds := bounds_at(text, last.end())):
-                continue
-            ever = bool(CUES.any_value.search(text, 0, name.start()))
-            rule, end = self._range(name, bounds, ever), bounds.end if last is name else name.end()
-            if last is name and (joint := _OR.match(text, end)) and (other := bounds_at(text, joint.end())):
-                rule, end = any_of([rule, self._range(name, other, ever)]), other.end
-            pieces += [
-                CUES.specimen.sub("", text[done : name.start()]),
-                self._slot(Unreadable() if CUES.for_one_sex.search(text) else rule),
-            ]
-            done = end
-        return "".join([*pieces, text[done:]])
 
-    def _range(self, name: re.Match[str], bounds: Bounds, ever: bool) -> Rule:
-        measure = str(name.lastgroup)
-        low, high = standard(measure, bounds.low, bounds.low_unit), standard(measure, bounds.high, bounds.high_unit)
-        return _between(measure, low, high, self.days, ever)
-
-    def take_ages(self, text: str) -> str:
-        text = re.sub(r"\b(?:the )?ages? of ", "age ", text)
-        text = re.sub(rf"({CUES.comparison.pattern}|between) age ", r"age \1 ", text)
-        place, aged = 0, False
-        while start := CUES.age_start.search(text, place):
-            place, before = start.end(), text[: start.start()]
-            if (bounds := bounds_at(text, start.start())) and _is_age(text, start.start(), bounds, aged):
-                closing = CUES.age_end.match(text, bounds.end)
-                before += self._slot(_age(bounds))
-                text, place, aged = before + text[closing.end() if closing else bounds.end :], len(before), True
-        text = re.sub(r"\badults?\b", lambda _: "" if aged else self._slot(_ADULT), text)
-        return CUES.age_group.sub("", text) if aged else text
-
-    def take_sexes(self, text: str, barring: bool) -> str:
-        """To bar pregnant women is not to ask for women."""
-        if CUES.either_sex.fullmatch(re.sub(r"^\W+|\W+$| (?:patients|subjects|participants)", "", text)):
-            return self._slot(any_of([Sex("female"), Sex("male")]))
-        if CUES.either_sex.search(text):
-            return CUES.either_sex.sub(" ", text)
-        if CUES.for_one_sex.search(text) or len({found.lastgroup for found in CUES.one_sex.finditer(text)}) > 1:
-            return text
-        if barring and CUES.pregnancy.search(text):
-            return CUES.one_sex.sub(" ", text)
-        return CUES.one_sex.sub(lambda found: self._slot(Sex(str(found.lastgroup))), text)
+def take_measures(text: str, slots: Slots, days: float | None) -> str:
+    """`days` is how old a value may be."""
+    patterns = _patterns(slots.lists)
+    text = patterns.pressure.sub(_each_pressure, with_classes_as_numbers(text))
+    sentence, names = _Sentence(lower_case(text), slots, days), list(measures(slots.lists).find(tokenize(text)))
+    lower, pieces, done = sentence.lower, [], 0
+    for place, name in enumerate(names):
+        sharing = sentence.sharing_a_range(names[place : place + MOST_SHARING])
+        if name.start < done or not (bounds := sentence.bounds.of(sharing[-1].measure, lower, sharing[-1].end)):
+            continue
+        ever = bool(slots.words["any value"].search(lower, max(name.start - NEAR, 0), name.start))
+        # In "Karnofsky performance status", the last two words do not name the ECOG scale.
+        each = {one.measure.name: one.measure for one in sharing if one is name or one.measure.name != "ecog"}
+        rules, ends = zip(*(sentence.limit(measure, bounds, ever) for measure in each.values()), strict=True)
+        is_a_choice = slots.barring or re.search(r"\bor\b", lower[name.end : sharing[-1].start])
+        rule = any_of(list(rules)) if is_a_choice else all_of(list(rules))
+        opening = patterns.specimen.search(lower, done, name.start)
+        pieces.append(text[done : opening.start() if opening else name.start])
+        pieces.append(slots.add(Unreadable() if patterns.of_something_else.search(lower) else rule))
+        done = ends[-1]
+    return "".join([*pieces, text[done:]])
 
 
 def _each_pressure(limit: re.Match[str]) -> str:
     joint = "or" if limit["over"] or limit["at_least"] else "and"
-    return f"systolic {limit['sign']} {limit['systolic']} {joint} diastolic {limit['sign']} {limit['diastolic']}"
+    return f"systolic {limit['sign']} {limit['upper']} {joint} diastolic {limit['sign']} {limit['lower']}"
 
 
-def _sharing_a_range(text: str, names: list[re.Match[str]]) -> re.Match[str]:
-    """The name after which the first one's range stands: in "AST and ALT < 40", that is ALT."""
-    last = names[0]
-    for following in names[1:]:
-        if bounds_at(text, last.end()) or not _JOINED.fullmatch(text, last.end(), following.start()):
-            break
-        last = following
-    return last
+class _Sentence:
+    def __init__(self, lower: str, slots: Slots, days: float | None) -> None:
+        self.lower, self.slots, self.days = lower, slots, days
+        self.bounds, self.proviso = bounds_reader(slots.lists), slots.words["proviso"]
 
+    def sharing_a_range(self, names: list[Name]) -> list[Name]:
+        """The names that the next range is for, as in "AST and ALT < 40" and "ejection fraction (LVEF) < 40"."""
+        sharing = names[:1]
+        for following in names[1:]:
+            last = sharing[-1]
+            is_restated = following.measure is last.measure and following.start - last.end <= NEAR
+            is_joined = _JOINED.fullmatch(self.lower, last.end, following.start)
+            if not is_joined and (not is_restated or self.bounds.at(self.lower, last.end)):
+                break
+            sharing.append(following)
+        return sharing
 
-def _is_age(text: str, start: int, bounds: Bounds, follows_an_age: bool) -> bool:
-    before = text[:start]
-    word = CUES.age_word.search(before, max(start - 16, 0))
-    signs = (
-        word and not re.search(r"\d", before[word.end() :]),
-        CUES.age_end.match(text, bounds.end),
-        re.search("old|younger", text[start : bounds.end]),
-        bounds.high_unit.startswith("y") and CUES.people.search(before),
-        follows_an_age and re.search(rf"{SLOT.pattern} +,? ?(?:or|and) $", before),
-    )
-    return any(signs) and not CUES.another_age.search(before[-30:])
+    def limit(self, measure: Measure, bounds: Bounds, ever: bool) -> tuple[Rule, int]:
+        """A measure's rule and where its words end, with any second range, or one that is only for some patients."""
 
+        def rule_of(some: Bounds) -> Rule:
+            return between(measure.name, some.low.of(measure), some.high.of(measure), self.days, ever)
 
-def _age(bounds: Bounds) -> Rule:
-    units = [(unit.rstrip("s") or "year").replace("yr", "year") for unit in (bounds.low_unit, bounds.high_unit)]
-    if not set(units) <= YEARS_IN.keys():
-        return Unreadable()
-    return _between("age", bounds.low * YEARS_IN[units[0]], bounds.high * YEARS_IN[units[1]])
+        rule, end = rule_of(bounds), self._after_other_units(bounds.end)
+        joint = _OR.match(self.lower, end)
+        other = self.bounds.at(self.lower, joint.end()) if joint else None
+        if other and not self.proviso.match(self.lower[other.end :].lstrip(" ,")):
+            return any_of([rule, rule_of(other)]), other.end
+        rest = _patterns(self.slots.lists).proviso.match(self.lower, end)
+        if not rest or not (other or self._is_proviso(rest[0])):
+            return rule, end
+        # The record seldom says whether the proviso applies, so only a value that is in or out of both ranges decides.
+        starts = (end + found.start() for found in re.finditer(self.slots.words.comparison, rest[0]))
+        other = next(filter(None, (self.bounds.at(self.lower, start) for start in starts)), None)
+        if self.slots.barring:
+            return any_of([all_of([rule, rule_of(other)]), never_met(rule)]) if other else never_met(rule), rest.end()
+        return any_of([rule, never_met(rule_of(other))]) if other else never_failed(rule), rest.end()
 
+    def _after_other_units(self, end: int) -> int:
+        """Past the bracket of "3.0 g/dL (30 g/L)"."""
+        while (bracket := _BRACKET.match(self.lower, end)) and re.search(r"\d", bracket[1]):
+            if self.proviso.search(bracket[1]) or self._names_a_measure(bracket[1]):
+                break
+            end = bracket.end()
+        return end
 
-def _between(
-    measure: str, low: float | None, high: float | None, days: float | None = None, ever: bool = False
-) -> Rule:
-    if low is None or high is None or low > high:
-        return Unreadable()
-    return Range(measure, None if low == -inf else low, None if high == inf else high, days, ever)
+    def _is_proviso(self, rest: str) -> bool:
+        """Whether these words after a range give some patients another, as in "(< 3 in Gilbert's syndrome)"."""
+        is_bracket = rest.lstrip().startswith("(")
+        rest = rest.partition(")")[0] if is_bracket else rest
+        if not (cue := self.proviso.search(rest)) or self._names_a_measure(rest[: cue.start()]):
+            return False
+        return is_bracket or cue[0] in ("unless", "except") or bool(self.bounds.at(rest.lstrip(" ,"), 0))
+
+    def _names_a_measure(self, text: str) -> bool:
+        return any(measures(self.slots.lists).find(tokenize(text)))

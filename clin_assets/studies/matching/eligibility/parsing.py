@@ -1,160 +1,320 @@
-"""Read a criterion into a rule. Whatever is not understood stays in the rule as unreadable, and so stays open."""
+"""Read a criterion into a rule. Whatever is not understood stays in the rule as unreadable, and so stays open.
+
+A sentence is first sorted by what it does. Only a requirement can fail a patient: a permission asks for nothing, a
+condition binds only some, and a washout is met by somebody who never had the treatment.
+"""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from clin_assets.studies.matching.eligibility.clauses import Clauses, flattened
-from clin_assets.studies.matching.eligibility.criteria import Criterion, split_criteria
-from clin_assets.studies.matching.eligibility.cues import CUES
-from clin_assets.studies.matching.eligibility.lexicon import Lexicon, with_broader
-from clin_assets.studies.matching.eligibility.limits import SLOT, Limits
-from clin_assets.studies.matching.eligibility.quantities import NAME, arabic
+from clin_assets.clinical.dates import DAYS_IN_YEAR
+from clin_assets.clinical.measures import lower_case
+from clin_assets.studies.matching.eligibility.clauses import RESTATED, Clauses, flattened
+from clin_assets.studies.matching.eligibility.criteria import Criterion
+from clin_assets.studies.matching.eligibility.findings import Finding
+from clin_assets.studies.matching.eligibility.limits import take_measures
+from clin_assets.studies.matching.eligibility.oncology import take_lines, take_markers, take_stages
+from clin_assets.studies.matching.eligibility.people import take_ages, take_sexes
 from clin_assets.studies.matching.eligibility.rules import (
     AtLeast,
-    Finding,
     Not,
+    Range,
     Rule,
     Unreadable,
     all_of,
     any_of,
     at_least,
-    findings,
     is_demographic,
     leaves,
+    never_failed,
+    never_met,
 )
-from clin_assets.studies.matching.eligibility.times import WINDOW, days
+from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT, SLOT, Slots, take_drugs
+from clin_assets.studies.matching.eligibility.thesaurus import Thesaurus
+from clin_assets.studies.matching.eligibility.wording import Wording, wording
 
 LONGEST = 1500
 """A sentence of more characters is not a criterion that rules can read."""
 PLAIN = 200
-"""The most characters in an inclusion criterion that is trusted to rule a patient out."""
-STUDIED = 3
-"""How many of the first findings that a trial asks for are taken as what it studies."""
-CONSENT = Finding(frozenset({"consent"}))
+"""The most characters in an inclusion sentence that is trusted to rule a patient out."""
+SHORT = 8
+"""The most words in a sentence that surely names findings and nothing else."""
+LABEL = 3
+"""The most words in a label before a colon."""
+RECENT = DAYS_IN_YEAR / 2
 
 _ANY_FINDING = Finding(frozenset())
-_LABEL = re.compile(r"[A-Za-z /]{1,30}: ")
-_SENTENCE = re.compile(r"(?<=[\w)%]{2}\.)(?<!\.\w\.) (?=[A-Z])|; (?![^()]{0,200}\))")
+_SENTENCE = re.compile(r"(?<=[\w)%]{2}\.)(?<!\.\w\.)(?<!vs\.) (?=[A-Z])|; (?![^()]{0,200}\))")
 _ALTERNATIVES = re.compile(r"[;.] or\b|\bor;|\b(?:any|one) of\b", re.I)
-_EXCEPTION = re.compile(CUES.exception.pattern, re.I)
-_COUNTS = {"two": 2, "three": 3, "four": 4}
+_COUNT = re.compile(r"\b(two|three|four|[2-4])(?: or more)? of\b")
+_DENIED_BY_PREFIX = r"\bnon-? ?(?=smok|pregn|diabet|lactat|breast.?fe|nurs|metasta|obese)"
 
 
-def read_criteria(text: str, lexicon: Lexicon) -> list[tuple[Criterion, Rule]]:
-    """A trial's criteria, each with its rule."""
-    rules = [(criterion, parse(criterion, lexicon)) for criterion in split_criteria(text)]
-    wanted = [found for criterion, rule in rules if criterion.side == "inclusion" for found in findings(rule, True)]
-    studied = [with_broader(found.terms) for found in wanted[:STUDIED] if found.assertion == "present"]
-    return [(criterion, _besides(rule, studied, criterion.side == "exclusion")) for criterion, rule in rules]
+@dataclass(frozen=True)
+class Parser:
+    thesaurus: Thesaurus
+    staged: str = "cancer"
+    """What the trial is about, where that is `cancer` or `kidney`: it gives "stage 4" and "untreated" their meaning."""
+    studied: frozenset[str] = frozenset()
+    """The terms of the conditions in its title."""
+
+    @cached_property
+    def words(self) -> Wording:
+        return wording(self.thesaurus.lists)
+
+    def parse(self, criterion: Criterion) -> Rule:
+        barring, lead, words = criterion.side == "exclusion", lower_case(criterion.lead), self.words
+        if not criterion.parts or words["exception"].search(lead):
+            return self._text(criterion.text.removeprefix(criterion.label).strip(), barring, _ANY_FINDING)
+        if len(lead) > LONGEST or words["condition"].search(lead) or self._is_permission(lead, barring):
+            return Unreadable()
+        denied = bool(words["negation"].search(lead))
+        parts = [self._text(part, barring or denied, self._template(lead, _ANY_FINDING)) for part in criterion.parts]
+        if count := _COUNT.search(lead):
+            rule = at_least(words.calendar.counts.get(count[1]) or int(count[1]), parts)
+        else:
+            rule = any_of(parts) if criterion.either or denied else all_of(parts)
+        if denied:
+            return rule if barring and words["forbidden"].search(lead) else Not(rule)
+        if words.binds_some(lead):
+            return never_failed(rule)
+        # "Diabetes with any of:" sets a condition; "Adequate organ function:" only names the list.
+        subject = re.match(r"(.+)\b(?:with|and|plus)\b", criterion.lead)
+        found = subject and self._text(subject[1], barring, _ANY_FINDING)
+        rule = all_of([found, rule]) if isinstance(found, Finding | AtLeast) else rule
+        # A list with no "all" or "any" may be of either kind, unless it is of values.
+        is_sure = barring or criterion.is_counted or all(isinstance(leaf, Range | Unreadable) for leaf in leaves(rule))
+        return rule if is_sure else never_failed(rule)
+
+    def is_formality(self, criterion: Criterion) -> bool:
+        """Whether there is nothing in it to look up in a record."""
+        first = lower_case(_SENTENCE.split(criterion.lead)[0])
+        return bool(self.words["formality"].search(first)) or self._is_permission(first, criterion.side == "exclusion")
+
+    def _is_permission(self, lower: str, barring: bool) -> bool:
+        words, rest = self.words, self.words["forbidden"].sub(" ", lower)
+        if words["permission"].search(rest) and not re.search(r"\bonly\b", rest):
+            return True
+        return barring and bool(words["eligible"].search(rest))
+
+    def _text(self, text: str, barring: bool, template: Finding) -> Rule:
+        words, rules = self.words, []
+        text = self._unlabelled(re.sub(r"^\d{1,2}\. ", "", SLOT.sub(" ", text).replace(RESTATED, " ")), barring)
+        has_exception = False
+        for number, sentence in enumerate(_SENTENCE.split(text)):
+            lower = lower_case(sentence)
+            if number and (self._is_permission(lower, barring) or words["eligible"].search(lower)):
+                has_exception = True
+            elif number and (words["exception"].match(lower) or words["condition"].match(lower)):
+                has_exception = True
+                break
+            elif rule := self._sentence(sentence, barring, template):
+                # A later sentence of an inclusion criterion may only explain the first.
+                is_a_limit = all(isinstance(leaf, Range) and not is_demographic(leaf) for leaf in leaves(rule))
+                binds = barring or not number or is_a_limit or re.search(rf"^no\b|{words.any('must')}", lower)
+                rules.append(rule if binds else never_failed(rule))
+        rule = any_of(rules) if barring or _ALTERNATIVES.search(text) else all_of(rules)
+        if has_exception:
+            return _excepted(rule, barring)
+        # In a list of groups, a patient who fails one clause may fit another.
+        return never_failed(rule) if not barring and sum(map(is_demographic, leaves(rule))) > 2 else rule
+
+    def _unlabelled(self, text: str, barring: bool) -> str:
+        """Without a label that only files it, as in "Hepatic: bilirubin < 2" and "Surgery: no prior surgery"."""
+        label, colon, rest = text.partition(": ")
+        if not colon or label.lower() in ("age", "performance status", "life expectancy"):
+            return text
+        # In "Liver disease: cirrhosis", only the cirrhosis is barred.
+        names_a_kind = barring and len(label.split()) <= LABEL and self.thesaurus.is_clinical(rest[:PLAIN])
+        return rest if names_a_kind or label.lower() in self.words.words["label"] else text
+
+    def _template(self, lower: str, inherited: Finding) -> Finding:
+        words = self.words
+        assertion = inherited.assertion
+        if re.search(rf"{words.any('allergy')}(?:.{{0,40}}\bto\b)|\w (?:allergy|hypersensitivity)", lower):
+            assertion = "allergy"
+        elif words["family"].search(lower) and "personal" not in lower:
+            assertion = "family"
+        plain = words.window.sub(" ", re.sub(r"\bprior to\b", " ", lower))
+        when = "ever" if words["ever"].search(plain) else "now" if words["now"].search(plain) else inherited.when
+        days = words.days(lower) or (RECENT if words["recent"].search(lower) else inherited.days)
+        prospective = inherited.prospective or bool(words["prospective"].search(lower))
+        return Finding(frozenset(), assertion, days, when, prospective)
+
+    def _sentence(self, written: str, barring: bool, inherited: Finding) -> Rule | None:
+        words, lower = self.words, lower_case(written)
+        if len(written) > LONGEST:
+            return Unreadable()
+        if words["formality"].search(lower) and (rule := self._formality(lower, barring)):
+            return rule
+        template = self._template(lower, inherited)
+        slots = Slots(self.thesaurus, barring)
+        clauses = Clauses(
+            self.thesaurus,
+            words,
+            slots,
+            template,
+            barring,
+            self.staged == "cancer",
+            self.studied,
+            len(written.split()) > SHORT,
+        )
+        text = self._slotted(written, slots, template.days)
+        if re.match(rf"[^:]*{RULE_SLOT.pattern}[^:]*:.*{RULE_SLOT.pattern}", text) and words["age"].match(lower):
+            return Unreadable()
+        text = self._without_asides(text)
+        outside = re.sub(r"\([^()]*\)", " ", text)
+        if self._is_permission(outside, barring) or words["unable"].search(outside):
+            return Unreadable()
+        if cue := words["exception"].search(text) or re.search(r"\bunless\b", text):
+            rule = self._requirement(text[: cue.start()].rstrip(" ("), clauses)
+            return _excepted(rule, barring) if rule else Unreadable()
+        if words["condition"].search(outside.replace("otherwise healthy", "")) and not re.match(
+            r".{0,30}included if", text
+        ):
+            return Unreadable()
+        rule = self._requirement(text, clauses)
+        if rule and (self._is_permission(text, barring) or words["condition"].search(text.replace(outside, ""))):
+            return _excepted(rule, barring)
+        if not rule or barring:
+            return rule
+        binds_some = words.binds_some(lower)
+        admits_some = words["eligible"].search(words["forbidden"].sub(" ", lower)) and not words["only"].search(lower)
+        is_loose = (
+            binds_some or admits_some or re.match(r"\W*(?:for|in) [^,:]{1,60}[,:]", lower) or len(written) > PLAIN
+        )
+        return never_failed(rule) if is_loose else rule
+
+    def _slotted(self, written: str, slots: Slots, days: float | None) -> str:
+        """The sentence in lower case, with slots, and with its other abbreviations written out."""
+        text = take_drugs(take_measures(take_markers(written, slots), slots, days), slots)
+        text = take_stages(text, slots, self.staged)
+        if self.staged == "cancer":
+            text = take_lines(text, slots)
+        text = take_ages(lower_case(self.thesaurus.vocabulary.abbreviations.expand(text)), slots)
+        # The "or" of "greater than or equal to" and "3 or more" joins nothing.
+        text = self.words["at most"].sub("≤", self.words["at least"].sub("≥", text))
+        return take_sexes(re.sub(rf"(\d+) {self.words.any('or more', 'or less')}", r"≥ \1", text), slots)
+
+    def _formality(self, lower: str, barring: bool) -> Rule | None:
+        """A record may say that the patient will consent and comply. With a number in it, there is more to read."""
+        words = self.words
+        if words["consent"].search(lower) and re.search(r"\d|\badults?\b", lower):
+            return None
+        if not (words["consent"].search(lower) or words["willing"].search(lower)) or re.search(
+            "contracept|birth", lower
+        ):
+            return None if words["pregnancy"].match(lower) and barring else Unreadable()
+        phrase = "informed consent" if words["consent"].search(lower) else "comply protocol"
+        said = Finding(self.thesaurus.vocabulary.term_set([phrase]), prospective=True)
+        if barring or words["unable"].search(lower) or words["negation"].match(lower):
+            return never_failed(Not(said)) if barring and "," in lower else Not(said)
+        return said
+
+    def _without_asides(self, text: str) -> str:
+        """Without how a thing is known or measured, and with values marked that define the words before them."""
+        words, slot = self.words, RULE_SLOT.pattern
+        text = re.sub(rf"(?:,? ?{words.any('defined')}|:)(?=\W*(?:an? |the )?(?:age\w* )?\W*{slot})", RESTATED, text)
+        text = re.sub(rf"[^,;\ue000-\uf8ff]*{words.any('consent')}[^,;\ue000-\uf8ff]*", " ", text)
+        text = re.sub(r", (?:for|in) [^,]{1,40} (?:patients|subjects|participants)\W*$", " ", text)
+        if not words["judgment"].search(text):
+            text = re.sub(
+                rf",? ?{words.any('aside')}(?:(?! or | and |{words.any('window')})[^,;()\ue000-\uebff])*", " ", text
+            )
+        after_a_value = (
+            rf"(?<={slot} )[ ,]*{words.any('method')}[^,;()\ue000-\uf8ff]*?(?=(?: and| or)? *(?:[,;()]|{slot}|$))"
+        )
+        text = re.sub(after_a_value, " ", text)
+        return re.sub(rf"{words.any('regardless')}[^;()]*", " ", text)
+
+    def _requirement(self, text: str, clauses: Clauses) -> Rule | None:
+        words = self.words
+        if not clauses.barring and (washout := self._washout(text, clauses)):
+            return washout
+        if clauses.barring:
+            # Authors also write "must not have X" and "no X" among the exclusions, where they mean X.
+            text = re.sub(r"\b(?:must|should|may|can) ?not\b|\bmust have no\b", " ", text)
+            if re.match(r"\W*no\b", text):
+                return Unreadable()
+        text = re.sub(r"^.{0,30}included if", " ", words["eligible"].sub(" ", words["forbidden"].sub("\2", text)))
+        if "\2" in text:
+            text = ("" if clauses.barring else "no ") + text.replace("\2", " ")
+        elif trailing := re.search(r"\bnegative\W*$", text):
+            text = "no " + text[: trailing.start()]
+        if clauses.of_cancer:
+            text = re.sub(r"(^\W*|\bor |\band |, )metastatic disease\b", r"\1metastatic cancer", text)
+        if clauses.of_cancer and words["untreated"].search(text) and not re.search("metasta[s]|brain|nervous", text):
+            unseen = (
+                replace(clauses, template=Finding(frozenset(), when="ever")).read("systemic therapy") or Unreadable()
+            )
+            text = words["untreated"].sub(lambda _: clauses.slots.add(Not(unseen)), text)
+        text = re.sub(rf"({DRUG_SLOT.pattern}) ?[- ]*{words.any('naive')}", r" without prior \1", text)
+        text = flattened(
+            re.sub(rf"{words.any('treatment')} (?:with|by)\b(?=\W*(?:\w+ ){{0,3}} ?{DRUG_SLOT.pattern})", " ", text),
+            words,
+        )
+        if clauses.template.assertion != "present":
+            text = words["whose"].sub("", words["allergy"].sub("", text))
+        return self._negated(text, clauses)
+
+    def _washout(self, text: str, clauses: Clauses) -> Rule | None:
+        """ "At least 4 weeks since radiotherapy" bars only a recent one, and "recovered from surgery" fails nobody."""
+        words = self.words
+        days, cue = words.length(text), words["washout"].search(text)
+        is_long_before = re.search(
+            rf"{words.any('at least', 'over')}[^,;]{{1,20}} (?:prior|before|ago|earlier)\b", text
+        )
+        ended = re.search(r"\b(?:completed|discontinued|stopped|finished|ended|off)\b", text)
+        has_passed = re.search(
+            rf"{words.calendar.length} (?:from|after|off|following|between)\b|^\W*(?:be )?off\b", text
+        )
+        if not (cue or (is_long_before and ended) or (has_passed and not words.window.search(text))):
+            return None
+        rest = re.sub(
+            rf"(?:{words.any('at least', 'over')} ?)?{words.calendar.length}(?: (?:prior|before)\b[^,;]*)?", " ", text
+        )
+        rest = re.sub(
+            r"\b(?:completion|discontinued|stopped|last|end|off|after|following|between|effects?|toxicit\w+|fully)\b",
+            " ",
+            words["washout"].sub(" ", rest),
+        )
+        if not (DRUG_SLOT.search(text) or re.search(rf"{words.any('treatment')}|radi|transplant", text)):
+            return Unreadable() if cue and cue[0] != "since" else None
+        template = Finding(frozenset(), days=days, when="ever")
+        treated = replace(clauses, template=template, barring=True).read(
+            flattened(words["negation"].sub(" ", rest), words)
+        )
+        return Not(treated if days else never_met(treated)) if treated else Unreadable()
+
+    def _negated(self, text: str, clauses: Clauses) -> Rule | None:
+        """A negation denies each thing that follows it."""
+        negations = re.compile(f"{self.words.any('negation')}|{_DENIED_BY_PREFIX}")
+        if not (negation := negations.search(text)):
+            return clauses.read(text)
+        before, after = text[: negation.start()], text[negation.end() :]
+        if re.match(self.words.comparison, after.lstrip()) or (
+            negation[0] == "negative" and self.thesaurus.terms(before)
+        ):
+            return Unreadable()
+        if negation[0].startswith("non") and negation[0] != "none":
+            # The prefix denies one word only.
+            word, rest = re.match(r"(\w*(?:[- ]feeding)?)(.*)", after, re.S).groups()  # type: ignore[union-attr]
+            return self._negated(before + clauses.slots.add(Not(clauses.read(word) or Unreadable())) + rest, clauses)
+        if re.search(r"\bnegative\b", negation[0]):
+            after = re.sub(r"\b(?:serum|urine|blood|or)\b(?=.*hcg|.*pregnancy)", " ", after).replace(
+                "pregnancy test", "pregnancy"
+            )
+        denied = replace(clauses, barring=True).read(negations.sub(" or ", after)) or Unreadable()
+        is_timed = re.search(r"\bfor at least\b|\bsince\b", after)
+        rules: list[Rule] = list(filter(None, (clauses.read(before), Not(never_met(denied) if is_timed else denied))))
+        listed = re.search(r"\bor\W*$", before) or (clauses.barring and before.rstrip().endswith(","))
+        return any_of(rules) if listed else all_of(rules)
 
 
-def _besides(rule: Rule, studied: list[frozenset[str]], barring: bool) -> Rule:
-    """A trial of breast cancer that bars "malignancy" means some other one, which a mention cannot show."""
-    if isinstance(rule, AtLeast):
-        return replace(rule, rules=tuple(_besides(part, studied, barring) for part in rule.rules))
-    if isinstance(rule, Not):
-        return Not(_besides(rule.rule, studied, not barring))
-    if not (barring and isinstance(rule, Finding) and rule.assertion == "present"):
-        return rule
-    # A stroke trial may well bar a recent stroke.
-    recent = rule.days is not None and rule.days < 365
-    return _never_met(rule) if not recent and any(rule.terms < terms for terms in studied) else rule
-
-
-def parse(criterion: Criterion, lexicon: Lexicon) -> Rule:
-    barring, lead = criterion.side == "exclusion", arabic(criterion.lead)
-    if not criterion.parts or CUES.exception.search(lead):
-        return _text(criterion.text, barring, lexicon, _ANY_FINDING)
-    if len(lead) > LONGEST or CUES.conditional.search(lead):
-        return Unreadable()
-    denied = bool(CUES.negation.search(lead))
-    parts = [_text(part, barring or denied, lexicon, _template(lead, _ANY_FINDING)) for part in criterion.parts]
-    if count := CUES.count.search(lead):
-        rule = at_least(int(_COUNTS.get(count[1], count[1])), parts)
-    else:
-        rule = any_of(parts) if criterion.either or denied else all_of(parts)
-    if denied:
-        return Not(rule)
-    # "Diabetes with any of:" sets a condition; "Adequate organ function:" only names the list.
-    subject = re.match(r"(.+)\b(?:with|and|plus)\b", criterion.lead)
-    found = subject and _text(subject[1], barring, lexicon, _ANY_FINDING)
-    return all_of([found, rule]) if isinstance(found, Finding | AtLeast) else rule
-
-
-def _never_met(rule: Rule) -> Rule:
-    return all_of([rule, Unreadable()])
-
-
-def _never_failed(rule: Rule) -> Rule:
-    return any_of([rule, Unreadable()])
-
-
-def _text(text: str, barring: bool, lexicon: Lexicon, template: Finding) -> Rule:
-    main, *exception = _EXCEPTION.split(_unlabelled(re.sub(r"^\d{1,2}\. ", "", SLOT.sub(" ", text))), 1)
-    rules: list[Rule] = list(
-        filter(None, (_sentence(each, barring, lexicon, template) for each in _SENTENCE.split(main)))
-    )
-    rule = any_of(rules) if barring or _ALTERNATIVES.search(main) else all_of(rules)
-    if isinstance(rule, Not):
-        return Not(_never_met(rule.rule)) if exception else rule
-    # The patient may be the exception, so the thing itself proves nothing; its absence still does.
-    rule = _never_met(rule) if exception else rule
-    # In prose, or a list of cohorts, a patient who fails one clause may fit another.
-    loose = len(main) > PLAIN or sum(map(is_demographic, leaves(rule))) > 2
-    return _never_failed(rule) if loose and not barring else rule
-
-
-def _unlabelled(text: str) -> str:
-    """Without a label that only files it, as in "Hepatic: bilirubin < 2" and "Surgery: no prior surgery"."""
-    if not (label := _LABEL.match(text)) or CUES.age_word.search(label[0].lower()) or NAME.search(label[0].lower()):
-        return text
-    rest = text[label.end() :]
-    return rest if CUES.negation.match(rest.lower()) or NAME.search(rest.lower()) else text
-
-
-def _template(text: str, inherited: Finding) -> Finding:
-    window = WINDOW.search(text)
-    return Finding(
-        frozenset(),
-        "allergy" if CUES.allergy.search(text) else "family" if CUES.family.search(text) else inherited.assertion,
-        days(window) if window else inherited.days,
-        inherited.current or bool(CUES.now.search(text) and not CUES.ever.search(text)),
-    )
-
-
-def _sentence(written: str, barring: bool, lexicon: Lexicon, inherited: Finding) -> Rule | None:
-    if len(written) > LONGEST or CUES.conditional.search(written.lower()):
-        return Unreadable()
-    text = arabic(lexicon.expand(written))
-    if CUES.consent.search(text) and not re.search(r"\d", text):
-        refused = CUES.unable.search(text) or CUES.negation.match(text)
-        consent = Not(CONSENT) if barring or refused else CONSENT
-        return _never_failed(consent) if barring and "," in text else consent
-    if CUES.unable.search(text):
-        return Unreadable()
-    if trailing := CUES.trailing_negation.search(text):
-        text = ("" if barring and "negative" not in trailing[0] else "no ") + text[: trailing.start()]
-    template = _template(text, inherited)
-    limits = Limits(template.days)
-    text = limits.take_ages(limits.take_measures(CUES.aside.sub(" ", text)))
-    text = CUES.treated_with.sub(" ", flattened(limits.take_sexes(text, barring or bool(CUES.negation.search(text)))))
-    if template.assertion != "present":
-        text = CUES.whose.sub("", text)
-    rule = _negated(text, Clauses(lexicon, limits, template, barring))
-    # "No prior surgery" does not settle "scheduled for surgery".
-    return _never_failed(rule) if isinstance(rule, Finding) and CUES.prospective.search(text) else rule
-
-
-def _negated(text: str, clauses: Clauses) -> Rule | None:
-    """A negation denies each thing that follows it."""
-    if not (negation := CUES.negation.search(text)):
-        return clauses.read(text)
-    before, after = text[: negation.start()], text[negation.end() :]
-    if CUES.comparison.match(after.lstrip()) or (negation[0] == "negative" and clauses.lexicon.terms(before)):
-        return Unreadable()
-    denied = replace(clauses, barring=True).read(CUES.negation.sub(" or ", after)) or Unreadable()
-    rules: list[Rule] = list(
-        filter(None, (clauses.read(before), Not(_never_met(denied) if CUES.washout.search(after) else denied)))
-    )
-    listed = re.search(r"\bor\W*$", before) or (clauses.barring and before.rstrip().endswith(","))
-    return any_of(rules) if listed else all_of(rules)
+def _excepted(rule: Rule, barring: bool) -> Rule:
+    """The patient may be the exception. What is barred then proves nothing, and its absence still does."""
+    if barring:
+        return never_met(rule)
+    is_a_limit = isinstance(rule, Not) or not any(isinstance(leaf, Finding) for leaf in leaves(rule, True))
+    return never_failed(rule) if is_a_limit else never_failed(never_met(rule))

@@ -1,155 +1,228 @@
-"""A patient's record, read once into what criteria ask about."""
+"""A patient's record: all their notes, as what criteria ask about. Each part is worked out on first use."""
 
 import re
-import unicodedata
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from datetime import date
-from functools import partial
-from itertools import groupby
-from typing import NamedTuple
+from functools import cache, cached_property
+from math import floor, inf
 
 import pandas as pd
 
-from clin_assets.clinical.note import Note
+from clin_assets.clinical.dates import DAYS_IN_YEAR, calendar
+from clin_assets.clinical.measures import lower_case
+from clin_assets.clinical.tense import Tense
+from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.sources.trials.demographics import years
-from clin_assets.studies.matching.eligibility.cues import CUES
-from clin_assets.studies.matching.eligibility.demographics import find_age, find_sex
-from clin_assets.studies.matching.eligibility.lexicon import GENERAL, Lexicon, Term
-from clin_assets.studies.matching.eligibility.quantities import find_readings
-from clin_assets.studies.matching.eligibility.times import DAYS_IN_YEAR, dates_in
+from clin_assets.studies.matching.eligibility import results
+from clin_assets.studies.matching.eligibility.pages import Denial, Occurrence, Page, Statement
+from clin_assets.studies.matching.eligibility.results import CANCER_STAGE, KIDNEY_STAGE, LINES, MarkerResult, Measured
+from clin_assets.studies.matching.eligibility.thesaurus import Terms, thesaurus
 
-_PIECE = re.compile(r"\S.{0,999}(?<=\S)(?!\S)|\S{1,1000}", re.S)
-"""A sentence, or as much of a run-on one as is worth quoting."""
-_PAST_SECTIONS = ("past_medical_history", "past_surgical_history")
-_UNDATED = date(1000, 1, 1).toordinal()
-"""Stands for today in a record with no dates. Calendar dates in its text then lie in the future, and say nothing."""
+NEAR = 4
+"""How many other terms may stand among the terms of one finding."""
+YOUNGEST_IN_YEARS = 3
+"""From this age on, somebody is 65 until their next birthday. Before it, months count."""
 
-
-@dataclass(frozen=True, eq=False)
-class Statement:
-    """A sentence of the record."""
-
-    quote: str
-    day: int
-    in_history: bool = False
-
-
-class Occurrence(NamedTuple):
-    statement: Statement
-    offset: int
-    """In characters from the start of the statement."""
-    place: int
-    """In terms from the start of the statement."""
-    assertion: str
-
-
-class Value(NamedTuple):
-    value: float
-    statement: Statement
+_UNDATED = date(9000, 1, 1).toordinal()
+"""Stands for today in a record with no dates. A calendar date in its text is then past, by an unknown time."""
+_LEAST_WEIGHTS = ((2, 7), (6, 12), (18, 25))
+"""From each age in years, the kilograms that anybody weighs."""
+_KIDNEY_STAGES = ((90, 0, 1.9), (60, 0, 2.9), (45, 3.1, 3.1), (30, 3.2, 3.2), (15, 4, 4.9), (0, 5, 5.9))
+"""The lowest eGFR of each stage."""
 
 
 class Record:
     """Rows dated after `as_of` are not read. Without one, time counts from the patient's latest row."""
 
-    def __init__(self, rows: pd.DataFrame, lexicon: Lexicon) -> None:
+    def __init__(self, rows: pd.DataFrame, vocabulary: Vocabulary) -> None:
         rows = visible(rows)
         dated = rows["as_of"].dropna().tolist() or rows["date"].dropna().tolist()
         self.today = _day(max(dated)) if dated else _UNDATED
-        self.statements: list[Statement] = []
-        self.occurrences: dict[str, list[Occurrence]] = defaultdict(list)
-        self.places: set[tuple[str, Statement, int, str]] = set()
-        """Each occurrence's term, statement, place and assertion."""
-        self.denials: dict[str, list[tuple[frozenset[str], Statement]]] = defaultdict(list)
+        self.thesaurus = thesaurus(vocabulary)
+        self._rows = list(rows.astype(object).where(rows.notna(), None).itertuples())
+        self.pages = [
+            Page(row.text or "", _day(row.date) if row.date else self.today, self.thesaurus) for row in self._rows
+        ]
+        self.terms = frozenset(term for page in self.pages for term in page.spots)
+        """Every term that is written or implied, whatever is said of it."""
+        self.occurrences, self.find, self.values = cache(self._occurrences), cache(self._find), cache(self._values)
+
+    @property
+    def statements(self) -> list[Statement]:
+        return [statement for page in self.pages for statement in page.statements]
+
+    def says(self, cue: str) -> Statement | None:
+        return next(filter(None, (page.says(cue) for page in reversed(self.pages))), None)
+
+    def _occurrences(self, term: str) -> dict[Statement, list[Occurrence]]:
+        found = defaultdict(list)
+        for page in self.pages:
+            for occurrence in map(page.occurrence, sorted(page.spots.get(term, ()), key=lambda spot: spot.start)):
+                found[occurrence.statement].append(occurrence)
+        return dict(found)
+
+    def _find(self, terms: Terms) -> list[Occurrence]:
+        """Each place where one statement has all these terms together, and asserts the same of them. Oldest first."""
+        if not terms or not terms <= self.terms:
+            return []
+        general = self.thesaurus.modifiers
+        chief, *others = sorted(terms, key=lambda term: (term in general, len(self.occurrences(term)), term))
+
+        def is_beside(found: Occurrence, other: Occurrence) -> bool:
+            one, two = found.spot, other.spot
+            share_a_phrase = one.first_phrase <= two.last_phrase and two.first_phrase <= one.last_phrase
+            is_near = share_a_phrase and abs(one.place - two.place) <= NEAR + len(others)
+            return is_near and found.assertion == other.assertion and fits(other)
+
+        def fits(found: Occurrence) -> bool:
+            """Dialysis implies "kidney failure", which lends neither word to a "heart" or a "stone" beside it."""
+            implied, sites = found.spot.implied, self.thesaurus.sites
+            if not implied or terms - implied <= general - sites:
+                return True
+            return sites.isdisjoint(implied) or (implied & sites <= terms and len(implied & terms) > 1)
+
+        return [
+            found
+            for statement, some in self.occurrences(chief).items()
+            for found in some
+            if fits(found)
+            if all(
+                any(is_beside(found, other) for other in self.occurrences(term).get(statement, ())) for term in others
+            )
+        ]
+
+    def has(self, terms: Terms) -> Statement | None:
+        """The latest statement that the patient has a finding, or has had it."""
+        affirmed = [
+            found for found in self.find(terms) if found.assertion == "present" and found.tense != Tense.PLANNED
+        ]
+        return affirmed[-1].statement if affirmed else None
+
+    @cached_property
+    def denials(self) -> dict[str, list[Denial]]:
         """Each denied phrase, under one of its terms."""
-        self.values: dict[str, list[Value]] = defaultdict(list)
-        """For each measure, and `age`, the oldest first."""
-        self.sex: tuple[str, Statement] | None = None
-        self.own_texts: list[str] = []
-        """Each row's text without what it denies or says of somebody else."""
-        given = rows.astype(object).where(rows.notna(), None)
-        for row in given.itertuples():
-            self._read(row.text or "", _day(row.date) if row.date else self.today, lexicon)
-        for row in given.itertuples():
-            day = _day(row.date) if row.date else self.today
-            if row.age:
-                self._add_age(years(row.age), Statement(f"Age: {row.age}" + f" on {row.date}" * bool(row.date), day))
+        denials = defaultdict(list)
+        for denial in (denial for page in self.pages for denial in page.denials):
+            denials[min(denial.terms)].append(denial)
+        return dict(denials)
+
+    @cached_property
+    def sex(self) -> tuple[str, Statement] | None:
+        """A column outranks the text."""
+        for row, page in zip(self._rows[::-1], self.pages[::-1], strict=True):
             if row.sex in ("female", "male"):
-                self.sex = row.sex, Statement(f"Sex: {row.sex}", day)
+                return row.sex, Statement(f"Sex: {row.sex}", page.day)
+        return next(((sex.sex, page.statement(sex.start)) for page in self.pages if (sex := page.reading.sex)), None)
 
-    def _add_age(self, age: float, statement: Statement) -> None:
-        self.values["age"].append(Value(age + (self.today - statement.day) / DAYS_IN_YEAR, statement))
+    @cached_property
+    def no_allergy(self) -> Statement | None:
+        return self.says("no allergy")
 
-    def _read(self, text: str, day: int, lexicon: Lexicon) -> None:
-        # An accent is read the same however it is encoded, and quoted as it was written.
-        note = Note(unicodedata.normalize("NFC", text))
-        quoted = str if note.text == text else partial(unicodedata.normalize, "NFD")
-        spans = [piece.span() for span in note.sentences for piece in _PIECE.finditer(note.text, *span)]
-        starts = [start for start, _ in spans]
-        statements = [Statement(quoted(note.text[a:b]), day, note.section(a) in _PAST_SECTIONS) for a, b in spans]
-        self.statements += statements
+    @cached_property
+    def no_drug_allergy(self) -> Statement | None:
+        return self.says("no drug allergy")
 
-        def sentence(offset: int) -> int:
-            return max(bisect_right(starts, offset) - 1, 0)
+    @cached_property
+    def markers(self) -> dict[str, MarkerResult]:
+        return results.marker_results(self.pages, self._measured.get("pd-l1", []), self.thesaurus)
 
-        found, kept = lexicon.read(note), []
-        by_sentence = {number: list(terms) for number, terms in groupby(found, lambda term: sentence(term.start))}
-        for number, ((start, end), statement) in enumerate(zip(spans, statements, strict=True)):
-            terms = by_sentence.get(number, [])
-            for term in terms:
-                occurrence = Occurrence(statement, term.start - start, term.place, term.assertion)
-                self.occurrences[term.term].append(occurrence)
-                self.places.add((term.term, statement, term.place, term.assertion))
-            for phrase in _denied_phrases(note, (term for term in terms if term.assertion == "absent")):
-                self.denials[min(phrase - GENERAL)].append((phrase, statement))
-            if own := [term for term in terms if term.assertion in ("present", "possible")]:
-                foreign = [term.start for term in terms if term.assertion in ("absent", "family")]
-                cut = min(foreign) if foreign and min(foreign) > own[-1].start else end
-                kept.append(note.text[start:cut])
-        self.own_texts.append("\n\n".join(kept))
-        for reading in find_readings(note.text):
-            if note.assertion(reading.start, reading.start + 1) not in ("family", "hypothetical"):
-                self.values[reading.measure].append(Value(reading.value, statements[sentence(reading.start)]))
-        if age := find_age(note):
-            self._add_age(age[0], statements[sentence(age[1])])
-        if not self.sex and (sex := find_sex(note)):
-            self.sex = sex[0], statements[sentence(sex[1])]
+    @cached_property
+    def healthy(self) -> tuple[bool, Statement] | None:
+        """Whether the patient could be a healthy volunteer. "Otherwise healthy" does not say so."""
+        if ill := next(filter(None, map(self.has, self.thesaurus.not_healthy)), None):
+            return False, ill
+        conditions = (found for page in self.pages for found in page.reading.conditions if found.assertion == "present")
+        has_none = all(str(found.code).startswith("Z") for found in conditions)
+        return (True, said) if has_none and (said := self.says("healthy")) else None
 
-    def within(self, occurrence: Occurrence, days: float) -> bool | None:
-        """Whether something happened in the last `days`; None where the record does not say when."""
-        statement, opens = occurrence.statement, self.today - days
-        sentence = statement.quote.lower()
-        if dates := dates_in(sentence, statement.day):
-            _, first, last = min(dates, key=lambda found: _distance(sentence, occurrence.offset, found[0]))
-            if first <= self.today:
-                return True if first >= opens else False if min(last, statement.day) < opens else None
-        if statement.day < opens:
-            return False
-        return None if dates or _is_history(occurrence) else True
+    @cached_property
+    def _measured(self) -> dict[str, list[Measured]]:
+        found = defaultdict(list, results.measured(self.pages, _UNDATED))
+        for measure, stage in (each for page in self.pages for each in results.stated_stages(page)):
+            found[measure].append(stage)
+        return dict(found)
+
+    def _values(self, measure: str) -> list[Measured]:
+        """The values of a measure, or of `age`, with the one that counts last."""
+        if measure == "age":
+            return self._age()
+        if measure == LINES:
+            return results.lines_of_therapy(self.pages)
+        found = self._measured.get(measure, [])
+        if measure == CANCER_STAGE:
+            advanced = self.thesaurus.term_set(self.thesaurus.lists.words("stages")["advanced"])
+            found = results.cancer_stage(self.pages, found, any(self.has(frozenset({term})) for term in advanced))
+        return found or self._implied(measure)
+
+    def _implied(self, measure: str) -> list[Measured]:
+        """What other words say of a value: somebody on dialysis has an eGFR under 15."""
+        signs = self.thesaurus.signs
+        for sign in signs["bounds"] + (signs["extent"][1:] if any(page.has_cancer for page in self.pages) else []):
+            found = (
+                [each for each in self.find(sign.terms) if each.assertion == "present"]
+                if sign.measure == measure
+                else []
+            )
+            if found and found[-1].tense in (Tense.UNSAID, Tense.HISTORY, Tense.NOW):
+                return [Measured(sign.low, sign.high, found[-1].statement, found[-1].statement.day)]
+        if measure == "weight" and (ages := self.values("age")):
+            least = [weight for age, weight in _LEAST_WEIGHTS if ages[-1].low >= age]
+            return [ages[-1]._replace(low=weight, high=inf) for weight in least[-1:]]
+        if measure == "pd-l1" and (marker := self.markers.get(results.PD_L1)) and not marker.positive:
+            return [Measured(0, 0, marker.statement, marker.statement.day)]
+        if measure == KIDNEY_STAGE and (rates := self.values("clearance")):
+            _, low, high = next(stage for stage in _KIDNEY_STAGES if max(rates[-1].low, 0) >= stage[0])
+            if not low or (rates[-1].low == rates[-1].high and self.has(self.thesaurus.of("chronic kidney disease"))):
+                return [rates[-1]._replace(low=low, high=high)]
+        return []
+
+    def _age(self) -> list[Measured]:
+        """A column outranks the text, and a patient grows older until the as-of date."""
+        given = [
+            (years(row.age), Statement(f"Age: {row.age}" + (f" on {row.date}" if row.date else ""), page.day))
+            for row, page in zip(self._rows, self.pages, strict=True)
+            if row.age
+        ]
+        written = ((age.years, page.statement(age.start)) for page in self.pages[::-1] if (age := page.reading.age))
+        if not (latest := given[-1] if given else next(written, None)):
+            return []
+        age = latest[0] + (self.today - latest[1].day) / DAYS_IN_YEAR
+        age = floor(age + 1e-9) if age >= YOUNGEST_IN_YEARS else age
+        return [Measured(age, age, latest[1], self.today)]
+
+    def is_older_than(self, day: float, days: float) -> bool:
+        """Whether a day is known to be more than `days` ago."""
+        return day < self.today - days and (self.today != _UNDATED or day > _UNDATED / 2)
+
+    def within(self, found: Occurrence, days: float, lasting: bool) -> bool | None:
+        """Whether something happened in the last `days`. A drug is `lasting`: an old note does not end it."""
+        statement, sentence = found.statement, lower_case(found.statement.quote)
+        dates = [each for each in calendar(self.thesaurus.lists).find(sentence) if each.last or not each.relative]
+        goes_on = lasting and found.tense in (Tense.UNSAID, Tense.NOW)
+        if dates:
+            nearest = min(dates, key=lambda each: _distance(sentence, found.offset, each.start))
+            first, last = nearest.days(statement.day)
+            if self.today - days <= first <= self.today:
+                return True
+            if self.is_older_than(min(last, statement.day), days) and not goes_on:
+                return False
+        if self.is_older_than(statement.day, days):
+            return None if goes_on else False
+        return True if found.tense == Tense.NOW or (found.tense == Tense.UNSAID and not dates) else None
 
     def dated(self, statements: Iterable[Statement]) -> list[str]:
         """Each statement on one line, with how long before the as-of date it was written."""
         return [
-            " ".join(each.quote.split()) + (f" [written {self.today - each.day} days ago]" * (each.day != self.today))
+            " ".join(each.quote.split())
+            + (f" [written {self.today - each.day} days ago]" if each.day != self.today else "")
             for each in statements
         ]
-
-    @staticmethod
-    def may_have_ended(occurrence: Occurrence) -> bool:
-        return bool(CUES.ended.search(occurrence.statement.quote.lower())) or _is_history(occurrence)
 
 
 def visible(rows: pd.DataFrame) -> pd.DataFrame:
     """One patient's rows up to the as-of date, oldest first. Undated rows count as the latest."""
     return rows[~(rows["date"] > rows["as_of"])].sort_values("date", kind="stable")
-
-
-def _is_history(occurrence: Occurrence) -> bool:
-    """In "history of gout, presents with a stroke", only the gout is."""
-    cues = list(CUES.tense.finditer(occurrence.statement.quote.lower(), 0, occurrence.offset + 4))
-    return cues[-1].lastgroup == "past" if cues else occurrence.statement.in_history
 
 
 def _day(text: str) -> int:
@@ -160,15 +233,3 @@ def _distance(sentence: str, one: int, other: int) -> tuple[int, int]:
     """A date belongs first to its own item of a list."""
     between = sentence[min(one, other) : max(one, other)]
     return len(re.findall(r"[,;]| and | but ", between)), len(between)
-
-
-def _denied_phrases(note: Note, denied: Iterable[Term]) -> Iterator[frozenset[str]]:
-    """The items of "no fever, chills or chest pain", but for those too vague to rule anything out."""
-    phrases: list[set[str]] = []
-    last = 0
-    for term, start, end, *_ in denied:
-        if not phrases or re.search(r"[,;/:]|\b(?:or|and|nor|no|not)\b", note.text[last:start], re.I):
-            phrases.append(set())
-        phrases[-1].add(term)
-        last = end
-    return (frozenset(phrase) for phrase in phrases if phrase - GENERAL)

@@ -1,28 +1,15 @@
 """What a criterion asks, as rules that a record meets, fails, or leaves open."""
 
-import re
 from dataclasses import dataclass
-from math import floor
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from clin_assets.studies.matching.eligibility.record import Occurrence, Record, Statement
+from clin_assets.studies.matching.eligibility.findings import OPEN, Answer, Finding
+from clin_assets.studies.matching.eligibility.record import Record
 
-NEAR = 4
-"""How many other terms may stand among the terms of one finding."""
-
-_OF_MOTHERS = ("pregnan", "breastfe")
-_DENIES = re.compile(r"\b(?:no|not|denie[sd]|negative|without)\b", re.I)
-
-
-class Answer(NamedTuple):
-    holds: bool | None
-    evidence: Statement | None = None
-
-
-OPEN = Answer(None)
 VERDICTS = {None: "unknown", True: "met", False: "not_met"}
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +32,14 @@ class Sex:
 
 
 @dataclass(frozen=True, slots=True)
+class Healthy:
+    kind: Literal["healthy"] = "healthy"
+
+    def check(self, record: Record) -> Answer:
+        return Answer(*record.healthy) if record.healthy else OPEN
+
+
+@dataclass(frozen=True, slots=True)
 class Range:
     """The latest value of a measure, or the age, lies between two bounds."""
 
@@ -59,79 +54,43 @@ class Range:
 
     def check(self, record: Record) -> Answer:
         answer = OPEN
-        for value, statement in reversed(record.values.get(self.measure, ())):
-            if self.days is not None and statement.day < record.today - self.days:
+        for value in reversed(record.values(self.measure)):
+            if self.days is not None and record.is_older_than(value.day, self.days):
                 break
-            if self.measure == "age" and value >= 3:
-                # Somebody is 65 until their next birthday.
-                value = floor(value + 1e-9)
-            holds = (self.low is None or value >= self.low - 1e-9) and (self.high is None or value <= self.high + 1e-9)
+            holds = self._holds(value.low, value.high)
+            answer = OPEN if holds is None else Answer(holds, value.statement)
             if holds or not self.ever:
-                return Answer(holds, statement)
-            answer = Answer(False, statement)
+                break
         return answer
+
+    def _holds(self, low: float, high: float) -> bool | None:
+        """A value that is itself a range, such as "EF 30-40%", may lie on both sides of a bound."""
+        above = [self.low is None or end >= self.low - ROUNDING for end in (low, high)]
+        below = [self.high is None or end <= self.high + ROUNDING for end in (low, high)]
+        if all(above) and all(below):
+            return True
+        return None if any(above) and any(below) else False
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
-    """One statement has all these terms, close together."""
+class Marker:
+    """A tumor's marker has this result, with one of these variants if any are named."""
 
-    terms: frozenset[str]
-    assertion: str = "present"
-    """Or `family` or `allergy`, where the criterion asks about those."""
-    days: float | None = None
-    current: bool = False
-    kind: Literal["finding"] = "finding"
+    marker: str
+    positive: bool
+    variants: tuple[str, ...] = ()
+    kind: Literal["marker"] = "marker"
 
     def check(self, record: Record) -> Answer:
-        if record.occurrences.keys().isdisjoint(self.terms):
+        if not (found := record.markers.get(self.marker)):
             return OPEN
-        if record.sex and record.sex[0] == "male" and any(term.startswith(_OF_MOTHERS) for term in self.terms):
-            return OPEN  # A boy's record speaks of his mother's pregnancy, and of being breastfed.
-        denial = self._denial(record)
-        answers = [self._timely(record, found) for found in self._mentions(record)]
-        if self.current and denial:
-            answers = [answer for answer in answers if answer.evidence and answer.evidence.day >= denial.day]
-        if not answers:
-            return Answer(False, denial) if denial else OPEN
-        return _any(answers[::-1])
-
-    def _mentions(self, record: Record) -> list[Occurrence]:
-        if not self.terms <= record.occurrences.keys():
-            return []
-        rarest, *others = sorted(self.terms, key=lambda term: (len(record.occurrences[term]), term))
-        steps = range(-len(others) - NEAR, len(others) + NEAR + 1)
-
-        def beside(found: Occurrence, term: str) -> bool:
-            return any((term, found.statement, found.place + step, self.assertion) in record.places for step in steps)
-
-        return [
-            found
-            for found in record.occurrences[rarest]
-            if found.assertion == self.assertion and all(beside(found, term) for term in others)
-        ]
-
-    def _timely(self, record: Record, found: Occurrence) -> Answer:
-        if self.assertion == "family" and _DENIES.search(found.statement.quote):
-            return OPEN
-        if self.days is not None:
-            return Answer(record.within(found, self.days), found.statement)
-        return Answer(None if self.current and record.may_have_ended(found) else True, found.statement)
-
-    def _denial(self, record: Record) -> Statement | None:
-        """A denial must be at least as wide as the finding: "no chest pain" does not rule out pain.
-
-        Nor does "no other cancer" rule out any cancer in a patient who has one.
-        """
-        if self.assertion != "present":
-            return None
-        denials = [
-            statement
-            for term in sorted(self.terms)
-            for phrase, statement in record.denials.get(term, ())
-            if phrase <= self.terms and (phrase == self.terms or not Finding(phrase)._mentions(record))
-        ]
-        return max(denials, key=lambda statement: statement.day, default=None)
+        if found.positive and self.variants:
+            is_named = any(own.startswith(wanted) for own in found.variants for wanted in self.variants)
+            acquired = record.thesaurus.lists.words("biomarker_words")["acquired"]
+            if not is_named and (not found.variants or not acquired.isdisjoint((*self.variants, *found.variants))):
+                return OPEN
+            return Answer(is_named == self.positive, found.statement)
+        return Answer(found.positive == self.positive, found.statement)
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +99,21 @@ class Not:
     kind: Literal["not"] = "not"
 
     def check(self, record: Record) -> Answer:
-        return _opposite(self.rule.check(record))
+        answer = self.rule.check(record)
+        return OPEN if answer.holds is None else Answer(not answer.holds, answer.evidence)
+
+
+@dataclass(frozen=True, slots=True)
+class Unless:
+    """`rule`, which fails if `presumed` does. In "type 2 diabetes (HbA1c 7-10%)", the value may speak for both."""
+
+    rule: "Rule"
+    presumed: "Rule"
+    kind: Literal["unless"] = "unless"
+
+    def check(self, record: Record) -> Answer:
+        presumed = self.presumed.check(record)
+        return presumed if presumed.holds is False else self.rule.check(record)
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +136,8 @@ class AtLeast:
         return OPEN
 
 
-Rule = Annotated[Unreadable | Sex | Range | Finding | Not | AtLeast, Field(discriminator="kind")]
+Leaf = Unreadable | Sex | Healthy | Range | Marker | Finding
+Rule = Annotated[Leaf | Not | Unless | AtLeast, Field(discriminator="kind")]
 
 
 def any_of(rules: list[Rule]) -> Rule:
@@ -181,29 +155,28 @@ def at_least(count: int, rules: list[Rule]) -> Rule:
     return distinct[0] if len(distinct) == 1 else AtLeast(count, distinct)
 
 
-def leaves(rule: Rule) -> list[Unreadable | Sex | Range | Finding]:
+def never_met(rule: Rule) -> Rule:
+    return all_of([rule, Unreadable()])
+
+
+def never_failed(rule: Rule) -> Rule:
+    return any_of([rule, Unreadable()])
+
+
+def leaves(rule: Rule, affirmed: bool | None = None) -> list[Leaf]:
+    """All of them, or only those that the rule asks to hold, or only those that it asks not to."""
     if isinstance(rule, AtLeast):
-        return [leaf for part in rule.rules for leaf in leaves(part)]
-    return leaves(rule.rule) if isinstance(rule, Not) else [rule]
+        return [leaf for part in rule.rules for leaf in leaves(part, affirmed)]
+    if isinstance(rule, Unless):
+        return leaves(rule.presumed, affirmed) + leaves(rule.rule, affirmed)
+    if isinstance(rule, Not):
+        return leaves(rule.rule, None if affirmed is None else not affirmed)
+    return [] if affirmed is False else [rule]
 
 
 def findings(rule: Rule, affirmed: bool) -> list[Finding]:
-    """The findings that a rule asks for, or else those that it asks to be absent."""
-    if isinstance(rule, AtLeast):
-        return [found for part in rule.rules for found in findings(part, affirmed)]
-    if isinstance(rule, Not):
-        return findings(rule.rule, not affirmed)
-    return [rule] if affirmed and isinstance(rule, Finding) else []
+    return [leaf for leaf in leaves(rule, affirmed) if isinstance(leaf, Finding)]
 
 
 def is_demographic(rule: Rule) -> bool:
     return isinstance(rule, Sex) or (isinstance(rule, Range) and rule.measure == "age")
-
-
-def _opposite(answer: Answer) -> Answer:
-    return OPEN if answer.holds is None else Answer(not answer.holds, answer.evidence)
-
-
-def _any(answers: list[Answer]) -> Answer:
-    held = next((answer for answer in answers if answer.holds), None)
-    return held or (answers[0] if all(answer.holds is False for answer in answers) else OPEN)

@@ -1,59 +1,70 @@
-"""What the screener sees of one pair."""
+"""What the screener sees of one pair. `weights.toml` says what each feature is."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from math import hypot, log, log1p, sqrt
+from functools import cache, cached_property
+from math import log1p, sqrt
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.studies.matching.eligibility.record import Record
-from clin_assets.studies.matching.eligibility.rules import Answer, is_demographic, leaves
+from clin_assets.studies.matching.eligibility.rules import Healthy, is_demographic, leaves
 from clin_assets.studies.matching.screener.index import Rarities, Trial
+from clin_assets.studies.matching.screener.verdicts import Standing
+
+CASE_TERMS = 150
+"""The terms of a written case. A longer record shares words with any trial, and they count for less."""
 
 
 class Patient:
-    """A record, with the weight of each term that it affirms."""
+    """A record, with what is asked of it for every trial."""
 
     def __init__(self, record: Record) -> None:
         self.record = record
+        self.affirms = cache(self._affirms)
 
-    @cached_property
-    def terms(self) -> dict[str, float]:
-        counts = {
-            term: sum(found.assertion in AFFIRMED for found in occurrences)
-            for term, occurrences in self.record.occurrences.items()
-        }
-        weights = {term: 1 + log(count) for term, count in counts.items() if count}
-        length = hypot(*weights.values())
-        return {term: weight / length for term, weight in weights.items()}
+    def _affirms(self, term: str) -> bool:
+        return any(found.assertion in AFFIRMED for some in self.record.occurrences(term).values() for found in some)
 
     def found(self, rarities: Rarities) -> tuple[float, float]:
-        """The weight of the terms that the record has, and of all of them."""
-        terms = self.terms
-        return sum([rarity for term, rarity in rarities.items() if term in terms]), sum(rarities.values())
+        """The weight of the terms that the record affirms, and of all of them."""
+        shared = sorted(self.record.terms & rarities.keys())
+        return sum(rarities[term] for term in shared if self.affirms(term)), sum(rarities.values())
+
+    @cached_property
+    def conditions(self) -> list[frozenset[str]]:
+        """The terms of each of the patient's diseases. A symptom is none."""
+        thesaurus = self.record.thesaurus
+        named = {
+            str(found.code)[:3]: found.text
+            for page in self.record.pages
+            for found in page.reading.conditions
+            if found.assertion == "present" and str(found.code)[0] not in "RZ"
+        }
+        return [
+            thesaurus.of(thesaurus.vocabulary.abbreviations.expand(text)) - thesaurus.modifiers
+            for text in named.values()
+        ]
 
 
-def violated(side: str, answer: Answer) -> bool:
-    return answer.holds is (side == "exclusion")
-
-
-def pair_features(patient: Patient, trial: Trial, answers: Sequence[Answer]) -> dict[str, float]:
-    """All but the cosines. `answers` are for the trial's criteria and then its limits."""
-    failed = {"inclusion": False, "exclusion": False, "demographic": False}
-    for check, answer in zip((*trial.criteria, *trial.limits), answers, strict=True):
-        if violated(check.side, answer):
-            failed["demographic" if all(map(is_demographic, leaves(check.rule))) else check.side] = True
-    terms = patient.terms
+def pair_features(patient: Patient, trial: Trial, standing: Standing) -> dict[str, float]:
+    """All but the cosines."""
+    terms = patient.record.terms
+    failed = {
+        "demographic" if all(map(is_demographic, leaves(check.rule))) else check.side for check in standing.failed
+    }
     in_title, title = patient.found(trial.title)
-    barred = (patient.found(finding) for finding in trial.barred if not terms.keys().isdisjoint(finding))
+    barred = (patient.found(finding) for finding in trial.barred if not terms.isdisjoint(finding))
+    deciding = [check for check in standing.met if check.role == "deciding"]
     return {
-        "shared_words": sqrt(
-            sum(trial.topic[term] * terms[term] for term in sorted(terms.keys() & trial.topic.keys()))
-        ),
+        "shared_words": sqrt(patient.found(trial.topic)[0] * min(CASE_TERMS / max(len(terms), 1), 1)),
         "title_unmet": log1p(max(title - in_title, 0)),
         "first_criterion": max((found / whole for found, whole in map(patient.found, trial.first_wanted)), default=0),
+        "title_condition": any(map(patient.record.has, trial.conditions)),
+        "healthy_volunteer": standing.as_volunteer or any(Healthy() in leaves(check.rule) for check in deciding),
+        "deciding_met": log1p(len(deciding)),
+        "routine_met": log1p(len(standing.met) - len(deciding)),
         "nearest_exclusion": sqrt(max((found**3 / whole**2 for found, whole in barred), default=0)),
-        "wrong_age_or_sex": failed["demographic"],
-        "inclusion_not_met": failed["inclusion"],
-        "exclusion_met": failed["exclusion"],
+        "other_conditions": log1p(sum(trial.topic.keys().isdisjoint(terms) for terms in patient.conditions)),
+        "wrong_age_or_sex": "demographic" in failed,
+        "inclusion_not_met": "inclusion" in failed,
+        "exclusion_met": "exclusion" in failed,
         **trial.traits,
     }

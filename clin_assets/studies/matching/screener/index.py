@@ -14,19 +14,21 @@ from pydantic import TypeAdapter
 
 from clin_assets import clinical
 from clin_assets.clinical.assertion import AFFIRMED
-from clin_assets.clinical.mentions import MentionFinder
+from clin_assets.clinical.reading import read
+from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.files import fingerprint
 from clin_assets.ml.embedder import Embedder, Vectors
 from clin_assets.ml.store import Store
-from clin_assets.studies.matching.eligibility.criteria import Side, has_headings
-from clin_assets.studies.matching.eligibility.cues import CUES
-from clin_assets.studies.matching.eligibility.lexicon import Lexicon
-from clin_assets.studies.matching.eligibility.parsing import CONSENT, read_criteria
-from clin_assets.studies.matching.eligibility.rules import Range, Rule, Sex, findings
+from clin_assets.studies.matching.eligibility.criteria import has_headings
+from clin_assets.studies.matching.eligibility.protocol import Check, read_criteria, routes
+from clin_assets.studies.matching.eligibility.rules import Range, Sex, findings
+from clin_assets.studies.matching.eligibility.thesaurus import thesaurus
+from clin_assets.studies.matching.eligibility.wording import wording
 
 VIEWS = ("title", "condition", "wanted")
 """What is embedded of a trial: its title, the conditions that it names, and whom its inclusion criteria ask for."""
 WANTED_WORDS = 50
+UNKNOWN_RARITY = 3.0
 REMEMBERED_TRIALS = 50_000
 BLOCK = 256
 
@@ -35,24 +37,20 @@ Rarities = dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
-    side: Side
-    text: str
-    rule: Rule
-    clinical: bool = False
-    """Whether it asks for a finding, and not only for an age, a value, consent or the absence of something."""
-
-
-@dataclass(frozen=True, slots=True)
 class Trial:
-    criteria: list[Check]
-    limits: list[Check]
-    """The registry's fields for age and sex."""
+    checks: list[Check]
+    """Its criteria, and then the registry's limits on age and sex."""
+    criteria: int
+    """How many of the checks are criteria."""
+    routes: list[list[int]]
+    volunteers: list[int] | None
+    """The places of the checks that each cohort of patients must pass, and those for a healthy volunteer."""
     headed: bool
-    names_condition: bool
+    conditions: list[frozenset[str]]
+    """The terms of each condition that its title names."""
     views: list[str]
-    topic: dict[str, float]
-    """Every term's weight for what the trial is about, as a unit vector."""
+    topic: Rarities
+    """Every term's share of what the trial is about."""
     title: Rarities
     first_wanted: list[Rarities]
     barred: list[Rarities]
@@ -67,14 +65,14 @@ class Index:
     _remembered: ClassVar[OrderedDict[str, tuple[Trial, Vectors]]] = OrderedDict()
     """Shared by every index in the process, since each call to `match` makes a new one."""
 
-    def __init__(self, lexicon: Lexicon, embedder: Embedder, cache: Path) -> None:
-        self.lexicon = lexicon
+    def __init__(self, vocabulary: Vocabulary, embedder: Embedder, cache: Path) -> None:
+        self.vocabulary, self.thesaurus = vocabulary, thesaurus(vocabulary)
         self.embedder = embedder
         self.cache = cache
 
     @cached_property
     def _reading(self) -> str:
-        return fingerprint(_source(), self.lexicon.vocabulary.identity)
+        return fingerprint(_source(), self.vocabulary.identity)
 
     @cached_property
     def identity(self) -> str:
@@ -82,7 +80,7 @@ class Index:
 
     def of(self, trials: pd.DataFrame) -> tuple[list[Trial], Vectors]:
         """Each row as it is indexed, and a vector for each of its views."""
-        rows = list(trials.drop(columns="trial_id").itertuples(index=False))
+        rows = list(trials.drop(columns=["trial_id", "status"]).itertuples(index=False))
         keys = [self.identity + fingerprint(row) for row in rows]
         known = self._remembered
         missing = list({key: row for key, row in zip(keys, rows, strict=True) if key not in known}.items())
@@ -106,46 +104,50 @@ class Index:
         return [_CODEC.validate_json(found.get(key) or new[key]) for key in keys]
 
     def _trial(self, row: Any) -> Trial:
-        criteria, wanted, barred = [], [], []
-        for criterion, rule in read_criteria(row.criteria or "", self.lexicon):
-            includes, rarity = criterion.side == "inclusion", self._rarities(criterion.text)
+        criteria = read_criteria(row.criteria or "", self.vocabulary, f"{row.title or ''} {row.conditions or ''}")
+        wanted, barred = [], []
+        for check in (check for check in criteria if check.role != "formality"):
+            includes, rarity = check.side == "inclusion", self._rarities(check.text)
             asked, denied = (
                 [
-                    {term: rarity.get(term, 2.0) for term in sorted(it.terms)}
-                    for it in findings(rule, sign)
-                    if it != CONSENT
+                    {term: rarity.get(term, UNKNOWN_RARITY) for term in sorted(it.terms)}
+                    for it in findings(check.rule, sign)
+                    if it.terms
                 ]
                 for sign in (True, False)
             )
-            criteria.append(Check(criterion.side, criterion.text, rule, includes and bool(asked)))
             barred += denied if includes else asked
-            if criteria[-1].clinical:
-                wanted.append((criterion.text, asked))
+            if includes and asked:
+                wanted.append((check.text, asked))
         whom = " ".join(text for text, _ in wanted)
         opening = " ".join((whom or row.title or row.criteria or "").split()[:WANTED_WORDS])
         name = row.title or row.conditions or opening
         condition = self._conditions(name) or row.conditions
         title = self._rarities(f"{name} {row.conditions or ''}")
+        checks = criteria + _limits(row)
         return Trial(
-            criteria,
-            _limits(row),
-            has_headings(row.criteria or ""),
-            bool(condition),
+            checks,
+            len(criteria),
+            *routes(checks, row.healthy_volunteers == "yes"),
+            has_headings(row.criteria or "", self.vocabulary.lists),
+            [
+                self.thesaurus.of(self.vocabulary.abbreviations.expand(each))
+                for each in re.split(", |; ", condition or "")
+            ],
             [name, condition or name, opening],
             self._topic(title, row.summary or "", whom),
             title,
             wanted[0][1] if wanted else [],
             barred,
-            _traits(criteria, f"{name} {opening}"),
+            self._traits(criteria, f"{name} {opening}"),
         )
 
     def _conditions(self, title: str) -> str:
-        mentions = MentionFinder(self.lexicon.vocabulary).find(title)
-        names = (found.text.lower() for found in mentions if found.kind == "diagnosis" and found.assertion in AFFIRMED)
+        names = (found.text.lower() for found in read(title, self.vocabulary).conditions if found.assertion in AFFIRMED)
         return ", ".join(dict.fromkeys(names))
 
     def _words(self, text: str) -> list[str]:
-        return re.findall(r"[a-z]+", self.lexicon.expand(text).lower())
+        return re.findall(r"[a-z]+", self.vocabulary.abbreviations.expand(text).lower())
 
     def _rarities(self, text: str) -> Rarities:
         from wordfreq import zipf_frequency
@@ -154,29 +156,29 @@ class Index:
         return {
             term: 6 - min(max(zipf_frequency(word, "en"), 2), 5.9)
             for word in words
-            for term in self.lexicon.terms(word)
+            for term in self.thesaurus.terms(word)
         }
 
     def _topic(self, title: Rarities, summary: str, whom: str) -> dict[str, float]:
         """A term that the title, the summary and the criteria all use is what the trial is about."""
-        counts = Counter(term for word in self._words(summary) for term in self.lexicon.terms(word))
+        counts = Counter(term for word in self._words(summary) for term in self.thesaurus.terms(word))
         asked = self._rarities(whom)
         weights = {
             term: rarity**2 * (2 * (term in title) + min(counts[term], 3) / 2 + (term in asked)) ** 2
             for term, rarity in (self._rarities(summary) | asked | title).items()
         }
         length = hypot(*weights.values())
-        return {term: round(weight / length, 5) for term, weight in weights.items()}
+        return {term: round((weight / length) ** 2, 6) for term, weight in weights.items()}
 
-
-def _traits(criteria: list[Check], about: str) -> dict[str, float]:
-    included = [check.text.lower() for check in criteria if check.side == "inclusion"]
-    return {
-        "inclusion_criteria": log1p(len(included)),
-        "exclusion_criteria": log1p(len(criteria) - len(included)),
-        "asks_treatment_history": float(any(map(CUES.treatment_history.search, included))),
-        "asks_procedure": float(bool(CUES.procedure.search(about.lower()))),
-    }
+    def _traits(self, criteria: list[Check], about: str) -> dict[str, float]:
+        words = wording(self.vocabulary.lists)
+        included = [check.text.lower() for check in criteria if check.side == "inclusion"]
+        return {
+            "inclusion_criteria": log1p(len(included)),
+            "exclusion_criteria": log1p(len(criteria) - len(included)),
+            "asks_treatment_history": float(any(map(words["treatment history"].search, included))),
+            "asks_procedure": float(bool(words["procedure"].search(about.lower()))),
+        }
 
 
 def _limits(row: Any) -> list[Check]:

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import PositiveInt
 
 from clin_assets.ml.calls import Request, Usage
-from clin_assets.studies.matching.eligibility.record import Statement
-from clin_assets.studies.matching.eligibility.rules import VERDICTS, Answer
+from clin_assets.studies.matching.eligibility.findings import Answer
+from clin_assets.studies.matching.eligibility.pages import Statement
+from clin_assets.studies.matching.eligibility.rules import VERDICTS
 from clin_assets.studies.matching.paper.retrieval import PROMPTS
 from clin_assets.studies.matching.screener.method import Screener, ScreenerOptions, Screening
 from clin_assets.studies.matching.tables import KEY, POSITIVE_VERDICTS
@@ -47,8 +48,8 @@ class ScreenerLlm(Screener):
             (pair, place, check.text)
             for pair, (trial, answers) in enumerate(zip(screening.trials, screening.answers, strict=True))
             if verdicts[pair] in POSITIVE_VERDICTS
-            for place, check in enumerate(trial.criteria)
-            if answers[place].holds is None
+            for place, check in enumerate(trial.checks[: trial.criteria])
+            if answers[place].holds is None and check.role != "formality"
         ]
         record = screening.patient.record
         shown = self._nearest(record.statements, [text for _, _, text in asked])

@@ -1,7 +1,7 @@
 """The screener as a method."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,14 +16,15 @@ from clin_assets.core.section import Section
 from clin_assets.ml.embedder import Embedder
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.matching.eligibility.lexicon import Lexicon
+from clin_assets.studies.matching.eligibility.findings import Answer
 from clin_assets.studies.matching.eligibility.record import Record
-from clin_assets.studies.matching.eligibility.rules import VERDICTS, Answer
-from clin_assets.studies.matching.passages import passage_vectors
+from clin_assets.studies.matching.eligibility.rules import VERDICTS
 from clin_assets.studies.matching.screener.embedders import Embedders
-from clin_assets.studies.matching.screener.features import Patient, pair_features, violated
+from clin_assets.studies.matching.screener.features import Patient, pair_features
+from clin_assets.studies.matching.screener.gist import gist_vectors
 from clin_assets.studies.matching.screener.index import VIEWS, Index, Trial
-from clin_assets.studies.matching.screener.weights import UNTRAINED, chances, fit_weights
+from clin_assets.studies.matching.screener.verdicts import Standing, standing, verdict
+from clin_assets.studies.matching.screener.weights import UNTRAINED, chances, fit_weights, upgraded
 from clin_assets.studies.matching.tables import (
     DETAIL_COLUMNS,
     KEY,
@@ -35,10 +36,6 @@ from clin_assets.studies.matching.tables import (
 )
 from clin_assets.studies.method import Cell, Method
 
-RELATED = 0.1
-"""The least chance of being related at which a trial is worth a coordinator's look."""
-RELATED_BY_MEANING_ALONE = 0.3
-"""The same for a trial that shares no word with the record."""
 NO_HEADINGS = "the criteria have no headings, so all were read as inclusion criteria"
 
 
@@ -51,10 +48,13 @@ class Screening:
     trials: list[Trial]
     cosines: np.ndarray
     answers: list[list[Answer]]
-    """For each trial's criteria and then its limits."""
+    """For each trial's checks."""
 
-    def features(self) -> pd.DataFrame:
-        rows = [pair_features(self.patient, *pair) for pair in zip(self.trials, self.answers, strict=True)]
+    def standings(self) -> list[Standing]:
+        return [standing(self.patient.record, *pair) for pair in zip(self.trials, self.answers, strict=True)]
+
+    def features(self, standings: list[Standing]) -> pd.DataFrame:
+        rows = [pair_features(self.patient, *pair) for pair in zip(self.trials, standings, strict=True)]
         return pd.DataFrame(rows).assign(**dict(zip(VIEWS, self.cosines.T, strict=True)))
 
 
@@ -85,30 +85,30 @@ class Screener(Method):
         return Embedders([first, second]) if second else first
 
     def screenings(self, data: Data) -> Iterator[Screening]:
-        lexicon, table = Lexicon(self.vocabulary), trials_of(data)
-        indexed, vectors = Index(lexicon, self.embedder, self.context.cache).of(table)
+        table = trials_of(data)
+        indexed, vectors = Index(self.vocabulary, self.embedder, self.context.cache).of(table)
         for rows, items in by_patient(data):
             places = pd.Index(table["trial_id"]).get_indexer(items["trial_id"])
-            record, trials = Record(rows, lexicon), [indexed[place] for place in places]
-            passages = passage_vectors(self.embedder, [lexicon.expand(text) for text in record.own_texts])
+            record, trials = Record(rows, self.vocabulary), [indexed[place] for place in places]
+            gist = gist_vectors(record, self.embedder)
             # In 64 bits, so that a pair's score does not shift with the size of the product that it is part of.
-            cosines = np.round(vectors[places].astype(np.float64) @ passages.T, 9).max(axis=2)
-            answers = [[check.rule.check(record) for check in (*trial.criteria, *trial.limits)] for trial in trials]
+            cosines = np.round(vectors[places].astype(np.float64) @ gist.T, 9).max(axis=2)
+            answers = [[check.rule.check(record) for check in trial.checks] for trial in trials]
             yield Screening(items, Patient(record), trials, cosines, answers)
 
     def fit(self, train: Data, validation: Data) -> None:
         pairs = [
-            each.features().assign(**{name: each.items[name].array for name in KEY}) for each in self.screenings(train)
+            each.features(each.standings()).assign(**{name: each.items[name].array for name in KEY})
+            for each in self.screenings(train)
         ]
         if pairs:
             self.weights = fit_weights(pd.concat(pairs).merge(train.labels, on=list(KEY)))
 
     def judge(self, screening: Screening) -> tuple[np.ndarray, list[str]]:
         """Each pair's score and verdict."""
-        features = screening.features()
-        related, eligible = chances(self.weights, features)
-        close = related >= np.where(features["shared_words"] > 0, RELATED, RELATED_BY_MEANING_ALONE)
-        return related * eligible, list(map(_verdict, screening.trials, screening.answers, close))
+        standings = screening.standings()
+        related, eligible = chances(self.weights, screening.features(standings))
+        return related * eligible, list(map(verdict, standings, related, related * eligible))
 
     def review(self, screening: Screening) -> dict[tuple[str, str], dict[str, Any]]:
         """A chance to change the rules' answers. Returns the status and usage of the pairs that it worked on."""
@@ -138,37 +138,30 @@ class Screener(Method):
         (folder / "weights.json").write_text(json.dumps(self.weights.to_dict(), indent=2))
         self.vocabulary.save(folder / "vocabulary")
 
+    def upgrade(self, folder: Path, format: int) -> None:
+        weights = upgraded(pd.DataFrame(json.loads((folder / "weights.json").read_text())))
+        (folder / "weights.json").write_text(json.dumps(weights.to_dict(), indent=2))
+        Vocabulary.upgrade(folder / "vocabulary")
+
     def load(self, folder: Path) -> None:
         self.weights = pd.DataFrame(json.loads((folder / "weights.json").read_text()))
         self.vocabulary = Vocabulary.open(folder / "vocabulary", self.context.cache)
 
 
-def _is_related(trial: Trial, answers: Sequence[Answer], close: bool) -> bool:
-    """Also where the record has the first thing that the trial asks for, or where it asks for no finding at all."""
-    first = next((answer for check, answer in zip(trial.criteria, answers, strict=False) if check.clinical), None)
-    if first is None:
-        return close or bool(trial.criteria and not trial.names_condition)
-    return close or bool(first.holds)
-
-
-def _verdict(trial: Trial, answers: Sequence[Answer], close: bool) -> str:
-    if not _is_related(trial, answers, close):
-        return "unrelated"
-    checks = list(zip((*trial.criteria, *trial.limits), answers, strict=True))
-    if any(violated(check.side, answer) for check, answer in checks):
-        return "excluded"
-    included = [(check, answer) for check, answer in checks[: len(trial.criteria)] if check.side == "inclusion"]
-    clinical = [answer.holds for check, answer in included if check.clinical]
-    half_met = 2 * sum(bool(answer.holds) for _, answer in included) >= len(included) > 0
-    return "likely" if half_met and (not clinical or clinical[0]) else "possible"
-
-
 def _details(pairs: list[tuple[tuple[str, str], Trial, list[Answer]]]) -> pd.DataFrame:
     """A row for each criterion, and for each of the registry's limits that the patient is not known to be within."""
     rows = [
-        (*pair, check.side, check.text, VERDICTS[answer.holds], answer.evidence.quote if answer.evidence else "")
+        (
+            *pair,
+            check.side,
+            check.text,
+            VERDICTS[holds],
+            evidence.quote if evidence else "",
+            check.role,
+            ", ".join(check.cohorts),
+        )
         for pair, trial, answers in pairs
-        for place, (check, answer) in enumerate(zip((*trial.criteria, *trial.limits), answers, strict=True))
-        if place < len(trial.criteria) or not answer.holds
+        for place, (check, (holds, evidence)) in enumerate(zip(trial.checks, answers, strict=True))
+        if place < trial.criteria or not holds
     ]
     return pd.DataFrame(rows, columns=DETAIL_COLUMNS, dtype="str")

@@ -8,9 +8,14 @@ import pandas as pd
 
 from clin_assets.studies.matching.paper.heads import sigmoid
 
-UNTRAINED = pd.DataFrame(
-    tomllib.loads(Path(__file__).with_name("weights.toml").read_text(encoding="utf-8")), ["related", "eligible"]
-).T
+
+def _read(name: str) -> pd.DataFrame:
+    return pd.DataFrame(
+        tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8")), ["related", "eligible"]
+    ).T
+
+
+UNTRAINED = _read("weights.toml")
 FEATURES = UNTRAINED.index[1:]
 PULL = {"related": 200.0, "eligible": 30.0}
 """How hard the weights of standardized features are held to the untrained ones. A few labels move them little."""
@@ -19,11 +24,22 @@ PATIENT_PULL = {"related": 3.0, "eligible": 1000.0}
 
 
 def chances(weights: pd.DataFrame, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    values = features[FEATURES].to_numpy(float)
+    """Weights go by name, so a saved screener passes over a feature that a later release adds."""
+    names = weights.index.drop("bias")
+    values = features[names].to_numpy(float)
     related, eligible = (
-        sigmoid(own["bias"] + (values * own[FEATURES].to_numpy()).sum(axis=1)) for _, own in weights.items()
+        sigmoid(own["bias"] + (values * own[names].to_numpy()).sum(axis=1)) for _, own in weights.items()
     )
     return related, eligible
+
+
+def upgraded(weights: pd.DataFrame) -> pd.DataFrame:
+    """Weights of format 1 for today's features: each is moved from today's start as far as it was from its own.
+
+    The bias stays, as it does in a fit.
+    """
+    moved = (weights - _read("weights_format_1.toml")).drop("bias").reindex(UNTRAINED.index, fill_value=0.0)
+    return (UNTRAINED + moved).where(np.sign(UNTRAINED + moved) == np.sign(UNTRAINED), UNTRAINED / 10)
 
 
 def fit_weights(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -62,4 +78,5 @@ def _fit(pairs: pd.DataFrame, target: pd.Series, model: str) -> pd.Series:
     directions = [(0, None) if weight > 0 else (None, weight / 10) for weight in prior[1:width]]
     fitted = minimize(loss, prior, jac=True, bounds=[(None, None), *directions, *[(None, None)] * len(names)]).x
     weights = fitted[1:width] / spread
-    return pd.Series([fitted[0] - weights @ center, *weights], untrained.index)
+    # The share of eligible pairs only says how they were pooled, so the average pair keeps its untrained score.
+    return pd.Series([prior[0] - weights @ center, *weights], untrained.index)

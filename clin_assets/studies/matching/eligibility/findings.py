@@ -1,0 +1,162 @@
+"""The rule for one finding: a condition, a drug, a procedure, or any other words that a record may hold."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from clin_assets.clinical.tense import Tense
+from clin_assets.studies.matching.eligibility.pages import Denial, Occurrence, Statement
+from clin_assets.studies.matching.eligibility.record import Record
+from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug
+
+FERTILE_YEARS = (9, 55)
+WEANED = 3
+
+_DENIES = re.compile(r"\b(?:no|not|denie[sd]|negative|without)\b", re.I)
+_PERSONAL_HISTORY = ("Z85", "Z86", "Z87")
+_ENDED = (Tense.RESOLVED, Tense.CURED)
+
+
+class Answer(NamedTuple):
+    holds: bool | None
+    evidence: Statement | None = None
+
+
+OPEN = Answer(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One statement has all these terms together. Failing that, a denial or a plain inference may settle it."""
+
+    terms: Terms
+    assertion: str = "present"
+    """Or `family` or `allergy`, where the criterion asks about those."""
+    days: float | None = None
+    when: Literal["ever", "now", "unsaid"] = "unsaid"
+    prospective: bool = False
+    """Whether a plan or a suspicion will do, as for "scheduled for surgery"."""
+    coded: bool = False
+    """Whether the reading must take the words for a condition. "ST depression" has the word, and is not one."""
+    kind: Literal["finding"] = "finding"
+
+    def check(self, record: Record) -> Answer:
+        if self.assertion != "present":
+            return self._of_another_kind(record)
+        is_of_mothers = self.terms <= record.thesaurus.of_mothers
+        if is_of_mothers and (impossible := _cannot_be_pregnant(record)):
+            return impossible
+        mentions = [found for found in record.find(self.terms) if self._counts(record, found)]
+        denial = self._denial(record)
+        thesaurus, is_a_drug = record.thesaurus, any(map(is_drug, self.terms))
+        is_taken = is_a_drug and thesaurus.courses.isdisjoint(thesaurus.wider(self.terms))
+        if mentions and (self.when == "now" or (self.when == "unsaid" and is_taken)):
+            latest = mentions[-1].statement.day
+            if denial and denial.statement.day > latest:
+                return Answer(False, denial.statement)
+            return self._timely(record, mentions[-1] if mentions[-1].tense in _ENDED else _likeliest(mentions, latest))
+        if mentions:
+            return _any([self._timely(record, found) for found in reversed(mentions)])
+        if self.prospective and (is_a_drug or not thesaurus.courses.isdisjoint(thesaurus.wider(self.terms))):
+            # "No prior surgery" does not settle "scheduled for surgery".
+            return OPEN
+        return Answer(False, denial.statement) if denial else self._inferred(record)
+
+    def _counts(self, record: Record, found: Occurrence) -> bool:
+        if self.prospective:
+            return found.assertion in ("present", "possible") or (
+                found.assertion == "hypothetical" and found.tense == Tense.PLANNED
+            )
+        if self.coded and not found.spot.mention:
+            return False
+        return found.assertion == "present" and found.tense != Tense.PLANNED
+
+    def _timely(self, record: Record, found: Occurrence) -> Answer:
+        is_a_drug = any(map(is_drug, self.terms))
+        # A course of treatment ends by itself, so it goes on only if the record says so.
+        is_a_course = not record.thesaurus.courses.isdisjoint(record.thesaurus.wider(self.terms) | found.spot.implied)
+        if is_a_course and found.tense == Tense.UNSAID:
+            found = found._replace(tense=Tense.HISTORY)
+        if self.days is not None:
+            holds = record.within(found, self.days, lasting=is_a_drug)
+        elif self.when == "ever" or (is_a_course and self.when == "unsaid"):
+            holds = True
+        elif self.when == "now" or is_a_drug or self.terms <= record.thesaurus.passing:
+            is_history = found.spot.mention and str(found.spot.mention.code).startswith(_PERSONAL_HISTORY)
+            holds = (found.tense in (Tense.UNSAID, Tense.NOW, Tense.PLANNED) and not is_history) or None
+        else:
+            holds = found.tense not in _ENDED or None
+        return OPEN if holds is None else Answer(holds, found.statement)
+
+    def _denial(self, record: Record) -> Denial | None:
+        """A denial must be as wide as the finding, in meaning and in time.
+
+        "No chest pain" does not rule out pain, nor "no bleeding today" a past one. Nor does "no other cancer" rule out
+        any cancer in a patient who has one.
+        """
+        wider, looks_back = record.thesaurus.wider(self.terms), self.when == "ever" or self.days is not None
+        denials = [
+            denial
+            for term in sorted(wider & record.denials.keys())
+            for denial in record.denials[term]
+            if denial.terms <= wider and (denial.terms == self.terms or not record.has(denial.terms))
+            if not looks_back or denial.span == "life" or (denial.span == "unsaid" and self._is_plainly(denial))
+        ]
+        return max(denials, key=lambda denial: denial.statement.day, default=None)
+
+    def _is_plainly(self, denial: Denial) -> bool:
+        """Whether "no seizures" is about this very finding. "No rash" is not about a drug rash of years ago."""
+        is_a_class = all(map(is_drug, denial.terms))
+        return denial.terms == self.terms or is_a_class or (denial.of_a_disease and denial.terms < self.terms)
+
+    def _inferred(self, record: Record) -> Answer:
+        """From the opposite finding, or from a value."""
+        thesaurus = record.thesaurus
+        for mine, others in thesaurus.opposed(self.terms):
+            if not record.has(mine) and (said := next(filter(None, map(record.has, others)), None)):
+                return Answer(False, said)
+        for holds, sign in thesaurus.signs_of(self.terms):
+            for value in record.values(sign.measure)[-1:]:
+                is_timely = self.days is None or not record.is_older_than(value.day, self.days)
+                if sign.low <= value.low and value.high <= sign.high and is_timely and (holds or self.when != "ever"):
+                    return Answer(holds, value.statement)
+        return OPEN
+
+    def _of_another_kind(self, record: Record) -> Answer:
+        """An allergy, or a relative's condition."""
+        for found in record.find(self.terms):
+            is_denied = self.assertion == "family" and _DENIES.search(found.statement.quote)
+            if found.assertion == self.assertion and not is_denied:
+                return Answer(True, found.statement)
+        if self.assertion == "allergy":
+            is_a_drug = any(map(is_drug, self.terms)) or self.terms <= record.thesaurus.of_a_drug
+            if said := record.no_allergy or (record.no_drug_allergy if is_a_drug else None):
+                return Answer(False, said)
+        return OPEN
+
+
+def _cannot_be_pregnant(record: Record) -> Answer | None:
+    ages = record.values("age")
+    if ages and ages[-1].low < WEANED:
+        # An infant's record speaks of the mother's pregnancy, and of being breastfed.
+        return OPEN
+    if record.sex and record.sex[0] == "male":
+        return Answer(False, record.sex[1])
+    if any(found.tense == Tense.NOW for found in record.find(record.thesaurus.of("pregnancy"))):
+        return None
+    if said := next(filter(None, map(record.has, record.thesaurus.not_pregnant)), None):
+        return Answer(False, said)
+    if ages and not FERTILE_YEARS[0] <= ages[-1].low <= FERTILE_YEARS[1]:
+        return Answer(False, ages[-1].statement)
+    return None
+
+
+def _likeliest(mentions: list[Occurrence], day: int) -> Occurrence:
+    """Of one day's mentions, the last that speaks of the present, or else the last."""
+    current = [found for found in mentions if found.statement.day == day and found.tense in (Tense.UNSAID, Tense.NOW)]
+    return (current or mentions)[-1]
+
+
+def _any(answers: list[Answer]) -> Answer:
+    held = next((answer for answer in answers if answer.holds), None)
+    return held or (answers[0] if all(answer.holds is False for answer in answers) else OPEN)
