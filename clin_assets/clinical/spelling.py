@@ -1,4 +1,8 @@
-"""Slips of the keyboard in the names of conditions, such as "pnuemonia"."""
+"""Slips of the keyboard in the names of conditions, such as "pnuemonia".
+
+Medicine is full of near neighbours, such as nephrostomy and nephrectomy. So only one slip is corrected, and only of a
+kind that typists make: two letters swapped, one left out or doubled, or one put for another that sounds alike.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,9 +15,7 @@ from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import split_words
 
 _SHORTEST = 6
-_SHORTEST_WITH_TWO_SLIPS = 11
-_OPENING = 5
-"""Two slips are allowed only after these first letters, since "hypo" is two from "hyper"."""
+_ALIKE = (frozenset("aeiouy"), frozenset("cstz"), frozenset("ck"))
 
 
 class Speller:
@@ -25,20 +27,23 @@ class Speller:
         for word in sorted(words):
             self._by_initial[word[0]].append(word)
         self._is_known = is_known
-        self._slips = {slip: word for word, slips in lists.entries("misspellings") for slip in slips}
+        listed = lists.entries("misspellings")
+        self._listed = {slip: slip if word == "-" else word for word, slips in listed for slip in slips}
         self._corrected = lru_cache(1 << 16)(self._correct)
 
     def corrected(self, words: Sequence[str]) -> list[str]:
         return list(map(self._corrected, words))
 
     def _correct(self, word: str) -> str:
-        if word in self._slips:
-            return self._slips[word]
-        if len(word) < _SHORTEST or not word.isalpha() or self._is_known(word):
-            return word
-        slips = 2 if len(word) >= _SHORTEST_WITH_TWO_SLIPS else 1
-        near = extract(word, self._by_initial.get(word[0], ()), scorer=OSA.distance, score_cutoff=slips, limit=2)
-        if not near or (len(near) > 1 and near[0][1] == near[1][1] and near[0][0][:-2] != near[1][0][:-2]):
-            return word
-        right, distance, _ = near[0]
-        return right if distance == 1 or (right[:_OPENING] == word[:_OPENING] and right[-2:] == word[-2:]) else word
+        if word in self._listed or len(word) < _SHORTEST or not word.isalpha():
+            return self._listed.get(word, word)
+        near = extract(word, self._by_initial.get(word[0], ()), scorer=OSA.distance, score_cutoff=1, limit=None)
+        meant = [right for right, _, _ in near if _is_slip(word, right)]
+        return meant[0] if meant and word not in meant and not self._is_known(word) else word
+
+
+def _is_slip(typed: str, right: str) -> bool:
+    if len(typed) != len(right):
+        return True
+    changed = {letter for pair in zip(typed, right, strict=True) if pair[0] != pair[1] for letter in pair}
+    return sorted(typed) == sorted(right) or any(changed <= alike for alike in _ALIKE)

@@ -120,13 +120,11 @@ class Vocabulary:
 
     @cached_property
     def speller(self) -> Speller:
-        titled, stem = self.index("icd10cm").term_ids, normalizer(self.lists).stem
+        titled = self.index("icd10cm").term_ids
 
         def is_known(word: str) -> bool:
-            is_english = not self.drugs.unknown([word])
-            return (
-                is_english or stem(word) in titled or any(drug.trust != MISSPELLED for drug in self.drugs.scan([word]))
-            )
+            is_english, is_titled = not self.drugs.unknown([word]), all(term in titled for term in self.terms_of(word))
+            return is_english or is_titled or any(drug.trust != MISSPELLED for drug in self.drugs.scan([word]))
 
         return Speller(self.lists, is_known)
 
