@@ -18,8 +18,8 @@ from clin_assets.core.web import SOCKET_VARIABLE, TOKEN_VARIABLE
 from clin_assets.core.workspace import Workspace
 from clin_assets.orchestration.graph import Graph
 from clin_assets.orchestration.home import WORKSPACE_VARIABLE, cancel_ui_runs, dagster_home
+from clin_assets.tracking.experiments import view_page
 from clin_assets.tracking.store import artifacts, tracking_uri
-from clin_assets.tracking.views import view_page
 
 PATIENCE = 5
 """Seconds that a server has to stop by itself."""
@@ -69,7 +69,7 @@ def serve(workspace: Workspace, host: str, dagster_port: int, mlflow_port: int) 
     """Yields the addresses to open, once they answer. With a team's MLflow server, none is started for it."""
     graph = Graph(workspace)
     graph.definitions()
-    pages = {name: page for name, study in graph.studies.items() if (page := view_page(study))}
+    pages = {name: view_page(study) for name, study in graph.studies.items()}
     environment = {
         **os.environ,
         WORKSPACE_VARIABLE: str(workspace.root),

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import pandas as pd
 from mlflow import MlflowClient
@@ -18,8 +17,7 @@ from clin_assets.studies.entries import Entry, score_table
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.method import Cell
 from clin_assets.studies.study import OVERALL
-from clin_assets.tracking.store import artifacts, check_server
-from clin_assets.tracking.views import VIEW_TAG, view
+from clin_assets.tracking.experiments import open_experiment
 
 LONGEST_OPTION = 80
 """A longer one is a prompt, which the prompt registry holds."""
@@ -30,19 +28,7 @@ class Runs:
 
     def __init__(self, client: MlflowClient, grid: Grid) -> None:
         self.client, self.grid, self.study = client, grid, grid.study
-        name, workspace = self.study.name, self.study.workspace
-        if not client.get_experiment_by_name(name):
-            local = None if workspace.settings.tracking.uri else (artifacts(workspace) / name).as_uri()
-            client.create_experiment(name, local, {"mlflow.experimentKind": "custom_model_development"})
-        experiment = client.get_experiment_by_name(name)
-        if experiment.lifecycle_stage == "deleted":
-            client.restore_experiment(experiment.experiment_id)
-        self.experiment = experiment.experiment_id
-        if experiment.tags.get(VIEW_TAG) != view(self.study):
-            client.set_experiment_tag(self.experiment, VIEW_TAG, view(self.study))
-        # A server on this machine can still tell its clients to put models in a bucket.
-        if urlsplit(experiment.artifact_location).netloc:
-            check_server(workspace, experiment.artifact_location)
+        self.experiment = open_experiment(client, self.study)
         self.current: dict[str, Run] = {}
         """By cell."""
 
