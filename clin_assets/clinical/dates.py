@@ -55,6 +55,7 @@ class Calendar:
                 rf"\b(?P<day>\d\d?)[ -]{month}[ -]{_YEAR}",
                 rf"{month},? (?:(?P<day>\d\d?)(?:st|nd|rd|th)?,? |of )?{_YEAR}",
                 rf"(?:\b(?:in|from|since|until|dx|diagnosed|circa) |\(){_YEAR}",
+                rf"\b{_YEAR}(?=:)",
             )
         ]
         self._relative = re.compile(

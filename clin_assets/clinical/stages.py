@@ -23,6 +23,8 @@ _ONE = (
 _PART = re.compile(
     r"(?P<to>-|–|to|through)?\W*(?:stages? )?\b(?P<level>iv|i{1,3}|v|[0-5])?(?:[ -]?(?P<letter>[a-d])[1-3]?)?\b"
 )
+_WORDS = ["one", "two", "three", "four", "five"]
+_SPELLED = re.compile(rf"(?<=stage )(?:{'|'.join(_WORDS)})\b")
 _NEAR = 50
 
 
@@ -55,6 +57,7 @@ def find_stages(sentence: str, lists: Lists) -> Iterator[Stage]:
     if "stage" not in sentence and "ckd" not in sentence:
         return
     wording = _wording(lists)
+    sentence = _SPELLED.sub(lambda found: str(_WORDS.index(found[0]) + 1).ljust(len(found[0])), sentence)
     for found in wording.stages.finditer(sentence):
         ranges = _ranges(found["list"])
         (low, high), sign = ranges[0], (found["before"] or found["sign"] or "").strip()

@@ -109,9 +109,11 @@ def _of_sentence(note: Note, names: list[Name], start: int, end: int, opening: s
         stop = min(names[place + 1].start if names[place + 1 :] else end, name.end + REACH)
         before = lower_case(note.text[max(start, name.start - REACH) : name.start])
         written = with_classes_as_numbers(lower_case(note.text[name.start : stop]))[name.end - name.start :]
+        if name.measure.name == "pack-years" and (count := re.search(r"(\d+)\+?[ -]\Z", before)):
+            written = f" {count[1]}"
         written = _own_half(note, names, place, end) or written
-        assertion = note.assertion(name.start, name.end)
-        if assertion == "family" or _of_another_fluid(wording, name.measure, f"{opening} {before}", written):
+        is_anothers = note.assertion(name.start, name.end) == "family"
+        if is_anothers or _of_another_fluid(wording, name.measure, f"{opening} {before}", written):
             continue
         lead = _lead(wording, lower_case(note.text[names[place - 1].end : name.start])) if place else ""
         for order, (found, ahead, after) in enumerate(_numbers(wording, written)):
@@ -124,8 +126,9 @@ def _of_sentence(note: Note, names: list[Name], start: int, end: int, opening: s
                 role, date = shared_role, shared_date
             elif shared_role == "goal" and not place and not order:
                 role = "goal"
-            if assertion == "hypothetical" and not order:
-                role = "goal"
+            # "A normal LVEF of 60%" is a result, and "a normal LVEF is 55%" is none.
+            if role == "goal" and before.endswith("a normal ") and not ahead.endswith(" is "):
+                role = None
             role = role if role in ("goal", "earlier") else "result"
             for measure, low, high in _amounts(wording, name.measure, found, written):
                 yield Value(measure.name, low, high, measure.unit, role, date, name.start, name.end)
@@ -223,7 +226,7 @@ def _amounts(
         parts = [(measure, low * measure.units["lb"][0], low)]
     elif measure.possible[0] < 0 and written[: found.start()].endswith(("-", "−")):
         parts = [(measure, -low, -low)]
-    sign = (found["sign"] or " ")[0]
+    sign = ">" if written.startswith("+", found.end()) and not joint else (found["sign"] or " ")[0]
     for part, *ends in parts:
         first, last = (part.standard(end, unit) for end in ends)
         if first is not None and last is not None and first <= last:

@@ -132,6 +132,13 @@ class Clauses:
 
     def _qualified(self, text: str) -> Rule | None:
         parts = [(part, rule) for part in self.words["qualifies"].split(text) if (rule := self._clause(part))]
+        if (
+            len(parts) == 2
+            and isinstance(parts[1][1], Range)
+            and self.thesaurus.is_sign(self._terms(parts[0][0]), parts[1][1].measure)
+        ):
+            # In "anemia with hemoglobin < 10", the value says it all.
+            return parts[1][1]
         if len(parts) < 2:
             return parts[0][1] if parts else None
         rule = all_of([rule for _, rule in parts])

@@ -30,7 +30,8 @@ class CohortNames:
         name, numbered = (re.sub(r"\?P<\w+>", "?:", each.pattern) for each in (self.name, self.numbered))
         before, after = (rf"(?:{words.any(head)} ?)*" for head in ("before a cohort", "after a cohort"))
         self.label = re.compile(
-            rf"\W*{before}(?:{name}) ?{after}(?: ?\([^()]{{1,60}}\))?(?: only)?(?::| ?[-–] |(?<=only),|(?<= \w),)\s*",
+            rf"\W*{before}(?:{name}) ?{after}(?: ?\([^()]{{1,60}}\))?(?: only)?"
+            r"(?::| ?[-–] |(?<=only),|(?<= \w)[,).]|(?<= \w )(?=must|should))\s*",
             re.I,
         )
         """At the start of a criterion, or as a heading."""

@@ -15,7 +15,8 @@ Side = Literal["inclusion", "exclusion"]
 LONGEST_HEADING = 12
 
 _EXCLUDES = re.compile(
-    r"exclu[ds]|non[- ]?inclusion|ineligib|not (?:be |to be )?(?:eligible|included|enrolled)|none of|must not", re.I
+    r"exclu[ds]|non[- ]?inclusion|ineligib|not (?:be |to be )?(?:eligible|included|enrolled)|none of|must not|cannot|can not",
+    re.I,
 )
 _INCLUDES = re.compile(r"inclu(?:sion|ded)|eligib", re.I)
 _PREAMBLE = re.compile(r"criteri|eligib|exclu[ds]|enrol|included|participat", re.I)
@@ -154,7 +155,7 @@ def _criteria(item: Item, side: Side, cohorts: Cohorts, lists: Lists) -> Iterato
             yield Criterion(side, item.text, cohorts=cohorts)
         for child in item.children:
             for found in _criteria(child, side, cohorts, lists):
-                is_read = side == "inclusion" or not re.search("[a-z]{4}", found.lead) or item.text.lower() == "age:"
+                is_read = item.text.lower().startswith("age") or not re.search("[A-Za-z]{6}", found.lead)
                 yield (
                     replace(found, lead=prefix + found.lead) if is_read else replace(found, label=prefix + found.label)
                 )

@@ -10,6 +10,7 @@ from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug
 
 FERTILE_YEARS = (9, 55)
+POSTMENOPAUSAL = 60
 WEANED = 3
 
 _DENIES = re.compile(r"\b(?:no|not|denie[sd]|negative|without)\b", re.I)
@@ -115,6 +116,9 @@ class Finding:
         for mine, others in thesaurus.opposed(self.terms):
             if not record.has(mine) and (said := next(filter(None, map(record.has, others)), None)):
                 return Answer(False, said)
+        if self.terms == thesaurus.of("postmenopausal") and record.sex and record.sex[0] == "female":
+            old = [age for age in record.values("age") if age.low >= POSTMENOPAUSAL]
+            return Answer(True, old[-1].statement) if old else OPEN
         for holds, sign in thesaurus.signs_of(self.terms):
             for value in record.values(sign.measure)[-1:]:
                 is_timely = self.days is None or not record.is_older_than(value.day, self.days)

@@ -21,6 +21,7 @@ _INLINE_HEADING = re.compile(
     re.I | re.M,
 )
 _INLINE_NUMBER = re.compile(r"(?<=[.;:]) (?=\(?\d{1,2}[.)] [A-Z])")
+_INLINE_LETTERS = re.compile(r"^a\) .* b\) .*", re.M)
 _HEADING = re.compile(
     rf"\W*(?:[\w/&()-]+ ){{0,5}}(?:{_SIDE}s?(?: criteri\w+.{{0,60}}|\W*)|criteri\w+ (?:for|of) {_SIDE}\W*"
     rf"|(?:in|ex)clusions? (?:for|related to|specific to) .{{1,60}}|(?<=-related )criteria\W*)",
@@ -33,6 +34,7 @@ _RUN_ON_BREAK = re.compile(
     r"(?<=[\w)%])(?<!\bor)(?<!\bof)(?<!\bOR)(?<!\bNo)(?<!\band) (?=[A-Z][a-z]+[ :]|WBC|SGOT|AST)"
 )
 _WRAP_WIDTH = 60
+_LONGEST_LABEL = 3
 _DEEPEST = 8
 
 
@@ -49,12 +51,19 @@ class Item:
 
 def read_items(text: str, lists: Lists) -> list[Item]:
     """The outermost items, each with those that it holds."""
-    return _nest([part for whole in _items(text) for part in _unpacked(whole, lists)])
+    items = [part for whole in _items(text) for part in _unpacked(whole, lists)]
+    for item, following in pairwise(items):
+        # A few words on a line of their own, above a list, are its heading even without a colon.
+        is_short = len(item.text.split()) <= _LONGEST_LABEL and item.text[-1:].isalpha()
+        if is_short and not item.bullet and following.bullet and not is_heading(item):
+            item.text += ":"
+    return _nest(items)
 
 
 def _items(text: str) -> list[Item]:
     """Bullets and paragraphs, with their wrapped lines joined."""
     text = _ESCAPE.sub(r"\1", text).replace("**", "")
+    text = _INLINE_LETTERS.sub(lambda line: re.sub(r" (?=[b-h]\) )", "\n", line[0]), text)
     text = _INLINE_NUMBER.sub("\n", _INLINE_HEADING.sub(r"\n\n\1\n\n", text))
     items: list[Item] = []
     for above, line in pairwise(["", *text.expandtabs(4).splitlines()]):

@@ -1,14 +1,24 @@
 """Limits on measured values in a criterion's sentence."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 from clin_assets.clinical.measures import Measure, Name, lower_case, measures, with_classes_as_numbers
+from clin_assets.clinical.patterns import alternation
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import tokenize
 from clin_assets.studies.matching.eligibility.bounds import Bounds, bounds_reader
 from clin_assets.studies.matching.eligibility.people import people
-from clin_assets.studies.matching.eligibility.rules import Rule, Unreadable, all_of, any_of, never_failed, never_met
+from clin_assets.studies.matching.eligibility.rules import (
+    Rule,
+    Sex,
+    Unreadable,
+    all_of,
+    any_of,
+    never_failed,
+    never_met,
+)
 from clin_assets.studies.matching.eligibility.slots import Slots, between
 from clin_assets.studies.matching.eligibility.wording import wording
 
@@ -17,6 +27,7 @@ NEAR = 30
 MOST_SHARING = 6
 
 _JOINED = re.compile(r"\W*(?:and|or|and/or)?\W*")
+_NEXT = re.compile(r"[ ,;]*(?:and|or)?")
 _OR = re.compile(r"\s*,? ?or\b")
 _BRACKET = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]")
 
@@ -24,13 +35,19 @@ _BRACKET = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]")
 class _Patterns:
     def __init__(self, lists: Lists) -> None:
         words = wording(lists)
-        self.of_something_else = re.compile(rf"{people(lists).for_one_sex.pattern}|{words.any('of something else')}")
+        self.of_something_else = words["of something else"]
         self.specimen = re.compile(rf"(?:{words.any('specimen')}[ -]*)+$")
         self.pressure = re.compile(
             rf"(?:blood pressure|\bbp)(?: \(bp\))?\W*?(?:of |is )?(?P<sign>{words.comparison}) ?"
             r"(?P<upper>\d{2,3}) ?/ ?(?P<lower>\d{2,3})",
             re.I,
         )
+        limit = rf"(?P<limit>(?:{words.comparison}) ?\d+|\d+ or more)"
+        self.pack_years = re.compile(
+            rf"(?:(?:cigarette )?smoking history of )?{limit}[ -]pack[ -]years?(?: smoking)?(?: history)?", re.I
+        )
+        self.times = re.compile(rf"({alternation(words.calendar.counts)})[ -](?:times|fold)", re.I)
+        self.sex = re.compile(rf" ?(?:(?:for|in) |\()(?:{people(lists).one_sex.pattern})\)?(?: (?:patients|subjects))?")
         self.proviso = re.compile(rf"[\s,]*(?:\(|or\b|{words.any('proviso')})[^;]*")
 
 
@@ -41,6 +58,8 @@ def take_measures(text: str, slots: Slots, days: float | None) -> str:
     """`days` is how old a value may be."""
     patterns = _patterns(slots.lists)
     text = patterns.pressure.sub(_each_pressure, with_classes_as_numbers(text))
+    text = patterns.pack_years.sub(r" pack-years \g<limit> ", text)
+    text = patterns.times.sub(lambda found: f"{slots.words.calendar.counts[found[1].lower()]} times", text)
     sentence, names = _Sentence(lower_case(text), slots, days), list(measures(slots.lists).find(tokenize(text)))
     lower, pieces, done = sentence.lower, [], 0
     for place, name in enumerate(names):
@@ -89,6 +108,8 @@ class _Sentence:
             return between(measure.name, some.low.of(measure), some.high.of(measure), self.days, ever)
 
         rule, end = rule_of(bounds), self._after_other_units(bounds.end)
+        if people(self.slots.lists).for_one_sex.search(self.lower):
+            return self._by_sex(rule, end, rule_of)
         joint = _OR.match(self.lower, end)
         other = self.bounds.at(self.lower, joint.end()) if joint else None
         if other and not self.proviso.match(self.lower[other.end :].lstrip(" ,")):
@@ -102,6 +123,18 @@ class _Sentence:
         if self.slots.barring:
             return any_of([all_of([rule, rule_of(other)]), never_met(rule)]) if other else never_met(rule), rest.end()
         return any_of([rule, never_met(rule_of(other))]) if other else never_failed(rule), rest.end()
+
+    def _by_sex(self, rule: Rule, end: int, rule_of: Callable[[Bounds], Rule]) -> tuple[Rule, int]:
+        """As in "< 10 for women or < 11 for men". A limit for one sex alone is not read."""
+        sex = _patterns(self.slots.lists).sex
+        one = sex.match(self.lower, end)
+        joint = one and _NEXT.match(self.lower, one.end())
+        bounds = joint and self.bounds.at(self.lower, joint.end())
+        other = bounds and sex.match(self.lower, self._after_other_units(bounds.end))
+        if not (one and bounds and other):
+            return Unreadable(), end
+        ways = [(one, rule), (other, rule_of(bounds))]
+        return any_of([all_of([Sex(str(found.lastgroup)), own]) for found, own in ways]), other.end()
 
     def _after_other_units(self, end: int) -> int:
         """Past the bracket of "3.0 g/dL (30 g/L)"."""

@@ -28,7 +28,8 @@ def take_markers(text: str, slots: Slots) -> str:
         is_a_value = found.markers == (PD_L1,) and re.match(
             rf"\W*(?:of |\w+\W+)?(?:{slots.words.comparison}|\d+ ?%)", lower_case(text[found.end :])
         )
-        if found.positive is not None and found.start >= done and not is_a_value:
+        is_a_drug = re.match(r"(?i)[ -]*(?:inhibitor|tki|targeted|directed|antibod)", text[found.end :])
+        if found.positive is not None and found.start >= done and not (is_a_value or is_a_drug):
             rules: list[Rule] = [Marker(marker, found.positive, found.variants) for marker in found.markers]
             written = text[found.start : found.end].lower()
             is_a_choice = re.search(r"\bor\b", written) or (found.positive and re.search("[/,]", written))

@@ -23,6 +23,7 @@ from clin_assets.studies.matching.eligibility.thesaurus import GRADES, Terms, Th
 
 _PIECE = re.compile(r"\S.{0,999}(?<=\S)(?!\S)|\S{1,1000}", re.S)
 """A sentence, or as much of a run-on one as is worth quoting."""
+_CUE_REACH = 80
 _EXAMINATIONS = ("physical_exam", "review_of_systems")
 _NEXT_DENIAL = re.compile(r"[,;/:]|\b(?:or|and|nor|no|not)\b", re.I)
 
@@ -49,6 +50,7 @@ class Spot(NamedTuple):
     """The drug, or the condition, that it stands for or lies in."""
     implied: Terms = frozenset()
     """If the term is only implied, all the terms that are implied with it."""
+    is_treatment: bool = False
 
 
 class Occurrence(NamedTuple):
@@ -105,6 +107,8 @@ class Page:
             assertion = mention.assertion
         if mention and mention.kind == "medication":
             tense = self.tense_of(mention)
+        elif spot.is_treatment:
+            tense = self._begun(spot.start, spot.end, tense)
         elif mention and tense == Tense.PLANNED and not str(mention.code).startswith("Z"):
             # In "will start insulin for diabetes", the diabetes is no plan.
             tense = Tense.UNSAID
@@ -114,16 +118,33 @@ class Page:
         """A drug that is prescribed counts as taken in a medication list, but a trial asks whether it has been had."""
         token, words = self.note.token(drug.start), self.thesaurus.words
         before = self.note.words[max(token - 3, self.note.sentence_around(token)[0]) : token]
-        tense = self.note.tense(drug.start, drug.end)
+        tense = self._begun(drug.start, drug.end, self.note.tense(drug.start, drug.end))
         if drug.time == "past" and tense != Tense.PLANNED:
             return Tense.CURED
         if not words["goes on"].isdisjoint(before) and (tense != Tense.PLANNED or "on" not in before):
             return Tense.HISTORY if not words["went on"].isdisjoint(before) else Tense.NOW
-        if drug.time == "planned" or tense == Tense.PLANNED or not words["to begin"].isdisjoint(before):
+        if drug.time == "planned" or tense == Tense.PLANNED:
             return Tense.PLANNED
         if tense == Tense.NOW or drug.section.endswith("medications"):
             return Tense.NOW
         return Tense.HISTORY if drug.start in self._only_given else Tense.UNSAID
+
+    def _begun(self, start: int, end: int, tense: Tense) -> Tense:
+        """To take a plan for a treatment would bar the patient wrongly, so the nearest word on either decides."""
+        first, last = self.spans[self.sentence(start)]
+        cues = self.thesaurus.begun
+        before = list(cues.finditer(self.lower, max(first, start - _CUE_REACH), start))
+        after = cues.search(re.split(r";|, (?:and|will|then)\b| and | then ", self.lower[end:last])[0][:_CUE_REACH])
+        if after and after.lastgroup == "unbegun":
+            return Tense.PLANNED
+        cue = before[-1] if before else after
+        if not cue:
+            return Tense.PLANNED if tense == Tense.UNSAID and self.note.section(start) == "plan" else tense
+        if cue.lastgroup == "ongoing":
+            return Tense.NOW
+        if cue.lastgroup != "done" and (before or tense == Tense.UNSAID):
+            return Tense.PLANNED if tense in (Tense.UNSAID, Tense.NOW, Tense.PLANNED) else tense
+        return Tense.HISTORY if tense == Tense.PLANNED and before else tense
 
     @cached_property
     def _only_given(self) -> set[int]:
@@ -146,8 +167,9 @@ class Page:
                 kept.append((term, first, *terms.span(first, last)))
         covering = {start: found for found in self.reading.conditions for start in range(found.start, found.end)}
         written, place = [], 0
-        for (term, _, start, end), phrases in zip(kept, self._phrases(kept), strict=True):
-            spot = Spot(start, end, place, *phrases, covering.get(start))
+        for (term, slot, start, end), phrases in zip(kept, self._phrases(kept), strict=True):
+            is_treatment = term in self.thesaurus.courses or terms.operative[slot]
+            spot = Spot(start, end, place, *phrases, covering.get(start), is_treatment=bool(is_treatment))
             self.spots[term].append(spot)
             if term not in self.thesaurus.empty:
                 written.append((term, spot))
@@ -217,7 +239,9 @@ class Page:
         near = inside or self.written[max(bisect_left(self._written_starts, start) - 1, 0) :][:1]
         if near:
             phrases = near[-1][1].first_phrase, near[-1][1].last_phrase
-            spot = Spot(start, end, near[-1][1].place, *phrases, mention, terms)
+            spot = Spot(
+                start, end, near[-1][1].place, *phrases, mention, terms, not self.thesaurus.courses.isdisjoint(terms)
+            )
             for term in terms:
                 self.spots[term].append(spot)
 
@@ -230,6 +254,8 @@ class Page:
             for phrase, start, end in self._denied_phrases(list(terms), self._starts[number]):
                 if phrase - self.thesaurus.general or phrase == self.thesaurus.of("medication"):
                     denials.append(self._denial(phrase, start, end))
+        for cue, phrase, span in ("never smoked", "smoking", "life"), ("not pregnant", "pregnancy", "moment"):
+            denials += [Denial(self.thesaurus.of(phrase), said, span) for said in filter(None, [self.says(cue)])]
         if untreated := self.says("untreated"):
             ways = ["systemic therapy", *([] if "systemic" in untreated.quote else ["therapy", "radiation"])]
             phrases = [frozenset({drug_term("antineoplastic")}), *map(self.thesaurus.of, ways)]

@@ -25,6 +25,7 @@ from clin_assets.studies.matching.eligibility.rules import (
     all_of,
     any_of,
     at_least,
+    findings,
     is_demographic,
     leaves,
     never_failed,
@@ -146,6 +147,10 @@ class Parser:
         words, lower = self.words, lower_case(written)
         if len(written) > LONGEST:
             return Unreadable()
+        if barring and words["pregnancy"].match(lower) and words["formality"].search(lower):
+            # Whoever cannot be pregnant is clear of the rest too: "pregnant, or of childbearing potential and not ...".
+            mother = [Finding(self.thesaurus.of(word)) for word in ("pregnancy", "breastfeeding")]
+            return any_of([*mother])
         if words["formality"].search(lower) and (rule := self._formality(lower, barring)):
             return rule
         template = self._template(lower, inherited)
@@ -181,6 +186,11 @@ class Parser:
             return rule
         binds_some = words.binds_some(lower)
         admits_some = words["eligible"].search(words["forbidden"].sub(" ", lower)) and not words["only"].search(lower)
+        # "Neuropathy must be mild" does not ask for a neuropathy, as "neuropathy must be present" does.
+        described = re.match(
+            rf"(?!.*{words.any('people', 'those')}).*\w\W+(?:must|should) (?:be|have been) (\w*)", text
+        )
+        binds_some = binds_some or bool(described and findings(rule, True) and not words["present"].match(described[1]))
         is_loose = (
             binds_some or admits_some or re.match(r"\W*(?:for|in) [^,:]{1,60}[,:]", lower) or len(written) > PLAIN
         )
@@ -188,7 +198,8 @@ class Parser:
 
     def _slotted(self, written: str, slots: Slots, days: float | None) -> str:
         """The sentence in lower case, with slots, and with its other abbreviations written out."""
-        text = take_drugs(take_measures(take_markers(written, slots), slots, days), slots)
+        text = re.sub(r"(?i)\b(?:pre|post)[- ]?bronchodilator\b", " ", written)
+        text = take_drugs(take_measures(take_markers(text, slots), slots, days), slots)
         text = take_stages(text, slots, self.staged)
         if self.staged == "cancer":
             text = take_lines(text, slots)
@@ -205,7 +216,7 @@ class Parser:
         if not (words["consent"].search(lower) or words["willing"].search(lower)) or re.search(
             "contracept|birth", lower
         ):
-            return None if words["pregnancy"].match(lower) and barring else Unreadable()
+            return Unreadable()
         phrase = "informed consent" if words["consent"].search(lower) else "comply protocol"
         said = Finding(self.thesaurus.vocabulary.term_set([phrase]), prospective=True)
         if barring or words["unable"].search(lower) or words["negation"].match(lower):
@@ -267,15 +278,17 @@ class Parser:
         )
         ended = re.search(r"\b(?:completed|discontinued|stopped|finished|ended|off)\b", text)
         has_passed = re.search(
-            rf"{words.calendar.length} (?:from|after|off|following|between)\b|^\W*(?:be )?off\b", text
+            rf"{words.calendar.length} (?:from|after|post|off|following|between)\b|^\W*(?:be )?off\b", text
         )
-        if not (cue or (is_long_before and ended) or (has_passed and not words.window.search(text))):
+        if not (
+            cue or (is_long_before and (ended or "last" in text)) or (has_passed and not words.window.search(text))
+        ):
             return None
         rest = re.sub(
             rf"(?:{words.any('at least', 'over')} ?)?{words.calendar.length}(?: (?:prior|before)\b[^,;]*)?", " ", text
         )
         rest = re.sub(
-            r"\b(?:completion|discontinued|stopped|last|end|off|after|following|between|effects?|toxicit\w+|fully)\b",
+            r"\b(?:completion|discontinued|stopped|last|end|off|after|post|ago|following|between|effects?|toxicit\w+|fully)\b",
             " ",
             words["washout"].sub(" ", rest),
         )

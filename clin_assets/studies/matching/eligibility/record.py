@@ -116,6 +116,10 @@ class Record:
         return next(((sex.sex, page.statement(sex.start)) for page in self.pages if (sex := page.reading.sex)), None)
 
     @cached_property
+    def death(self) -> Statement | None:
+        return self.says("dead")
+
+    @cached_property
     def no_allergy(self) -> Statement | None:
         return self.says("no allergy")
 

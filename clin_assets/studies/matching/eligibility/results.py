@@ -122,7 +122,8 @@ def lines_of_therapy(pages: list[Page]) -> list[Measured]:
         # "Chemotherapy" with no drug named may have been any number of lines.
         is_named = all(names - {"chemotherapy", "immunotherapy"} for names in regimens)
         statement = list(regimens.values())[-1]
-        return [Measured(1, len(regimens) if is_named else inf, statement, statement.day)]
+        in_turn = is_named and re.search(r"\bthen\b|progress", statement.quote.lower())
+        return [Measured(len(regimens) if in_turn else 1, len(regimens) if is_named else inf, statement, statement.day)]
     return [Measured(0, 0, said, said.day) for page in pages if (said := page.says("untreated"))][-1:]
 
 

@@ -32,6 +32,14 @@ class Sex:
 
 
 @dataclass(frozen=True, slots=True)
+class Alive:
+    kind: Literal["alive"] = "alive"
+
+    def check(self, record: Record) -> Answer:
+        return Answer(not record.death, record.death)
+
+
+@dataclass(frozen=True, slots=True)
 class Healthy:
     kind: Literal["healthy"] = "healthy"
 
@@ -136,7 +144,7 @@ class AtLeast:
         return OPEN
 
 
-Leaf = Unreadable | Sex | Healthy | Range | Marker | Finding
+Leaf = Unreadable | Sex | Alive | Healthy | Range | Marker | Finding
 Rule = Annotated[Leaf | Not | Unless | AtLeast, Field(discriminator="kind")]
 
 

@@ -17,6 +17,10 @@ SLOT = re.compile("[\ue000-\uf8ff]")
 RULE_SLOT = re.compile("[\ue000-\uebff]")
 DRUG_SLOT = re.compile("[\uec00-\uf8ff]")
 
+_SHARED_NOUN = re.compile(
+    r"\b([A-Z][A-Z\d-]+)(?:/|,? or |,? and )([A-Z][A-Z\d-]+)[ -](inhibitor|antibod(?:y|ies)|blockade|TKI)s?\b"
+)
+"""As in "PD-1/PD-L1 inhibitors"."""
 _FIRST_RULE, _FIRST_DRUG = 0xE000, 0xEC00
 
 
@@ -47,6 +51,7 @@ class Slots:
 
 
 def take_drugs(text: str, slots: Slots) -> str:
+    text = _SHARED_NOUN.sub(r"\1 \3 or \2 \3", text)
     tokens, drugs = tokenize(text), slots.thesaurus.vocabulary.drugs
     named = [(drug.first, drug.stop, drug.ingredients) for drug in drugs.scan(tokens.words) if drug.trust >= SURE]
     named += [(first, stop, (name,)) for first, stop, name in drugs.find_classes(tokens.written)]

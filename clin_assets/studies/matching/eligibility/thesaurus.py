@@ -17,6 +17,7 @@ GRADES = frozenset("12345")
 REMEMBERED = 1 << 16
 
 _CODES = re.compile(r"([A-Z]\d+)(?:-([A-Z]\d+))?")
+_BEGUN = ("unbegun", "ongoing", "done", "ahead")
 _DRUG = "drug:"
 
 Terms = frozenset[str]
@@ -48,6 +49,7 @@ class Thesaurus:
         self.opposed, self.signs_of = lru_cache(REMEMBERED)(self._opposed), lru_cache(REMEMBERED)(self._signs_of)
         self.words = words = self.lists.words("findings")
         self.cues = {head: re.compile(alternation(words[head])) for head in words}
+        self.begun = re.compile("|".join(f"(?P<{head}>{alternation(words[head])})" for head in _BEGUN))
         self._needless = re.compile(
             rf"(?P<graded>{alternation(words['graded'])} \w+)|\d+|\b(?:i+|one|two|three|first|second|third)\b"
             rf"|{alternation(words['misleading'])}"
@@ -116,6 +118,10 @@ class Thesaurus:
         """The values that show a finding, and those that rule it out."""
         shown = [(True, sign) for sign in self.signs["shown by"] if sign.terms == terms]
         return shown + [(False, sign) for sign in self.signs["ruled out by"] if sign.terms == terms]
+
+    def is_sign(self, terms: Iterable[str], measure: str) -> bool:
+        """Whether a finding is only a name for values of a measure."""
+        return any(sign.measure == measure for _, sign in self.signs_of(frozenset(terms)))
 
     def fold(self, names: Sequence[str]) -> Iterator[tuple[str, int, int]]:
         """Terms with their synonyms joined, each with the first and last of `names` that it stands for."""

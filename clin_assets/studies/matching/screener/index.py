@@ -21,7 +21,7 @@ from clin_assets.ml.embedder import Embedder, Vectors
 from clin_assets.ml.store import Store
 from clin_assets.studies.matching.eligibility.criteria import has_headings
 from clin_assets.studies.matching.eligibility.protocol import Check, read_criteria, routes
-from clin_assets.studies.matching.eligibility.rules import Range, Sex, findings
+from clin_assets.studies.matching.eligibility.rules import Alive, Range, Sex, findings
 from clin_assets.studies.matching.eligibility.thesaurus import thesaurus
 from clin_assets.studies.matching.eligibility.wording import wording
 
@@ -39,7 +39,7 @@ Rarities = dict[str, float]
 @dataclass(frozen=True, slots=True)
 class Trial:
     checks: list[Check]
-    """Its criteria, and then the registry's limits on age and sex."""
+    """Its criteria, and then the registry's limits on age and sex, and that the patient is alive."""
     criteria: int
     """How many of the checks are criteria."""
     routes: list[list[int]]
@@ -139,7 +139,8 @@ class Index:
             title,
             wanted[0][1] if wanted else [],
             barred,
-            self._traits(criteria, f"{name} {opening}"),
+            self._traits(criteria, f"{name} {opening}")
+            | {"asks_no_finding": float(bool(criteria) and not (wanted or condition))},
         )
 
     def _conditions(self, title: str) -> str:
@@ -182,7 +183,7 @@ class Index:
 
 
 def _limits(row: Any) -> list[Check]:
-    limits = []
+    limits = [Check("inclusion", "Alive", Alive(), "formality")]
     if row.min_age or row.max_age is not None:
         ends = [
             f"{word} {_age(age)}"

@@ -10,7 +10,7 @@ from clin_assets.studies.matching.screener.index import Trial
 
 WORTH_A_LOOK = 0.1
 """The least score of a pair that is `possible` or `likely`."""
-WORTH_A_REASON = 0.05
+WORTH_A_REASON = 0.07
 """The least chance of being related at which a failed criterion makes a pair `excluded`, and not `unrelated`."""
 
 
