@@ -46,6 +46,8 @@ def flattened(text: str, words: Wording) -> str:
     def opened(bracket: re.Match[str]) -> str:
         """Examples and ranges in brackets are other ways to meet what stands before them. The rest is left out."""
         inside = (bracket[1] or bracket[2] or "").strip()
+        if RULE_SLOT.search(inside) and re.search(r"\bwho\b|\bparents?\b", inside):
+            return " "
         if RULE_SLOT.search(inside):
             return f" {RESTATED} {words['examples'].sub('', words['defined'].sub('', inside))} "
         if words["examples"].match(inside):
@@ -70,8 +72,6 @@ def _each_grade(grades: re.Match[str]) -> str:
 
 @dataclass(frozen=True)
 class Clauses:
-    thesaurus: Thesaurus
-    words: Wording
     slots: Slots
     template: Finding
     """What the sentence asks of all its findings: whose they are, and when."""
@@ -81,6 +81,14 @@ class Clauses:
     studied: frozenset[str]
     """The terms of the conditions in the trial's title."""
     is_long: bool
+
+    @property
+    def thesaurus(self) -> Thesaurus:
+        return self.slots.thesaurus
+
+    @property
+    def words(self) -> Wording:
+        return self.slots.words
 
     def read(self, text: str) -> Rule | None:
         """In "A or B with C", C and one of the others must hold. Age and sex hold for the whole sentence."""
@@ -198,7 +206,7 @@ class Clauses:
         template, rules = replace(self.template, days=days), []
         if self.template.assertion == "allergy" and wanted <= thesaurus.of_a_drug:
             return replace(template, terms=wanted)
-        if any(map(is_drug, wanted)) or wanted & thesaurus.of("radiation therapy"):
+        if " for " in items[0] and (any(map(is_drug, wanted)) or wanted & thesaurus.of("radiation therapy")):
             # In a trial of myeloma, "chemotherapy for myeloma" is any that the record names.
             wanted -= self.studied if self.of_cancer or any(map(is_drug, wanted)) else frozenset()
         if self.of_cancer and self.template.assertion == "present":
@@ -209,14 +217,11 @@ class Clauses:
                 if wanted & thesaurus.of("therapy"):
                     return any_of([replace(template, terms=way) for way in ways])
         if set(wanted) - thesaurus.modifiers or (len(wanted) > 1 and set(wanted) - thesaurus.general):
-            is_one_word = len(wanted) == 1
             is_known = any(map(is_drug, wanted)) or not thesaurus.uncoded.isdisjoint(thesaurus.wider(wanted))
-            # A piece of a long sentence may be no finding at all, and must not bar whoever has the word.
-            coded = not is_known and (
-                (self.barring and self.is_long)
-                or (is_one_word and bool(thesaurus.category(self._plain(items[0]).strip())))
-            )
-            rules.append(replace(template, terms=wanted, coded=coded))
+            is_a_piece = self.barring and self.is_long and not is_known
+            is_own = (len(wanted) == 1 or is_a_piece) and not is_known and wanted <= set(self._terms(items[0]))
+            written = self._plain(items[0]).strip() if is_own else ""
+            rules.append(replace(template, terms=wanted, written=written, is_a_piece=is_a_piece))
         return all_of(rules) if rules else None
 
     def _with_course_apart(self, terms: frozenset[str]) -> tuple[frozenset[str], list[Rule]]:

@@ -15,7 +15,8 @@ Side = Literal["inclusion", "exclusion"]
 LONGEST_HEADING = 12
 
 _EXCLUDES = re.compile(
-    r"exclu[ds]|non[- ]?inclusion|ineligib|not (?:be |to be )?(?:eligible|included|enrolled)|none of|must not|cannot|can not",
+    r"exclu[ds]|non[- ]?inclusion|ineligib|not (?:be |to be )?(?:eligible|included|enrolled)"
+    r"|none of|must not|can ?not",
     re.I,
 )
 _INCLUDES = re.compile(r"inclu(?:sion|ded)|eligib", re.I)

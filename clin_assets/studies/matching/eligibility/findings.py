@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.tense import Tense
-from clin_assets.studies.matching.eligibility.pages import Denial, Occurrence, Statement
+from clin_assets.studies.matching.eligibility.pages import SYMPTOMS, Denial, Occurrence, Statement
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug
 
@@ -37,15 +38,17 @@ class Finding:
     when: Literal["ever", "now", "unsaid"] = "unsaid"
     prospective: bool = False
     """Whether a plan or a suspicion will do, as for "scheduled for surgery"."""
-    coded: bool = False
-    """Whether the reading must take the words for a condition. "ST depression" has the word, and is not one."""
+    written: str = ""
+    """Its words, where the reading must be asked whether they name a condition."""
+    is_a_piece: bool = False
+    """Whether it is cut from a long exclusion, and so may be no finding at all."""
     kind: Literal["finding"] = "finding"
 
     def check(self, record: Record) -> Answer:
         if self.assertion != "present":
             return self._of_another_kind(record)
         is_of_mothers = self.terms <= record.thesaurus.of_mothers
-        if is_of_mothers and (impossible := _cannot_be_pregnant(record)):
+        if is_of_mothers and (impossible := _cannot_be_pregnant(record, self.when == "ever")):
             return impossible
         mentions = [found for found in record.find(self.terms) if self._counts(record, found)]
         denial = self._denial(record)
@@ -64,12 +67,15 @@ class Finding:
         return Answer(False, denial.statement) if denial else self._inferred(record)
 
     def _counts(self, record: Record, found: Occurrence) -> bool:
-        if self.prospective:
-            return found.assertion in ("present", "possible") or (
-                found.assertion == "hypothetical" and found.tense == Tense.PLANNED
-            )
-        if self.coded and not found.spot.mention:
+        category, mention = record.thesaurus.category(self.written) if self.written else None, found.spot.mention
+        # "ST depression" has the word, and is not the condition.
+        if (category or self.is_a_piece) and not mention:
             return False
+        # A stray word or a symptom in a long list is part of something else, as in "reactions such as a rash".
+        if self.is_a_piece and self.written and (category or SYMPTOMS).startswith(SYMPTOMS):
+            return False
+        if self.prospective:
+            return found.assertion in AFFIRMED or (found.assertion == "hypothetical" and found.tense == Tense.PLANNED)
         return found.assertion == "present" and found.tense != Tense.PLANNED
 
     def _timely(self, record: Record, found: Occurrence) -> Answer:
@@ -84,7 +90,10 @@ class Finding:
             holds = True
         elif self.when == "now" or is_a_drug or self.terms <= record.thesaurus.passing:
             is_history = found.spot.mention and str(found.spot.mention.code).startswith(_PERSONAL_HISTORY)
-            holds = (found.tense in (Tense.UNSAID, Tense.NOW, Tense.PLANNED) and not is_history) or None
+            is_current = found.tense in (Tense.NOW, Tense.PLANNED) or (
+                found.tense == Tense.UNSAID and (is_a_drug or not record.date_of(found))
+            )
+            holds = (is_current and not is_history) or None
         else:
             holds = found.tense not in _ENDED or None
         return OPEN if holds is None else Answer(holds, found.statement)
@@ -96,11 +105,15 @@ class Finding:
         any cancer in a patient who has one.
         """
         wider, looks_back = record.thesaurus.wider(self.terms), self.when == "ever" or self.days is not None
+        # "No medications" speaks of "taking warfarin", and not of "warfarin resistance".
+        thesaurus = record.thesaurus
+        is_plain_treatment = all(map(is_drug, self.terms - thesaurus.general - thesaurus.of("systemic")))
         denials = [
             denial
             for term in sorted(wider & record.denials.keys())
             for denial in record.denials[term]
             if denial.terms <= wider and (denial.terms == self.terms or not record.has(denial.terms))
+            if not denial.terms <= thesaurus.of("medication therapy") or (is_plain_treatment and self.when != "unsaid")
             if not looks_back or denial.span == "life" or (denial.span == "unsaid" and self._is_plainly(denial))
         ]
         return max(denials, key=lambda denial: denial.statement.day, default=None)
@@ -139,14 +152,14 @@ class Finding:
         return OPEN
 
 
-def _cannot_be_pregnant(record: Record) -> Answer | None:
+def _cannot_be_pregnant(record: Record, ever: bool) -> Answer | None:
     ages = record.values("age")
     if ages and ages[-1].low < WEANED:
         # An infant's record speaks of the mother's pregnancy, and of being breastfed.
         return OPEN
     if record.sex and record.sex[0] == "male":
         return Answer(False, record.sex[1])
-    if any(found.tense == Tense.NOW for found in record.find(record.thesaurus.of("pregnancy"))):
+    if ever or any(found.tense == Tense.NOW for found in record.find(record.thesaurus.of("pregnancy"))):
         return None
     if said := next(filter(None, map(record.has, record.thesaurus.not_pregnant)), None):
         return Answer(False, said)

@@ -23,6 +23,9 @@ from clin_assets.studies.matching.eligibility.thesaurus import GRADES, Terms, Th
 
 _PIECE = re.compile(r"\S.{0,999}(?<=\S)(?!\S)|\S{1,1000}", re.S)
 """A sentence, or as much of a run-on one as is worth quoting."""
+SYMPTOMS = "R"
+"""The chapter of ICD-10-CM."""
+
 _CUE_REACH = 80
 _EXAMINATIONS = ("physical_exam", "review_of_systems")
 _NEXT_DENIAL = re.compile(r"[,;/:]|\b(?:or|and|nor|no|not)\b", re.I)
@@ -286,4 +289,6 @@ class Page:
         if for_now or self.note.section(start) in _EXAMINATIONS:
             return Denial(frozenset(terms), self.statements[number], "moment")
         codes = [str(found.code) for found in self.reading.conditions if found.start < end and start < found.end]
-        return Denial(frozenset(terms), self.statements[number], "unsaid", any(code[0] != "R" for code in codes))
+        return Denial(
+            frozenset(terms), self.statements[number], "unsaid", any(not code.startswith(SYMPTOMS) for code in codes)
+        )

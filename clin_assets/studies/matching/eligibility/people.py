@@ -23,6 +23,7 @@ class People:
         female, male = (alternation(nouns[sex] | nouns[f"{sex} plural"]) for sex in ("female", "male"))
         sexes = f"(?:{female}|{male})"
         self.one_sex = re.compile(rf"(?:(?P<female>{female})|(?P<male>{male}))(?: (?:sex|gender|only))?")
+        self.sex_asked = re.compile(rf"{self.one_sex.pattern}(?! {words.any('of a sex')})")
         self.either_sex = re.compile(
             rf"{sexes}(?: \w+)?(?:,| and| or| and/or|/| &) ?(?:(?:non-? ?)?\w+,? ){{0,2}}?{sexes}"
             rf"|{words.any('any sex')}"
@@ -86,4 +87,4 @@ def take_sexes(text: str, slots: Slots) -> str:
         return patterns.one_sex.sub(" ", text)
     if patterns.for_one_sex.search(text) or len({found.lastgroup for found in patterns.one_sex.finditer(text)}) > 1:
         return text
-    return patterns.one_sex.sub(lambda found: slots.add(Sex(str(found.lastgroup))), text)
+    return patterns.sex_asked.sub(lambda found: slots.add(Sex(str(found.lastgroup))), text)

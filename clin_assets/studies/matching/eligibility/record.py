@@ -9,7 +9,7 @@ from math import floor, inf
 
 import pandas as pd
 
-from clin_assets.clinical.dates import DAYS_IN_YEAR, calendar
+from clin_assets.clinical.dates import DAYS_IN_YEAR, Date, calendar
 from clin_assets.clinical.measures import lower_case
 from clin_assets.clinical.tense import Tense
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -199,21 +199,25 @@ class Record:
         """Whether a day is known to be more than `days` ago."""
         return day < self.today - days and (self.today != _UNDATED or day > _UNDATED / 2)
 
+    def date_of(self, found: Occurrence) -> Date | None:
+        """The nearest date in its sentence, other than today."""
+        sentence = lower_case(found.statement.quote)
+        dates = [each for each in calendar(self.thesaurus.lists).find(sentence) if each.last or not each.relative]
+        return min(dates, key=lambda each: _distance(sentence, found.offset, each.start), default=None)
+
     def within(self, found: Occurrence, days: float, lasting: bool) -> bool | None:
         """Whether something happened in the last `days`. A drug is `lasting`: an old note does not end it."""
-        statement, sentence = found.statement, lower_case(found.statement.quote)
-        dates = [each for each in calendar(self.thesaurus.lists).find(sentence) if each.last or not each.relative]
+        statement, dated = found.statement, self.date_of(found)
         goes_on = lasting and found.tense in (Tense.UNSAID, Tense.NOW)
-        if dates:
-            nearest = min(dates, key=lambda each: _distance(sentence, found.offset, each.start))
-            first, last = nearest.days(statement.day)
+        if dated:
+            first, last = dated.days(statement.day)
             if self.today - days <= first <= self.today:
                 return True
             if self.is_older_than(min(last, statement.day), days) and not goes_on:
                 return False
         if self.is_older_than(statement.day, days):
             return None if goes_on else False
-        return True if found.tense == Tense.NOW or (found.tense == Tense.UNSAID and not dates) else None
+        return True if found.tense == Tense.NOW or (found.tense == Tense.UNSAID and not dated) else None
 
     def dated(self, statements: Iterable[Statement]) -> list[str]:
         """Each statement on one line, with how long before the as-of date it was written."""

@@ -133,12 +133,14 @@ class AtLeast:
     kind: Literal["at_least"] = "at_least"
 
     def check(self, record: Record) -> Answer:
-        answers = [answer for rule in self.rules if (answer := rule.check(record)).holds is not None]
-        if not answers:
+        answered = [(rule, answer) for rule in self.rules if (answer := rule.check(record)).holds is not None]
+        if not answered:
             return OPEN
+        # The age or sex makes the least telling quote.
+        answers = [answer for _, answer in sorted(answered, key=lambda each: is_demographic(each[0]))]
         met = [answer for answer in answers if answer.holds]
         if len(met) >= self.count:
-            return met[-1] if self.count > 1 else met[0]
+            return met[0]
         if len(self.rules) - (len(answers) - len(met)) < self.count:
             return next(answer for answer in answers if not answer.holds)
         return OPEN

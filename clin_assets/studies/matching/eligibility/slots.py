@@ -13,7 +13,8 @@ from clin_assets.studies.matching.eligibility.rules import Range, Rule, Unreadab
 from clin_assets.studies.matching.eligibility.thesaurus import Thesaurus, drug_term
 from clin_assets.studies.matching.eligibility.wording import wording
 
-SLOT = re.compile("[\ue000-\uf8ff]")
+SLOTS = "\ue000-\uf8ff"
+SLOT = re.compile(f"[{SLOTS}]")
 RULE_SLOT = re.compile("[\ue000-\uebff]")
 DRUG_SLOT = re.compile("[\uec00-\uf8ff]")
 
