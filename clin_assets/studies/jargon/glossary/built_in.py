@@ -1,7 +1,7 @@
 """The built-in glossary: meanings by name, by code and by drug, and those built from the parts of a word."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from clin_assets.clinical.wordlists import Lists
@@ -30,8 +30,7 @@ class BuiltIn:
                     if _CODE.fullmatch(name):
                         self._codes[name] = meaning
                     else:
-                        # Terms are looked up with their abbreviations spelled out.
-                        for spelling in {name, " ".join(senses.get(word, word) for word in name.split())}:
+                        for spelling in _spellings(name, senses):
                             self.names.add(spelling, meaning)
 
         self._endings: dict[str, str] = {}
@@ -80,6 +79,12 @@ class BuiltIn:
                 word = " ".join(others[first:stop]).capitalize()
                 return f"{meaning} “{word}” {'refers to' if is_a_site else 'means'} {gloss}."
         return meaning
+
+
+def _spellings(name: str, senses: Mapping[str, str]) -> list[str]:
+    """Terms are looked up with their abbreviations spelled out, and a "lung carcinoma" is a lung cancer."""
+    spelled_out = " ".join(senses.get(word, word) for word in name.split())
+    return list(dict.fromkeys([name, spelled_out, re.sub(r" cancer$", " carcinoma", name)]))
 
 
 built_in = cache(BuiltIn)

@@ -4,6 +4,7 @@ For "severe mandibular atrophy", the whole term is tried, then ever shorter endi
 reading gives it. At each step the user's entry comes before the built-in one. What nothing defines stays empty.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -23,6 +24,9 @@ BUILT_IN_SOURCE = "built-in glossary: model-written, not reviewed by a clinician
 
 _LONGEST_TERM = 16
 """In words. A language model may give a whole sentence for a term."""
+
+_SITE_AFTER = re.compile(r",| (?:left|right|bilateral) ", re.IGNORECASE)
+"""As in "lipoma, right arm"."""
 
 Words = tuple[str, ...]
 
@@ -60,6 +64,9 @@ class Glossary:
             yield self._written(self._of_class(" ".join(head[:-1])), ())
             yield from self._of_endings(*self._split(tail[1:] or head), only_care=True)
         yield from self._of_endings(head, tail)
+        if site := _SITE_AFTER.search(in_full):
+            before, after = name_words(in_full[: site.start()]), name_words(in_full[site.start() :])
+            yield from self._of_endings(before, ("of", *after))
         yield self._written(self._of_code(in_full) or self._of_class(in_full), said)
         for state in filter(self._rules["state"].__contains__, head):
             yield self._written(self._built_in.names.get([state]), said)

@@ -141,9 +141,9 @@ def _wording(text: str, vocabulary: Vocabulary) -> Wording:
     terms = frozenset(vocabulary.terms_of(vocabulary.abbreviations.expand(text)))
     last = text.lower().split()[-1]
     is_a_site = not normalizer(vocabulary.lists).classes["site"].isdisjoint(vocabulary.terms_of(last)[-1:])
-    is_no_thing = is_a_site or bool(_ADJECTIVE.search(last))
-    vague = vocabulary.lists.words("ranking")["vague"]
-    loose = last in vague or _OF.split(text.lower())[0].split()[-1] in vocabulary.lists.words("ranking")["step"]
+    listed = vocabulary.lists.words("ranking")
+    is_no_thing = is_a_site or last in listed["part"] or bool(_ADJECTIVE.search(last))
+    loose = last in listed["vague"] or _OF.split(text.lower())[0].split()[-1] in listed["step"]
     return Wording(words(text), terms - _qualifiers(vocabulary), loose, is_no_thing)
 
 
