@@ -60,7 +60,7 @@ class JargonSettings(StudySettings):
     folds: int = Field(5, ge=1, le=5)
     """How many of the five folds to run."""
     styles: tuple[Literal["structured", "general"], ...] = ("structured", "general")
-    """Which of the paper's two prompts to run."""
+    """Which of the two built-in prompts to run."""
     prompts: PromptFiles = {}
     """Your own prompts, as `name = "file.txt"`. Each joins the grid."""
     top: tuple[Literal[3, 5, 10], ...] = Field((5, 3, 10), min_length=1)

@@ -19,8 +19,8 @@ kidney stones,Hard lumps.,First
 ALL,A leukemia.,First
 PE,A chemotherapy.,First
 budesonide,A drug being studied in a rare disease. It is a steroid.,First
-asthma,Lungs bring in air. We need it. Most of us never notice.,First
-zorbitis,Zorbs are small. We have many. They can itch.,First
+asthma,Lungs bring in air. We need it. It goes in. It goes out. Most of us never notice.,First
+zorbitis,Zorbs are small. We have many. They move. They sleep. They can itch.,First
 """
 KINDS = ("conditions", "procedures", "tests", "drugs")
 MEANINGS = [entry for kind in KINDS for entry in BUILT_IN.entries(f"glossary_{kind}")]
@@ -141,7 +141,8 @@ def test_an_abbreviation_is_not_an_everyday_word(own):
         ("A joint that is sore. It hurts. Rest helps.", "A joint that is sore."),
         ("The toe is a joint. Gout is a kind of arthritis. Rest helps.", "Gout is a kind of arthritis."),
         ("Joints bend. They last. If you have gout, they hurt.", "If you have gout, they hurt."),
-        ("Joints bend. They last. Some hurt.", None),
+        ("Your joint is sore. Rest it. Drink water.", "Your joint is sore. Rest it. Drink water."),
+        ("Joints bend. They last. We have many. Most are small. Some hurt.", None),
     ],
 )
 def test_the_sentence_that_defines_is_chosen(entry, part):

@@ -11,7 +11,7 @@ from clin_assets.studies.jargon.glossary.names import Names
 _CODE = re.compile(r"[A-Z]\d[0-9A-Z]+")
 _HARMLESS = re.compile(r"not cancer|many are not|does not say")
 _CATEGORY = 3
-_EXTENT = "part or all of"
+EXTENT = "part or all of"
 
 
 class BuiltIn:
@@ -62,15 +62,17 @@ class BuiltIn:
             return None
         sites = dict.fromkeys(self._roots[root] for root in self._root.findall(compound[2]))
         meaning = self._endings[compound["ending"]].format(" and ".join(sites))
-        return meaning.replace(_EXTENT, "part of") if compound[1] else meaning
+        return meaning.replace(EXTENT, "part of") if compound[1] else meaning
+
+    def extent(self, words: Sequence[str]) -> str | None:
+        """Whether the words say that "part of" or "all of" an organ is meant."""
+        return next((extent for extent in ("part of", "all of") if not self._rules[extent].isdisjoint(words)), None)
 
     def fitted(self, meaning: str, others: Sequence[str]) -> str:
         """A meaning with what the term's other words add: how much is removed, and one hard word explained."""
         if _HARMLESS.search(meaning) and not self._rules["cancerous"].isdisjoint(others):
             meaning = self.names.get(["cancer"]) or meaning
-        for extent in ("part of", "all of"):
-            if not self._rules[extent].isdisjoint(others):
-                meaning = meaning.replace(_EXTENT, extent)
+        meaning = meaning.replace(EXTENT, self.extent(others) or EXTENT)
         if ". " in meaning:
             return meaning
         for first, stop, gloss in reversed(list(self._glosses.find(others))):

@@ -16,7 +16,7 @@ from clin_assets.clinical.reading import read
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.words import split_words, tokenize
 from clin_assets.core.files import fingerprint
-from clin_assets.studies.jargon.glossary.built_in import built_in
+from clin_assets.studies.jargon.glossary.built_in import EXTENT, built_in
 from clin_assets.studies.jargon.glossary.names import name_words
 from clin_assets.studies.jargon.glossary.own import Definition, OwnGlossary
 
@@ -54,15 +54,12 @@ class Glossary:
             return
         yield self._own.of_name(said)
         yield self._own.of_abbreviation(term, in_full)
-        if not self._built_in.names.get(said) or len(said) == 1:
+        # "Insulin resistance" is no kind of insulin.
+        if len(said) == 1 or not self._built_in.names.get(said):
             yield from self._of_drug(in_full)
         head, tail = self._split(said)
-        if head[-1] in self._rules["light"] and not any(
-            self._built_in.names.get(head[at:]) for at in range(len(head) - 1)
-        ):
-            yield from self._of_endings(*self._split(head[:-1] or tail[1:] or head), only_care=True)
-            yield self._written(self._of_class(" ".join(head[:-1])), ())
-            yield from self._of_endings(*self._split(tail[1:] or head), only_care=True)
+        if head[-1] in self._rules["light"]:
+            yield from self._beside_a_light_head(head, tail)
         yield from self._of_endings(head, tail)
         if site := _SITE_AFTER.search(in_full):
             before, after = name_words(in_full[: site.start()]), name_words(in_full[site.start() :])
@@ -71,22 +68,36 @@ class Glossary:
         for state in filter(self._rules["state"].__contains__, head):
             yield self._written(self._built_in.names.get([state]), said)
 
+    def _beside_a_light_head(self, head: Words, tail: Words) -> Iterator[Definition | None]:
+        """The port explains "port placement" and "insertion of a port", unless the whole has an entry."""
+        if not any(self._built_in.names.get(head[first:]) for first in range(len(head) - 1)):
+            for named in filter(None, (head[:-1], tail[1:])):
+                yield from self._of_endings(*self._split(named), only_care=True)
+                yield self._written(self._of_class(" ".join(named)), ())
+
     def _of_endings(self, head: Words, tail: Words, *, only_care: bool = False) -> Iterator[Definition | None]:
         """The definitions of ever shorter names. Only the built-in glossary knows which names can lose a word."""
         for dropped, name, rest in self._names(head, tail):
             meaning = self._built_in.names.get(name) or self._built_in.of_parts(" ".join(name))
-            is_whole = all(word in self._needless or word.isdigit() or word in ("on", "to") for word in dropped + rest)
+            is_whole = all(word in self._needless or word.isdigit() for word in dropped + rest)
             is_denied = bool(dropped) and dropped[-1] in self._rules["opposite"]
             if is_denied or (only_care and meaning in self._built_in.conditions):
                 continue
             if is_whole or (meaning and " ".join(name) not in self._rules["exact"]):
-                yield self._own.of_name(name)
+                if is_whole or " ".join(name) not in self._rules["many senses"]:
+                    yield self._own_unless_vague(name, dropped)
                 yield self._written(meaning, dropped + rest)
+
+    def _own_unless_vague(self, name: Words, dropped: Words) -> Definition | None:
+        """An entry that says "part or all" does not define a total removal, or a partial one."""
+        own = self._own.of_name(name)
+        return None if own and EXTENT in own.definition and self._built_in.extent(dropped) else own
 
     def _split(self, said: Words) -> tuple[Words, Words]:
         """The words up to the head, and those after it: "carcinoma" and "of left lung"."""
         while len(said) > 1 and said[-1] in self._needless:
             said = said[:-1]
+        # "Acute on chronic" has not reached its head.
         joins = (at for at in range(1, len(said)) if said[at] in self._rules["after head"])
         at = next((at for at in joins if not self._needless.issuperset(said[:at])), len(said))
         return said[:at], said[at:]

@@ -13,13 +13,13 @@ from clin_assets.studies.jargon.glossary.names import Names, name_words
 GLOSSARY = Schema("glossary", required=("term", "definition"), optional=("source",), may_be_empty=("definition",))
 
 _LONGEST_ABBREVIATION = 5
-_SHORT_ENTRY = 2
-"""In sentences. A longer entry may be an article, which need not open with the definition."""
+_SHORT_ENTRY, _ARTICLE = 2, 5
+"""In sentences. An article need not open with the definition, and may be filed under terms that it never defines."""
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9)][.!?])\s+(?=[A-Z])|\s{3,}")
-_ON_RESEARCH = re.compile(r"(?:[^.]*?\b(?:drug|substance|agent)(?: that is)?|It is(?: also)?) being studied")
+_ON_RESEARCH = "being studied"
 _DICTIONARY_OPENING = re.compile(r"(?:An?|The) |[a-z]")
 _HAS_A_SUBJECT = re.compile(r"\w+ (?:(?!that|which|who)[\w-]+ ){1,3}(?:is|are|has|have|can|makes?|helps?)\b")
-_DEFINES = r"\b.{0,40}?\b(?:is|are|means|happens?|occurs?|refers|causes?|makes?|affects?)\b"
+_DEFINES = r"(?: \([^)]*\)|, [^,]*,)? (?:is|are|means|happens?|occurs?|refers)\b(?! not)"
 
 
 class Definition(NamedTuple):
@@ -64,11 +64,14 @@ def _defined(entry: tuple[str, str, str] | None) -> Definition | None:
 def defining_part(term: str, definition: str) -> str | None:
     """A short entry whole, a dictionary's first sentence, or the sentence of an article that says what the term is."""
     sentences = _SENTENCE_END.split(definition.strip())
-    if _ON_RESEARCH.match(sentences[0]):
+    if _ON_RESEARCH in sentences[0]:
         return None
-    name = r"\W+(?:s\W+)?".join(word.removesuffix("s") + "s?" for word in map(re.escape, name_words(term)))
-    naming = re.compile(rf"^(?:An? |The )?{name}{_DEFINES}|\b(?:if|when) you have (?:an? )?{name},", re.IGNORECASE)
-    if len(sentences) <= _SHORT_ENTRY and not _ON_RESEARCH.match(sentences[-1]):
+    if len(sentences) <= _SHORT_ENTRY and _ON_RESEARCH not in definition:
         return definition
-    is_a_fragment = _DICTIONARY_OPENING.match(sentences[0]) and not _HAS_A_SUBJECT.match(sentences[0])
-    return sentences[0] if is_a_fragment else next(filter(naming.search, sentences), None)
+    if _DICTIONARY_OPENING.match(sentences[0]) and not _HAS_A_SUBJECT.match(sentences[0]):
+        return sentences[0]
+    name = r"\W+(?:s\W+)?".join(f"{word.removesuffix('s')}s?" for word in name_words(term))
+    naming = re.compile(rf"^(?:An? |The )?{name}{_DEFINES}|\b(?:if|when) you have (?:an? )?{name},", re.IGNORECASE)
+    if named := next(filter(naming.search, sentences), None):
+        return named
+    return None if len(sentences) >= _ARTICLE else definition

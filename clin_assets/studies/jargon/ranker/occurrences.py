@@ -136,5 +136,6 @@ def find_clauses(note: Note, phrases: Sequence[Phrase]) -> Iterator[Phrase]:
             continue
         main = min(inside, key=lambda phrase: KINDS.index(phrase.kind))
         two_in_one = "and" in said and sum(it.whole and it.kind == "condition" for it in inside) > 1
-        if main.kind != "drug" and not two_in_one and all(it.assertion in AFFIRMED for it in inside):
+        is_an_order = main.kind == "drug" and main.concept
+        if not (is_an_order or two_in_one) and all(it.assertion in AFFIRMED for it in inside):
             yield main._replace(start=start, end=end, text=clause[0], whole=False)
