@@ -124,7 +124,7 @@ def test_the_command_uses_the_trained_ranker_and_cuts_to_the_top(finished, cli, 
     )
     rows = pd.read_csv(tmp_path / "out.csv")
     assert rows[["rank", "term", "start", "end"]].to_numpy().tolist() == [[1, "gout", 5, 9]]
-    assert rows["definition"].isna().all()
+    assert "uric acid" in rows["definition"][0]
 
 
 @pytest.mark.parametrize(("protocol", "times_tested"), [("default", 1), ("paper", 4)])
