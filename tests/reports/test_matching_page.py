@@ -65,6 +65,9 @@ def test_trials_are_listed_with_their_status_and_counts_and_their_patients_best_
     clinic.check("#show-unrelated")
     clinic.uncheck("#show-possible")
     assert pairs(clinic) == ["cy", "di"]
+    assert not clinic.is_visible("#about-closed")
+    clinic.get_by_role("button", name="withdrawn").click()
+    assert "cannot enrol" in clinic.inner_text("#about-closed:visible")
 
 
 def test_the_list_turns_from_trials_to_patients_and_back(clinic):
@@ -110,9 +113,14 @@ def test_a_met_exclusion_counts_against_the_patient_and_is_marked_in_the_record(
     criteria = [
         ("exclusion", "Anticoagulants", "met", "Takes warfarin daily.", "routine", ""),
         ("exclusion", "No treatment", "not_met", "Takes warfarin daily.", "routine", ""),
+        ("inclusion", "Tophi", "unknown", None, "deciding", ""),
     ]
     tab = open_page(page(*worklist({("p", "t"): "excluded"}, criteria), "screener"))
-    assert parts(tab) == {"Against (1)": ["Anticoagulants"], "In favour (1)": ["No treatment"]}
+    assert parts(tab) == {
+        "Against (1)": ["Anticoagulants"],
+        "In favour (1)": ["No treatment"],
+        "Not settled by the record (1)": ["Tophi"],
+    }
     assert tab.text_content("mark.bad.chosen") == "Takes warfarin\ndaily."
     assert "as of 2024-03-01" in tab.inner_text(".pair")
 

@@ -13,8 +13,8 @@ function effectOf({ verdict, side }) {
 function partsOf(pair) {
   const place = ({ role }) => ROLE_ORDER.indexOf(role ?? "routine");
   const criteria = [...pair.criteria].sort((a, b) => place(a) - place(b));
-  // A trial is met through any one cohort, so a cohort that is ruled out says nothing of a pair that is still open.
-  const failed = criteria.filter((row) => row.cohort && effectOf(row) === "against" && pair.verdict !== "excluded");
+  // A trial is met through any one cohort, so a cohort that is ruled out says nothing of a candidate.
+  const failed = criteria.filter((row) => row.cohort && effectOf(row) === "against" && isCandidate(pair));
   const ruledOut = new Set(failed.map((row) => row.cohort));
   const partOf = (row) => {
     if (ruledOut.has(row.cohort)) return "ruledOut";
@@ -26,7 +26,9 @@ function partsOf(pair) {
 }
 
 function statusBadge({ status }) {
-  return status && [" ", badge(status === "recruiting" ? "good" : "", status)];
+  return (
+    status && [" ", badge(status === "recruiting" ? "good" : "", status === "unknown" ? "status unknown" : status)]
+  );
 }
 
 /** `other` is the pair's trial or its patient, whichever the list is not grouped by. `turnButton` groups by it. */
@@ -37,9 +39,9 @@ function pairRow(pair, other, patterns, turnButton, isOpen) {
     !pair.criteria.length && "no criteria",
     parts.against.length && `${parts.against.length} against`,
     parts.for.length && `${parts.for.length} in favour`,
-    parts.open.length && `${parts.open.length} to check`,
+    isCandidate(pair) && parts.open.length && `${parts.open.length} to check`,
   );
-  const next = parts.against[0] ?? deciding[0];
+  const next = parts.against[0] ?? (isCandidate(pair) && deciding[0]);
   const summary = [
     badge(VERDICTS[pair.verdict], pair.verdict),
     element(
@@ -62,7 +64,8 @@ function quoteSpan(record, row) {
   return span && { ...span, kind: EFFECT_TONES[effectOf(row)], title: row.criterion };
 }
 
-function pairBody({ patient, criteria, reason }, parts, patterns, turnButton) {
+function pairBody(pair, parts, patterns, turnButton) {
+  const { patient, criteria, reason } = pair;
   const spans = new Map(criteria.map((row) => [row, quoteSpan(patient.record, row)]));
   const box = noteBox();
   // What speaks against the patient comes first, and so gives its colour to a sentence that is quoted twice.
@@ -86,8 +89,9 @@ function pairBody({ patient, criteria, reason }, parts, patterns, turnButton) {
       element(
         "div.criteria",
         shown("against", "Against"),
-        shown("open", "Left to check"),
+        isCandidate(pair) && shown("open", "Left to check"),
         shown("for", "In favour"),
+        !isCandidate(pair) && folded("open", "Not settled by the record"),
         folded("formalities", "Consent and the like, to settle with the patient"),
         folded("ruledOut", "Criteria of cohorts that are ruled out"),
         turnButton,

@@ -72,6 +72,7 @@ function showChosen(pair) {
     text && element("details", element("summary", label), noteBox(text)),
   );
   fill($("verdicts"), VERDICT_ORDER.filter((verdict) => countOf(chosen.pairs, verdict)).map(verdictFilter));
+  $("about-closed").hidden = !countOf(chosen.pairs, "closed");
   showPairs(pair);
 }
 

@@ -27,6 +27,7 @@ for (const pair of rowsOf(content.pairs).sort(byVerdict)) {
   pair.patient.pairs.push(pair);
 }
 
+const isCandidate = ({ verdict }) => verdict === "likely" || verdict === "possible";
 const countOf = (pairs, verdict) => pairs.filter((pair) => pair.verdict === verdict).length;
 
 /** The trials or patients that have a pair, by their number of likely pairs, then of possible ones, and so on. */
