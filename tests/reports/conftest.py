@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def hostile():
     """Text that would run, load something or break the layout if a page took it for markup."""
     return (

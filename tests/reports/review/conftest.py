@@ -3,10 +3,16 @@ import pytest
 from clin_assets.core.workspace import Workspace
 
 
+@pytest.fixture(scope="session")
+def blank_workspace(request):
+    """Makes workspaces that share one cache, so that the vocabulary is compiled and loaded once."""
+
+    class Blank(Workspace):
+        cache = request.config.cache.mkdir("vocabulary")
+
+    return Blank
+
+
 @pytest.fixture
-def blank(request, tmp_path):
-    """A workspace in `tmp_path` that finds the vocabulary already compiled."""
-    workspace = Workspace(tmp_path)
-    workspace.state.mkdir()
-    workspace.cache.symlink_to(request.config.cache.mkdir("vocabulary"))
-    return workspace
+def blank(blank_workspace, tmp_path):
+    return blank_workspace(tmp_path)

@@ -1,4 +1,5 @@
 import json
+import shutil
 from random import Random
 
 import pandas as pd
@@ -9,12 +10,12 @@ from clin_assets.reports.review.records import Finding, Task
 from clin_assets.reports.review.rounds import disputed_tasks, export_review, import_answers
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def text(hostile):
     return f"{hostile}\nHas HTN and iron\ndeficiency. Takes Lasix."
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def tasks(text, hostile):
     def evidence(words):
         return {"start": text.index(words), "end": text.index(words) + len(words)}
@@ -32,9 +33,14 @@ def tasks(text, hostile):
     return [Task(study=study, text=text, systems=systems, findings=one, **about) for study, one in findings.items()]
 
 
+@pytest.fixture(scope="module")
+def exported(blank_workspace, tmp_path_factory, tasks):
+    return export_review(blank_workspace(tmp_path_factory.mktemp("exported")), tasks)
+
+
 @pytest.fixture
-def review(blank, tasks):
-    return export_review(blank, tasks)
+def review(blank, exported):
+    return shutil.copytree(exported.parent, blank.root / "reviews") / exported.name
 
 
 @pytest.fixture

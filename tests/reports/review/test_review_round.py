@@ -27,6 +27,8 @@ def export(cli, root, *options):
 @pytest.fixture
 def site(tmp_path, blank):
     """Notes, and no labels."""
+    blank.state.mkdir()
+    (blank.state / "cache").symlink_to(blank.cache)
     texts = [
         f"Assessment: {CONDITIONS[n % 5]}. She also reports brain fog.\nMedications: aspirin 81 mg daily. Visit {n}."
         for n in range(NOTES)
