@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.senses import NO_SENSE, choices, chosen_sense
-from clin_assets.clinical.wordlists import BUILT_IN, Lists
+from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, Tokens, phrase_key, places_in, tokenize
 
 Sense = tuple[int, int, str]
@@ -34,7 +34,7 @@ _BEFORE = 80
 class Abbreviations:
     """An abbreviation in lower case is read in any case; any other, only as it is written."""
 
-    def __init__(self, added: Mapping[str, str], lists: Lists = BUILT_IN) -> None:
+    def __init__(self, added: Mapping[str, str], lists: Lists) -> None:
         own = {short: sense for sense, shorts in lists.entries("abbreviations") for short in shorts}
         taken = set(map(phrase_key, own))
         self.senses = {short: sense for short, sense in added.items() if phrase_key(short) not in taken} | own

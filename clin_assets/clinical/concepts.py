@@ -11,10 +11,11 @@ import numpy as np
 from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.index import CodeIndex, Floats, Matches
 from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.neighbours import beside
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.ranges import Codes
 from clin_assets.clinical.senses import NO_SENSE, chosen_sense
-from clin_assets.clinical.specificity import beside, sharpened, sided
+from clin_assets.clinical.specificity import sharpened, sided
 from clin_assets.clinical.tense import Tense
 from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -67,7 +68,8 @@ def _assertion(code: str, kind: str, scope: int, span: tuple[int, int], note: No
 def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:
     index = vocabulary.index(system)
     if system == "icd10pcs":
-        named, codes = beside(slots, terms) | set(terms.around(min(slots), max(slots))), []
+        named = beside(slots, terms) | set(terms.around(min(slots), max(slots)))
+        codes: list[str] = []
         for fitting in (index.fitting_codes(twin, named) for twin in index.twins(entry)):
             # The code goes only as far as all that fit agree.
             agreed = (size for size in range(_PCS_LENGTH) if len({code[size : size + 1] for code in fitting}) > 1)

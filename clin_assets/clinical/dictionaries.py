@@ -37,7 +37,7 @@ ABBREVIATIONS = Schema(
 )
 
 TABULAR_NOTES = {"excludes1": "excludes1", "codeFirst": "code first", "useAdditionalCode": "use additional"}
-"""The notes of the tabular list that the table of codes keeps, each as a row whose phrase is the codes that it cites."""
+"""The notes of the tabular list that are kept, each as a row whose phrase is the codes that it cites."""
 
 _CITED = re.compile(r"\(([A-Z]\d[A-Z\d., -]*)\)\s*$")
 _DOMINANT = 0.9
@@ -111,8 +111,8 @@ def _tabular(diag: ElementTree.Element, sevenths: dict[str, str]) -> Iterator[tu
         if reference := _REFERENCE.fullmatch(note.text or ""):
             yield normalize_code(reference[2]), reference[1], "reference"
     for tag, source in TABULAR_NOTES.items():
-        if codes := [codes for note in diag.iterfind(f"{tag}/note") if (codes := _codes_in(note.text or ""))]:
-            yield code, " ".join(codes), source
+        if cited := " ".join(_codes_in(note.text or "") for note in diag.iterfind(f"{tag}/note")).strip():
+            yield code, cited, source
     sevenths = {mark.get("char", ""): mark.text or "" for mark in diag.iterfind("sevenChrDef/extension")} or sevenths
     children = diag.findall("diag")
     for child in children:

@@ -22,7 +22,8 @@ SIDES = ("left", "right", "bilater")
 
 _NEEDLESS = (
     r"\([^()]*\)|\[[^\]]*\]|\bunspecified (?:{vague})\b|\b(?:{vague}) (?:unspecified|not specified)"
-    r"|\bwithout (?:foreign body|damage to nail)\b|\b(?:without|except|not elsewhere|not otherwise|not specified|not intractable|not stated|unspecified as to"
+    r"|\bwithout (?:foreign body|damage to nail)\b"
+    r"|\b(?:without|except|not elsewhere|not otherwise|not specified|not intractable|not stated|unspecified as to"
     r"|unspecified whether|with or without|uncomplicated|not having achieved|initial encounter)\b[^,]*"
     r"|\bother and unspecified\b|\bor unspecified\b|, unspecified (?:eye|ear|eyelid|limb)\b"
 )

@@ -168,7 +168,7 @@ class CodeIndex:
 
     def fitting_codes(self, entry: int, named: Collection[str]) -> list[str]:
         """The entry's codes that have the most of the named approach, device and qualifier."""
-        choices, said = self._choices(entry), {self.term_ids.get(term) for term in named}
+        choices, said = self._choices(entry), {self.term_ids[term] for term in named if term in self.term_ids}
         gains = [(len(terms & said), -len(terms - said)) for _, terms in choices]
         best = max(gains)
         # With nothing named, every code fits. Otherwise, what a code adds unasked counts against it.

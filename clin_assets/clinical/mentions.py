@@ -1,6 +1,6 @@
 """A mention: one place where a note names a condition, a procedure or a drug."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from clin_assets.clinical.note import Note
 
@@ -45,19 +45,3 @@ class Mention(NamedTuple):
     ) -> "Mention":
         place = note.text[start:end], start, end, note.section(start)
         return cls(kind, system, code, name, *place, assertion, score, note.time(start, end))
-
-
-class MentionFinder:  # shim
-    def __init__(self, vocabulary: Any) -> None:
-        self.vocabulary = vocabulary
-
-    def _read(self, note: str | Note) -> Any:
-        from clin_assets.clinical.reading import read
-
-        return read(note if isinstance(note, str) else note.text, self.vocabulary)
-
-    def find(self, note: str | Note) -> list[Mention]:
-        return self._read(note).mentions
-
-    def drugs(self, note: Note) -> list[Mention]:
-        return self._read(note).drugs

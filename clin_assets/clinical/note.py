@@ -12,7 +12,7 @@ from clin_assets.clinical.scopes import Scope, Sentence
 from clin_assets.clinical.sections import Section, find_sections
 from clin_assets.clinical.sentences import ITEM, LABEL, find_sentences
 from clin_assets.clinical.tense import Tense, find_tenses
-from clin_assets.clinical.wordlists import BUILT_IN, Lists
+from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import tokenize
 
 _GOVERNING = {"family_history": "family", "allergies": "allergy", "warnings": "hypothetical"}
@@ -25,7 +25,7 @@ _TENSES = tuple(Tense)
 class Note:
     """The arrays have one element a token."""
 
-    def __init__(self, text: str, lists: Lists = BUILT_IN) -> None:
+    def __init__(self, text: str, lists: Lists) -> None:
         self.text, self.lists = text, lists
         self.plain = text = _OTHER_SPACES.sub(" ", _LINE_BREAKS.sub("\n", text))
         """The text, letter for letter, with one kind of line break and one of space."""

@@ -149,7 +149,7 @@ class Sentence:
 
     def _onward(self, cue: Cue, later: Sequence[Cue], assertion: str, reach: str) -> Iterator[Scope]:
         words = self.words
-        # A stop right after the cue belongs to it, as in "denies: fever", "never started" and "do not think that she has".
+        # A stop right after the cue belongs to it, as in "denies: fever" and "do not think that she has".
         start = cue.stop
         while self._word(start) in self.near["subject"] and words[cue.stop - 1] in self.near["opinion"]:
             start += 1

@@ -16,8 +16,11 @@ OTHER = "other"
 
 _LONGEST = 70
 _MOST_WORDS = 8
+_LONGEST_ACRONYM = 5
+_NO_HEADING = "-"
 _BEFORE_COLON = re.compile(
-    r"(?:^|(?<=[\n.,;:|])|(?<=  )|(?<=\t))[ \t#*•=-]*+(?P<heading>[A-Za-z](?:[A-Za-z/&'-]| (?! ))*+(?:\([^()\n]*\))?)[ \t*]*\Z"
+    r"(?:^|(?<=[\n.,;:|\t])|(?<=  ))[ \t#*•=-]*+"
+    r"(?P<heading>[A-Za-z](?:[A-Za-z/&'-]| (?! ))*+(?:\([^()\n]*\))?)[ \t*]*\Z"
 )
 _WITH_SPACES = re.compile(r"(?m)^[ \t#*•=-]*+(?P<heading>[A-Za-z][A-Za-z ,/&-]*+)\Z")
 _CAPITALS = re.compile(r"\b(?P<heading>[A-Z][A-Z /&-]+)\Z")
@@ -83,40 +86,42 @@ def find_sections(text: str, lists: Lists) -> list[Section]:
 
 
 def _at_colons(text: str, headings: _Headings) -> Iterator[Section]:
-    for colon in re.finditer(":", text):
-        if not text[colon.start() - 1 : colon.start()].isdigit() and (
-            section := _before(text, colon.start(), headings)
-        ):
-            yield section
+    for colon in re.finditer(r":(?<!\d:)", text):
+        window = max(0, colon.start() - _LONGEST), colon.start()
+        found = (pattern.search(text, *window) for pattern in (_WITH_SPACES, _BEFORE_COLON, _CAPITALS))
+        matches = list(filter(None, found))
+        # "# PE:" opens a problem in a hospital course, and not the physical exam.
+        if matches and not (_is_problem(matches[0]) and len(matches[0]["heading"]) < 4):
+            yield from _known(matches, colon.end(), headings) or _guessed(matches, colon.end(), headings)
 
 
-def _before(text: str, colon: int, headings: _Headings) -> Section | None:
-    """The section whose heading ends at this colon. One in capitals that we do not know has an empty heading."""
-    window = max(0, colon - _LONGEST), colon
-    matches = [
-        match for pattern in (_WITH_SPACES, _BEFORE_COLON, _CAPITALS) if (match := pattern.search(text, *window))
-    ]
-    # "# PE:" opens a problem in a hospital course, and not the physical exam.
-    if not matches or (matches[0][0].lstrip().startswith("#") and len(matches[0]["heading"]) < 4):
-        return None
+def _known(matches: list[re.Match[str]], body: int, headings: _Headings) -> list[Section]:
     for match in matches:
         if name := headings.whole.get(heading := _plain(match["heading"])):
-            return Section(name, match.start("heading"), 0, colon + 1, heading)
-    written = min((match for match in matches if match.re is not _CAPITALS), key=lambda it: -it.start(), default=None)
-    if not written:
-        return None
-    heading, start = _plain(written["heading"]), written.start("heading")
+            return [Section(name, match.start("heading"), 0, body, heading)]
+    return []
+
+
+def _guessed(matches: list[re.Match[str]], body: int, headings: _Headings) -> list[Section]:
+    """A section known by key words. Where its heading may also name a finding, that is left in its body."""
+    match = max((one for one in matches if one.re is not _CAPITALS), key=re.Match.start, default=None)
+    if not match:
+        return []
+    heading, start, in_capitals = _plain(match["heading"]), match.start("heading"), match["heading"].isupper()
     name = headings.by_words(heading)
-    if name == "-":
-        return None
-    if name:
-        if written["heading"].isupper() or name in _ALWAYS_HEADED:
-            return Section(name, start, 0, colon + 1, heading)
-        # "Biopsy results: benign" may be a line of any section. The other words of "Plan for gout:" name a finding.
-        ends_line = text[colon + 1 : colon + _LONGEST].partition("\n")[0].strip() == ""
-        is_problem = written[0].lstrip().startswith("#")
-        return Section(name, start, 0, start, heading) if ends_line and not is_problem else None
-    return Section(OTHER, start, 0, start, heading) if written["heading"].isupper() and len(heading) > 5 else None
+    if not name:
+        return [Section(OTHER, start, 0, start, heading)] if in_capitals and len(heading) > _LONGEST_ACRONYM else []
+    if name == _NO_HEADING:
+        return []
+    if in_capitals or name in _ALWAYS_HEADED:
+        return [Section(name, start, 0, body, heading)]
+    # "Biopsy results: benign" may be a line of any section, and "Plan for gout:" on its own line opens one.
+    ends_line = not match.string[body : body + _LONGEST].partition("\n")[0].strip()
+    return [Section(name, start, 0, start, heading)] if ends_line and not _is_problem(match) else []
+
+
+def _is_problem(match: re.Match[str]) -> bool:
+    return match[0].lstrip().startswith("#")
 
 
 def _without_colons(text: str, headings: _Headings) -> Iterator[Section]:
@@ -125,9 +130,12 @@ def _without_colons(text: str, headings: _Headings) -> Iterator[Section]:
         # Alone on a line, a word in lower case is the tail of a wrapped sentence, and "PE" an item of a list.
         if written[0].isupper() and written not in ("PE", "CC", "PC"):
             name = headings.whole.get(heading)
-            if not name and written.isupper() and len(heading.split()) <= 4:
+            is_title = written.isupper() or (
+                line.re is _OWN_LINE and headings.by_words(heading) in _ALWAYS_HEADED and written.istitle()
+            )
+            if not name and is_title and len(heading.split()) <= _MOST_WORDS // 2:
                 name = headings.by_words(heading)
-            if name and name != "-":
+            if name and name != _NO_HEADING:
                 yield Section(name, line.start("heading"), 0, line.end(), heading)
 
 

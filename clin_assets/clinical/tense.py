@@ -74,7 +74,8 @@ def find_tenses(words: Sequence[str], lists: Lists) -> Iterator[Stretch]:
 def _dates_the_past(words: Sequence[str], place: int, units: frozenset[str]) -> bool:
     """A year alone or with its month does. A whole date is as a rule of this encounter, and "2000 mg" no date."""
     before = words[max(place - 4, 0) : place]
-    is_whole_date = before.count("/") > 1 or before.count("-") > 1 or (before[-1:] == [","] and before[-2:-1] < ["a"])
+    follows_day = len(before) > 1 and before[-1] == "," and before[-2].isdigit() and len(before[-2]) <= 2
+    is_whole_date = before.count("/") > 1 or before.count("-") > 1 or follows_day
     return not is_whole_date and "since" not in before and units.isdisjoint(words[place + 1 : place + 2])
 
 

@@ -15,7 +15,6 @@ from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
 from clin_assets.clinical.normalizer import Normalizer, normalizer
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.spelling import Speller
-from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.clinical.words import split_words
 
 Ints = NDArray[np.int64]
@@ -24,14 +23,6 @@ LONGEST_CLAUSE = 120
 
 _BESIDE = 4
 _BREAKS, _JOINS, _WITH = frozenset(",;:()[]/+"), frozenset({"and", "or", "&"}), frozenset({"with"})
-
-
-def terms_of(phrase: str) -> tuple[str, ...]:  # shim
-    return normalizer(BUILT_IN).terms_of(phrase)
-
-
-def term_set(phrases: Iterable[str]) -> frozenset[str]:  # shim
-    return normalizer(BUILT_IN).term_set(phrases)
 
 
 @dataclass(frozen=True)
@@ -90,8 +81,9 @@ class Terms:
         """The slots of `text[start:end]`."""
         return slice(*np.searchsorted(self.first, [self.note.token(start), self.note.token(end)]).tolist())
 
-    def sentence(self, slot: int) -> int:
-        return int(self.note.sentence[self.first[slot]])
+    @cached_property
+    def sentence(self) -> list[int]:
+        return self.note.sentence[self.first].tolist()
 
     def word_after(self, slot: int) -> str:
         return "".join(self.note.words[self.last[slot] + 1 : self.last[slot] + 2])

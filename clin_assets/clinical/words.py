@@ -3,10 +3,7 @@
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, compress, count
-from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
-
-LISTS = Path(__file__).with_name("lists")
 
 _TOKEN = re.compile(r"([^\W\d_]+(?:['’][sStT]\b)?|\d+(?:\.\d+)?|_{2,}|\S)")
 
@@ -66,13 +63,3 @@ class Phrases(Generic[T]):
             if found:
                 taken = found[0]
                 yield first, taken, values[found[1]]
-
-
-def read_list(name: str) -> list[tuple[str, list[str]]]:  # shim
-    text = re.sub(r"(?m)^#.*\n", "", (LISTS / f"{name}.txt").read_text(encoding="utf-8"))
-    entries = (line.partition(":") for line in re.sub(r"\n +", " ", text).splitlines() if line)
-    return [(head, [item.strip() for item in items.split(";") if item.strip()]) for head, _, items in entries]
-
-
-def word_sets(name: str) -> dict[str, frozenset[str]]:  # shim
-    return {head: frozenset(items) for head, items in read_list(name)}

@@ -32,7 +32,7 @@ def medication_rows(note_id: str, reading: Reading) -> Iterator[Row]:
 
 
 def principal_of(diagnoses: Iterable[Mention], chart: Chart) -> str | None:
-    """The principal one of any method's diagnoses, placed by its own evidence and by the note's mentions of its category."""
+    """The principal one of any method's diagnoses, each placed by the note's mentions of its category."""
     found = {
         one.concept: [one, *(other for other in chart.affirmed if other.concept[:3] == one.concept[:3])]
         for one in diagnoses

@@ -1,6 +1,8 @@
 """A reading as a coder sees it: which parts of the note are the clinician's conclusion, and which only background."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache, cached_property
 
@@ -41,7 +43,20 @@ _PLACES = {
 _PLACE_OF = {section: place for place, sections in _PLACES.items() for section in sections}
 _PROVISIONAL = re.compile(r"admi|pre-? ?(?:op|proc|surg)|initial|prelim|provisional|referr|working")
 _FINAL = re.compile(r"discharge|final|post")
+_MOST_REPEATS = 8
 _SAME = re.compile(r"\W*(?:the )?(?:same|as above|unchanged)", re.IGNORECASE)
+
+
+def first_few(mentions: Iterable[Mention]) -> list[Mention]:
+    """Without more than a few that say the same in the same kind of section, so that a long note costs no more."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    kept = []
+    for one in mentions:
+        key = one.concept, one.assertion, one.time, one.section
+        seen[key] += 1
+        if seen[key] <= _MOST_REPEATS:
+            kept.append(one)
+    return kept
 
 
 @cache
@@ -55,12 +70,17 @@ class Chart:
         self.lists = reading.vocabulary.lists
         self.sets = code_sets(self.lists, "coding")
         """Sets of ICD-10-CM codes, such as `symptom`."""
-        self.affirmed = [mention for mention in reading.conditions if mention.assertion in AFFIRMED]
+        self.affirmed = first_few(mention for mention in reading.conditions if mention.assertion in AFFIRMED)
 
     @cached_property
     def is_concluded(self) -> bool:
         """Whether the note has a list of diagnoses or an assessment from which we read a condition."""
         return any(self.place(mention) <= Place.ASSESSMENT for mention in self.affirmed)
+
+    @cached_property
+    def is_settled(self) -> bool:
+        """Whether that conclusion holds a firm diagnosis, and not only possible ones."""
+        return any(one.assertion == "present" and self.place(one) <= Place.ASSESSMENT for one in self.affirmed)
 
     def place(self, mention: Mention) -> Place:
         return self._places[self.note.section_at(mention.start)]
@@ -116,10 +136,8 @@ class Chart:
     @cached_property
     def _has_final_diagnoses(self) -> bool:
         """Whether a later list settles the diagnoses, and says more than "same"."""
-        return any(
-            section.name in ("diagnoses", "assessment")
-            and not self._is_provisional(section.heading)
-            and not _SAME.match(self.note.text, section.body)
-            and any(section.body <= mention.start < section.end for mention in self.affirmed)
-            for section in self.note.sections
+        sections = {self.note.section_at(mention.start) for mention in self.affirmed}
+        final = (
+            one for one in sections if one.name in ("diagnoses", "assessment") and not self._is_provisional(one.heading)
         )
+        return any(not _SAME.match(self.note.text, section.body) for section in final)

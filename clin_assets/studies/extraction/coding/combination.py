@@ -55,12 +55,10 @@ def _has_another_cause(linked: list[Mention], chart: Chart) -> bool:
         if chart.says("unrelated", after):
             return True
         if one.concept in chart.sets["presumed complication"]:
-            opening = " ".join(after.split()[:6])
-            named = any(
-                other.start > one.start and other.text.lower() in after for other in linked if other.code != one.code
-            )
+            has_cause = chart.says("due to", " ".join(after.split()[:6]))
+            is_linked = any(other.code != one.code and other.text.lower() in after for other in linked)
             if chart.says("induced", before) or (
-                chart.says("due to", opening) and not named and not chart.says("presumed cause", after)
+                has_cause and not is_linked and not chart.says("presumed cause", after)
             ):
                 return True
     return False

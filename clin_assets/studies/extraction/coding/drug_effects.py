@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.tense import Tense
 from clin_assets.studies.extraction.coding.chart import Chart
 
-ACCIDENT, SELF_HARM, ADVERSE_EFFECT = "125"
+ACCIDENT, SELF_HARM, ADVERSE_EFFECT = "1", "2", "5"
 """The character of a code in T36 to T50 that gives the intent."""
 
 _OTHER_DRUG = "T50905"
@@ -43,16 +44,13 @@ def _intent(drug: Mention, chart: Chart) -> str | None:
     is_effect = chart.says("toxic", next_words) or chart.says("effect of", last_words)
     if not (is_overdose or is_effect or chart.says("caused by", last_words)):
         return None
+    # The word after the drug counts too, for a denial such as "digoxin toxicity was ruled out".
+    end = note.ends[min(note.token(drug.end), len(note.ends) - 1)]
     is_past = note.tense(drug.start, drug.end) in (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
-    if is_past or note.assertion(drug.start, note.ends[min(note.token(drug.end), len(note.ends) - 1)]) not in (
-        "present",
-        "possible",
-    ):
+    if is_past or note.assertion(drug.start, end) not in AFFIRMED:
         return None
     if is_overdose:
         return SELF_HARM if chart.says("self-harm", " ".join(chart.around(drug))) else ACCIDENT
-    sentence = note.sentence[note.token(drug.start)]
-    has_effect = any(
-        note.sentence[note.token(one.start)] == sentence and one.start < drug.start for one in chart.affirmed
-    )
+    opening = note.starts[note.sentence_around(note.token(drug.start))[0]]
+    has_effect = any(opening <= one.start < drug.start for one in chart.affirmed)
     return ADVERSE_EFFECT if is_effect or has_effect else None

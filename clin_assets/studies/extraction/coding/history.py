@@ -20,7 +20,8 @@ def with_history(mentions: list[Mention], chart: Chart) -> list[Mention]:
     """Each past condition under its history code, or left out where it has none."""
     mentions = [_still_smoking(one, chart) for one in mentions]
     ended = {one.code for one in mentions if _is_over(one, chart)}
-    current, past = [], []
+    current: list[Mention] = []
+    past: list[Mention] = []
     for one in mentions:
         is_past = _is_over(one, chart) or (one.code in ended and _is_in_passing(one, chart))
         (past if is_past else current).append(one)

@@ -1,44 +1,78 @@
 """The principal diagnosis: the condition that the note holds chiefly responsible for the encounter."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from clin_assets.clinical.mentions import NOWHERE, Mention
+from clin_assets.clinical.tense import Tense
 from clin_assets.studies.extraction.coding.chart import ICD10, Chart, Place
 
 _LABEL = re.compile(
-    r"(?i)\b(?:(?P<first>primary|principal|principle|main)|secondary|other|additional|associated)"
+    r"(?i)\b(?:(?P<primary>primary|principal|principle|main)|secondary|other|additional|associated)"
     r"(?: (?:\w+ )?(?:diagnos[ei]s|dx|problems?)\b|(?=[ \t]*[:\n=-]))"
 )
 
 
+class Rank(NamedTuple):
+    """The least wins, so each flag is something that speaks against a mention."""
+
+    is_barred: bool
+    """The guidelines never put such a code first."""
+    is_secondary: bool = False
+    weight: int = 2 * len(Place)
+    is_unlabelled: bool = True
+    is_background: bool = False
+    item: int = 0
+    is_symptom: bool = False
+    yields_in_item: bool = True
+    """In "pyelonephritis with sepsis", the sepsis comes first."""
+    start: int = 0
+
+
 def principal(found: Mapping[str, Sequence[Mention]], chart: Chart) -> str | None:
-    """The code that is labelled primary, or else is listed first; or the one that the tabular list puts before it."""
-    if not found:
-        return None
-    first = min(found, key=lambda code: min(_rank(code, one, chart) for one in found[code]))
-    if found[first][0].system != ICD10:
+    """The code that is labelled primary, or else is listed first; or one that the tabular list puts before that."""
+    concluding = (section for section in chart.note.sections if section.name in ("diagnoses", "assessment"))
+    labels = [
+        label for section in concluding for label in _LABEL.finditer(chart.note.plain, section.start, section.end)
+    ]
+    ranks = {code: min(_rank(code, one, labels, chart) for one in mentions) for code, mentions in found.items()}
+    first = min(ranks, key=ranks.__getitem__, default=None)
+    if not first or found[first][0].system != ICD10:
         return first
     before = chart.vocabulary.tabular_note("code first", first)
-    ahead = [code for code in found if code in before and code in chart.sets["goes first"] and code != first]
-    return min(ahead, key=lambda code: min(_rank(code, one, chart) for one in found[code]), default=first)
+    ahead = [code for code in found if code != first and code in before and code in chart.sets["goes first"]]
+    return min(ahead, key=ranks.__getitem__, default=first)
 
 
-def _rank(code: str, mention: Mention, chart: Chart) -> tuple[object, ...]:
-    is_barred = mention.system == ICD10 and code in chart.sets["never principal"]
+def _rank(code: str, mention: Mention, labels: Sequence[re.Match[str]], chart: Chart) -> Rank:
+    def is_in(name: str) -> bool:
+        return mention.system == ICD10 and code in chart.sets[name]
+
     if mention.start == NOWHERE:
-        return is_barred, len(Place)
-    place, note = chart.place(mention), chart.note
-    section, token = note.section_at(mention.start), note.token(mention.start)
-    labels = list(_LABEL.finditer(note.plain, section.start, mention.start + 1)) if place <= Place.ASSESSMENT else []
-    label = (0 if labels[-1]["first"] else 2) if labels else 1
-    # With no conclusion, what the patient came for goes before the history that the note opens with.
-    is_reason = place > Place.ASSESSMENT and chart.says("reason", chart.around(mention, before=8)[0])
-    weight = (
-        place if place <= Place.ASSESSMENT else Place.COURSE if is_reason or place == Place.PROVISIONAL else place + 1
+        return Rank(is_in("never principal"))
+    note, place = chart.note, chart.place(mention)
+    earlier = bisect_right(labels, mention.start, key=re.Match.start)
+    label = labels[earlier - 1] if earlier else None
+    if label and label.start() < note.section_at(mention.start).start:
+        label = None
+    return Rank(
+        is_barred=is_in("never principal"),
+        is_secondary=bool(label and not label["primary"]),
+        weight=_weight(mention, place, chart),
+        is_unlabelled=not label,
+        is_background=note.tense(mention.start, mention.end) in (Tense.HISTORY, Tense.REMOTE),
+        item=note.sentence[note.token(mention.start)] if place <= Place.ASSESSMENT else 0,
+        is_symptom=is_in("symptom"),
+        yields_in_item=not is_in("first in its item"),
+        start=mention.start,
     )
-    is_background = note.tense(mention.start, mention.end).name in ("HISTORY", "REMOTE")
-    is_symptom = mention.system == ICD10 and code in chart.sets["symptom"]
-    item = note.sentence[token] if place <= Place.ASSESSMENT else 0
-    is_first_in_item = mention.system == ICD10 and code in chart.sets["first in its item"]
-    return is_barred, label == 2, weight, label, is_background, item, is_symptom, not is_first_in_item, mention.start
+
+
+def _weight(mention: Mention, place: Place, chart: Chart) -> int:
+    """After the conclusion comes what the patient came for, and only then the rest of the note."""
+    if place <= Place.ASSESSMENT:
+        return place
+    is_reason = place == Place.PROVISIONAL or chart.says("reason", chart.around(mention, before=8)[0])
+    return Place.COURSE if is_reason else len(Place) + place

@@ -2,7 +2,7 @@
 
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.tense import Tense
-from clin_assets.studies.extraction.coding.chart import Chart
+from clin_assets.studies.extraction.coding.chart import Chart, first_few
 
 _LONGEST_TITLE, _LONGEST_ITEM = 40, 15
 """In tokens. A longer section under "Procedure" tells the steps of an operation, and those are not coded."""
@@ -16,7 +16,7 @@ _INSPECTION = "J"
 
 def done_here(chart: Chart) -> list[Mention]:
     """Where the note lists its procedures, those and the ones of its hospital course; else those that it tells of."""
-    done = [one for one in chart.reading.procedures if one.assertion == "present" and _is_done(one, chart)]
+    done = first_few(one for one in chart.reading.procedures if one.assertion == "present" and _is_done(one, chart))
     listed = [one for one in done if _is_listed(one, chart)]
     has_list = any(section.name == "procedures" for section in chart.note.sections)
     told = [one for one in done if one not in listed and _is_told(one, has_list, chart) and not _retells(one, listed)]

@@ -64,7 +64,7 @@ def _is_covered(system: str, code: str, other: str, vocabulary: Vocabulary) -> b
         return True
     if _gives_way(code, other, vocabulary.lists) or _gives_way(other, code, vocabulary.lists):
         return _gives_way(code, other, vocabulary.lists)
-    # An Excludes1 note is waived for unrelated conditions, so it removes only a symptom, a vague code or one of two types.
+    # Excludes1 is waived for unrelated conditions, so it removes only a symptom, a vague code or one of two types.
     if (
         other not in vocabulary.tabular_note("excludes1", code)
         or other in sets["symptom"]

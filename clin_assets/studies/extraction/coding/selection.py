@@ -7,10 +7,9 @@ from clin_assets.studies.extraction.coding.chart import Chart, Place
 
 def reportable(mentions: list[Mention], chart: Chart) -> list[Mention]:
     """What the clinician assessed, and the lasting conditions and statuses of the patient's history."""
-    denied = {one.concept[:3] for one in chart.reading.conditions if one.assertion == "absent"}
-    return [
-        one for one in mentions if _counts(one, chart) and (one.assertion == "present" or _stands(one, denied, chart))
-    ]
+    last_denial = {one.concept[:3]: one.start for one in chart.reading.conditions if one.assertion == "absent"}
+    standing = (one for one in mentions if one.assertion == "present" or _stands(one, last_denial, chart))
+    return [one for one in standing if _counts(one, chart)]
 
 
 def _counts(mention: Mention, chart: Chart) -> bool:
@@ -32,7 +31,7 @@ def _counts(mention: Mention, chart: Chart) -> bool:
         return not (is_aside and any(chart.place(other) < Place.EXAMINATION for other in chart.affirmed))
     if is_slight:
         # A complaint on arrival has been settled by the conclusion, unless that is in doubt.
-        is_open = place in (Place.PROVISIONAL, Place.COMPLAINT) and not _is_settled(chart)
+        is_open = place in (Place.PROVISIONAL, Place.COMPLAINT) and not chart.is_settled
         return is_open or (mention.section == "hospital_course" and code not in sets["minor"])
     if place == Place.PROVISIONAL:
         return code not in sets["settled by the end"]
@@ -41,16 +40,12 @@ def _counts(mention: Mention, chart: Chart) -> bool:
     return place != Place.FINDINGS or code in sets["complication"]
 
 
-def _stands(mention: Mention, denied: set[str], chart: Chart) -> bool:
+def _stands(mention: Mention, last_denial: dict[str, int], chart: Chart) -> bool:
     """A possible condition is coded if it is still possible at the end."""
+    place, denial = chart.place(mention), last_denial.get(mention.concept[:3])
     if chart.is_concluded:
-        place = chart.place(mention)
-        return place <= Place.ASSESSMENT or (place == Place.COURSE and mention.concept[:3] not in denied)
-    return mention.concept[:3] not in denied or mention.start > max(
-        one.start
-        for one in chart.reading.conditions
-        if one.assertion == "absent" and one.concept[:3] == mention.concept[:3]
-    )
+        return place <= Place.ASSESSMENT or (place == Place.COURSE and denial is None)
+    return denial is None or denial < mention.start
 
 
 def _is_a_step(mention: Mention, chart: Chart) -> bool:
@@ -68,8 +63,3 @@ def _is_yet_to_be(mention: Mention, chart: Chart) -> bool:
     before, after = chart.around(mention, before=7, after=2)
     is_being_done = mention.section == "procedures" or chart.says("doing", f"{before} {after}")
     return tense == Tense.PLANNED or (is_being_done and tense in (Tense.UNSAID, Tense.NOW))
-
-
-def _is_settled(chart: Chart) -> bool:
-    concluded = (one for one in chart.affirmed if chart.place(one) <= Place.ASSESSMENT)
-    return any(one.assertion == "present" for one in concluded)

@@ -12,8 +12,8 @@ _OF_CODES = (
     "title_terms is_prefix absent absent_share side_share rarest_count in_category accepted"
 )
 _OF_DRUGS = (
-    "within trust parts words letters after_drug before_drug drugs_near assertion section capitals generic_ending score "
-    "dose form giving listed measured places mean_score {proposed} accepted"
+    "within trust parts words letters after_drug before_drug drugs_near assertion section capitals "
+    "generic_ending score dose form giving listed measured places mean_score {proposed} accepted"
 )
 _RECALLED = "link_precision link_support link_wins links links_won label_share linear link_against_best"
 _TALLIES = 10

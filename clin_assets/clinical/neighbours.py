@@ -1,0 +1,73 @@
+"""The terms near a mention that may say more of it. A mention is given as the slots of its terms."""
+
+from collections.abc import Sequence
+
+from clin_assets.clinical.entries import SIDES
+from clin_assets.clinical.terms import Terms
+
+_NEAR, _FARTHEST = 5, 30
+"""In slots."""
+_MOST_PHRASES = 3
+"""A sentence with more is a list, and the words of one item say nothing of another."""
+
+
+def beside(slots: Sequence[int], terms: Terms) -> set[str]:
+    """The terms of its own phrase, and of the remarks after it, such as ", right side"."""
+    first, last = min(slots), max(slots)
+    start, stop = first, last + 1
+    while start > max(first - _NEAR, 0) and _runs_on(start - 1, terms):
+        start -= 1
+    # In "right and left knee pain", the first side stands before the "and".
+    if start and terms.names[start] in SIDES and terms.names[start - 1] in SIDES:
+        start -= 1
+    while stop < min(last + 2 * _NEAR, len(terms.names)):
+        if not ((stop <= last + _NEAR and _runs_on(stop - 1, terms)) or _is_remark(stop, last, terms)):
+            break
+        stop += 1
+
+    said = set()
+    for slot in range(start, stop):
+        is_denied = terms.affirmed[last] and not terms.affirmed[slot]
+        is_anothers = slot > last and terms.clinging[slot]
+        if first <= slot <= last or not (is_denied or is_anothers):
+            said |= {terms.names[slot], *terms.normalizer.implied(terms.names[slot])}
+            if terms.abbreviated[slot]:
+                # "C5-C6" is read as "cervical", and a title may name the level itself.
+                said.update(terms.note.words[terms.first[slot] : terms.last[slot] + 1])
+    return said
+
+
+def after_link(slots: Sequence[int], terms: Terms) -> set[str]:
+    """The terms after a "with" or "due to" that closely follows it, but for those of an earlier time."""
+    note, last = terms.note, max(slots)
+    following = [slot for slot in _affirmed_around(slots, terms) if slot > last]
+    for place, slot in enumerate(following[:_NEAR]):
+        if not terms.normalizer.fillers["linking"].isdisjoint(note.words[terms.last[last] + 1 : terms.last[slot] + 1]):
+            own = note.tenses[terms.first[last]]
+            return {terms.names[other] for other in following[place:] if note.tenses[terms.first[other]] <= own}
+    return set()
+
+
+def in_sentence(slots: Sequence[int], terms: Terms) -> set[str]:
+    """The affirmed terms of its sentence or, where that is a list, of its own item."""
+    near = _affirmed_around(slots, terms)
+    if len({terms.phrase[slot] for slot in near}) > _MOST_PHRASES:
+        near = [slot for slot in near if terms.phrase[slot] == terms.phrase[slots[0]]]
+    return {terms.names[slot] for slot in near}
+
+
+def _affirmed_around(slots: Sequence[int], terms: Terms) -> list[int]:
+    around = range(max(min(slots) - _FARTHEST, 0), min(max(slots) + _FARTHEST, len(terms.names)))
+    return [slot for slot in around if terms.sentence[slot] == terms.sentence[slots[0]] and terms.affirmed[slot]]
+
+
+def _runs_on(slot: int, terms: Terms) -> bool:
+    """Whether this slot and the next are parted by no comma, "and" or word such as "after"."""
+    words = terms.note.words[terms.last[slot] : terms.first[slot + 1] + 1]
+    return terms.phrase[slot] == terms.phrase[slot + 1] and terms.normalizer.fillers["parting"].isdisjoint(words)
+
+
+def _is_remark(slot: int, finding: int, terms: Terms) -> bool:
+    is_same_item = terms.clause[slot] == terms.clause[finding] and terms.joins[slot] == terms.joins[finding]
+    is_after_comma = terms.breaks[slot] > terms.breaks[finding]
+    return is_same_item and is_after_comma and (terms.remark[slot] or terms.word_after(slot) == "type")
