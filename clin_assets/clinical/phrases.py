@@ -48,13 +48,17 @@ def find_phrases(note: Note, mentions: Sequence[Mention]) -> list[Phrase]:
         # An abbreviation that spells a common word, as "ALL" and "MS" do, stands in no run.
         elif not numbers and mention.text.isupper() and (core := _named(note, mention, mention.start, words)):
             phrases[core.start, core.end] = core
-    named_to = {numbers[-1]: core.end for core, numbers in cores if core.kind != "drug"}
+    # A phrase never ends, or starts, in the middle of another name that shares its run: "E. coli bacteremia".
+    names = [(core, numbers) for core, numbers in cores if core.kind != "drug"]
+    named_from = {numbers[-1]: core.start for core, numbers in reversed(names)}
+    named_to = {numbers[-1]: core.end for core, numbers in names}
     for number in sorted(runs.headed.difference(*(numbers for _, numbers in cores))):
         if run := runs[number]:
             cores.append((_phrase(note, run.starts[0], *run.heads[-1]), range(number, number + 1)))
 
     for core, numbers in cores:
-        whole = core if core.kind == "drug" else _widened(note, core, runs, numbers, named_to.get(numbers[-1], 0))
+        span = named_from.get(numbers[0], core.start), named_to.get(numbers[-1], core.end)
+        whole = core if core.kind == "drug" else _widened(note, core, runs, numbers, span)
         if whole is not core:
             phrases.setdefault((core.start, core.end), core._replace(whole=False))
         phrases[whole.start, whole.end] = whole
@@ -114,12 +118,12 @@ def _kind_of(mention: Mention, words: PhraseWords) -> str:
     return "symptom" if mention.concept.startswith("R") or head == "symptom" else "condition"
 
 
-def _widened(note: Note, core: Phrase, runs: Runs, numbers: range, named_to: int) -> Phrase:
+def _widened(note: Note, core: Phrase, runs: Runs, numbers: range, span: tuple[int, int]) -> Phrase:
     """A name with the words that describe it, a later head ("kidney stone removal") and its site ("of the hip")."""
     first, last, site = runs[numbers[0]], runs[numbers[-1]], runs[numbers[-1] + 1]
     if not (first and last):
         return core
-    start, end, kind, name = min(core.start, first.starts[0]), max(core.end, named_to), core.kind, ""
+    start, end, kind, name = min(core.start, span[0], first.starts[0]), max(core.end, span[1]), core.kind, ""
     if last.heads and last.heads[-1].end > end:
         end, kind, name = last.heads[-1]
     end = max(end, *(stop for begin, stop in zip(last.starts, last.ends, strict=True) if begin < end))

@@ -28,6 +28,10 @@ def test_a_phrase_with_no_code_is_known_by_its_head(phrases, text, kind):
     assert phrases(f"He had a {text} today.")[text].kind == kind
 
 
+def test_a_phrase_does_not_start_inside_another_name(phrases):
+    assert [text for text, phrase in phrases("E. coli bacteremia.").items() if phrase.whole] == ["E. coli bacteremia"]
+
+
 def test_a_phrase_carries_what_the_note_says_of_it(phrases):
     found = phrases("No biopsy. Ureteroplasty in 2010.")
     assert (found["biopsy"].assertion, found["Ureteroplasty"].time) == ("absent", "past")

@@ -89,8 +89,8 @@ class Ranker(UntrainedRanker):
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        learned = {"features": self.trees.features, "trees": self.trees.text()} if self.trees else {"trees": None}
-        write_text(folder / "ranker.json", json.dumps({"nests": self.nests} | learned))
+        features, trees = (self.trees.features, self.trees.text()) if self.trees else ((), None)
+        write_text(folder / "ranker.json", json.dumps({"nests": self.nests, "features": features, "trees": trees}))
 
     def load(self, folder: Path) -> None:
         super().load(folder)

@@ -115,7 +115,7 @@ def most_exact(candidate: Candidate, candidates: Sequence[Candidate]) -> Candida
         other
         for other in candidates
         if candidate.meaning < other.meaning
-        and other.kind == candidate.kind
+        and (other.kind == candidate.kind or {other.kind, candidate.kind} <= set(PROBLEMS))
         and other.repeats(candidate)
         and any(it.opens and weight(it) >= least for it in other.own)
     ]
