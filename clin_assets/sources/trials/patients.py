@@ -130,7 +130,3 @@ def _with_people(rows: Iterator[NoteRow], export: Export, as_of: date | None) ->
             latest[row.patient_id] = max(row.date, latest.get(row.patient_id, ""))
         yield row
     yield from people(export, latest, as_of)
-
-
-def patient_table(source: Source, columns: Columns = None) -> tuple[Source, Columns]:
-    return pa.concat_tables(stream_patients(source, columns)).to_pandas(), None
