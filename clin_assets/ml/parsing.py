@@ -40,8 +40,10 @@ def _outcome(reply: Reply, schema: dict[str, Any] | None) -> Outcome:
         return "refused" if reply.finish == "filtered" else "failed", reply.reason, None
     cut = reply.finish == "length"
     text = THINKING_STARTS.split(THINKING_ENDS.split(_storable(reply.text))[-1])[0].strip()
-    # DeepSeek-R1's template opens the thought in the prompt, so one that is cut off has neither tag.
-    if cut and (not text or (THINKING_ALOUD.match(text) and not THINKING_ENDS.search(reply.text))):
+    # DeepSeek-R1's template opens the thought in the prompt, so one that is cut off has neither tag. For a model in
+    # this process, our prompt closes it.
+    may_be_thinking = "device" not in reply.sent and not THINKING_ENDS.search(reply.text)
+    if cut and (not text or (may_be_thinking and THINKING_ALOUD.match(text))):
         return "failed", ALL_REASONING, None
     if not text:
         return "failed", "the answer was empty", None
