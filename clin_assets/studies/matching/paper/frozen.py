@@ -15,7 +15,7 @@ from clin_assets.ml.llm import require_local
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.matching.paper.encoding import Encoder, Span, Summary, summary_bytes
-from clin_assets.studies.matching.paper.heads import Arrays, Head, fit_head, probabilities
+from clin_assets.studies.matching.paper.heads import Arrays, Head, fit_head, head_bytes, probabilities
 from clin_assets.studies.matching.paper.pooling import Pooling, fit_basis, pieces
 from clin_assets.studies.matching.paper.retrieval import TEMPLATE, Prompt, RetrievalOptions, retrieve
 from clin_assets.studies.matching.scoring import best_threshold
@@ -91,6 +91,11 @@ class Rag(Retrieving):
         if work.llm(str(self.cell.model)).is_here:
             prompts = self.encoder.missing(prompts)
         self.rehearse_encoding(prompts, work)
+        if size := work.use(str(self.cell.model)).size:
+            inputs = {"hidden_pca": self.options.components, "sequence_pca_last": 2 * size.width}
+            work.disk["weights"] += head_bytes(
+                self.options.head, inputs.get(self.options.pooling, size.width), len(train)
+            )
 
     def to_encode(self, prompts: list[Prompt]) -> list[Prompt]:
         return prompts + [prompt.with_no_trial for prompt in prompts if self.options.contrast]

@@ -22,6 +22,12 @@ def fit_head(head: Head, train: Labelled, validation: Labelled) -> Arrays:
     return _mlp(train, validation) if head == "mlp" else _FITS[head](*train)
 
 
+def head_bytes(head: Head, inputs: int, pairs: int) -> int:
+    """About the size of a saved head. Most pairs become support vectors, and a tree has a node for every ten."""
+    numbers = {"mlp": inputs * HIDDEN_UNITS, "svm": inputs * pairs, "tree": pairs // 2, "forest": 100 * pairs // 2}
+    return 8 * numbers[head]
+
+
 def probabilities(head: Head, arrays: Arrays, features: np.ndarray) -> np.ndarray:
     if head == "mlp":
         return sigmoid(mlp_logits(arrays, features))
