@@ -33,7 +33,9 @@ def about(study: Study[Any], methods: Iterable[str], scores: Iterable[str]) -> A
             meanings[", ".join(names)] = meaning
             left = [name for name in left if name not in names]
     return About(
-        *(texts.get(name, "") for name in ("task", "paper", "authors")),
+        texts.get("task", ""),
+        texts.get("paper", ""),
+        texts.get("authors", ""),
         {name: described[name] for name in methods if described.get(name)},
         meanings,
     )
