@@ -1,5 +1,6 @@
 """A workspace of each format opens whole. `golden/make.py` says what is in them."""
 
+import json
 import shutil
 import socket
 import sqlite3
@@ -15,7 +16,7 @@ import pytest
 import clin_assets
 from clin_assets.core.layout import FORMAT
 from clin_assets.studies.catalog import open_study, open_workspace, workspace_context
-from clin_assets.studies.fitted import load_method
+from clin_assets.studies.fitted import METHOD_FORMAT, load_method
 from clin_assets.tracking.registry import Registry
 from clin_assets.tracking.store import tracking_uri
 from tests.golden.make import CHAMPIONS
@@ -86,6 +87,9 @@ def test_versions_and_pins_stay_and_the_champion_loads_in_mlflow(golden, format,
     methods, context = open_study(registry.workspace, study).methods, workspace_context(registry.workspace)
     for version in registry.versions():
         assert load_method(registry.method_folder(version), methods, context).cell.key == version.cell.key
+    assert {json.loads(file.read_text())["format"] for file in workspace.glob("mlruns/**/method.json")} == {
+        METHOD_FORMAT
+    }
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri(registry.workspace))
     inputs = pd.read_csv(workspace / "new.csv", dtype=str).head(1)

@@ -12,7 +12,7 @@ from clin_assets.core.workspace import Workspace
 from clin_assets.studies.catalog import STUDIES
 from clin_assets.studies.method import Cell
 from clin_assets.studies.results_cache import ResultsCache
-from clin_assets.tracking.store import connect, database
+from clin_assets.tracking.store import connect, database, local_artifacts
 
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
@@ -91,9 +91,9 @@ class Registry:
             self.client.delete_registered_model_tag(self.study, PIN)
 
     def method_folder(self, version: Version) -> Path:
-        """A version's saved method on this machine, fetched once from a server."""
+        """A version's saved method: where it lies in `mlruns/`, or fetched once from a server."""
         if not (server := self.workspace.settings.tracking.uri):
-            return Path(self.client.download_artifacts(version.run_id, METHOD))
+            return local_artifacts(self.client.get_run(version.run_id)) / METHOD
 
         def fetch(draft: Path) -> None:
             Path(self.client.download_artifacts(version.run_id, METHOD, str(draft.parent))).rename(draft)

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from filelock import FileLock
 
@@ -17,6 +17,7 @@ from clin_assets.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 PATH_COLUMNS = {
     "experiments": ["artifact_location"],
@@ -32,6 +33,11 @@ def database(workspace: Workspace) -> Path:
 
 def artifacts(workspace: Workspace) -> Path:
     return workspace.root / "mlruns" / "artifacts"
+
+
+def local_artifacts(run: "Run") -> Path:
+    """A run's own folder in `mlruns/`. MLflow's download would leave a copy of it in the temporary folder."""
+    return Path(unquote(urlsplit(run.info.artifact_uri).path))
 
 
 def tracking_uri(workspace: Workspace) -> str:

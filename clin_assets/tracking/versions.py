@@ -5,7 +5,6 @@ from importlib.metadata import version as installed
 from pathlib import Path
 
 from mlflow.entities import Run
-from mlflow.utils.file_utils import local_file_uri_to_path
 
 from clin_assets.core.files import fingerprint, scratch_folder
 from clin_assets.reports.cards import model_card
@@ -13,6 +12,7 @@ from clin_assets.studies.entries import Entry, score_table
 from clin_assets.studies.grid import Grid
 from clin_assets.tracking.packaging import rewrap, write_model
 from clin_assets.tracking.registry import Registry, Version
+from clin_assets.tracking.store import local_artifacts
 
 LONGEST_DESCRIPTION = 5000
 """MLflow's limit. The run holds the whole card."""
@@ -68,7 +68,7 @@ class Versions:
 
     def _store(self, method: Path, run: Run) -> None:
         if self.local:
-            write_model(self.study, method, _model_folder(run))
+            write_model(self.study, method, local_artifacts(run) / "model")
             return
         with scratch_folder(self.study.workspace.state) as scratch:
             write_model(self.study, method, scratch / "model")
@@ -76,14 +76,10 @@ class Versions:
 
     def _rewrap(self, version: Version) -> None:
         """A version of format 1 asks pip for clin-assets by name."""
-        if (model := _model_folder(self.client.get_run(version.run_id))).exists():
+        if (model := local_artifacts(self.client.get_run(version.run_id)) / "model").exists():
             rewrap(self.study, model)
         self._tag(version, "release", installed("clin-assets"))
 
     def _tag(self, version: Version, name: str, value: str) -> None:
         self.client.set_model_version_tag(self.study.name, str(version.number), name, value)
         version.tags[name] = value
-
-
-def _model_folder(run: Run) -> Path:
-    return Path(local_file_uri_to_path(run.info.artifact_uri), "model")
