@@ -15,7 +15,7 @@ from clin_assets.studies.catalog import STUDIES, open_study
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = ("medications", "architecture", "own-notes", "running", "sample")
+RUNNABLE = ("coding", "reading", "medications", "architecture", "own-notes", "running", "sample")
 
 
 def blocks(page):

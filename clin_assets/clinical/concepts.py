@@ -76,8 +76,10 @@ def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: 
             size = next(agreed, _PCS_LENGTH)
             codes += (code[:size] for code in sided(fitting[0], slots, terms, vocabulary))
         return codes
-    code = index.codes(entry)[0]
-    return sharpened(code, slots, terms, vocabulary) if system == "icd10cm" else [code]
+    if system != "icd10cm":
+        return index.codes(entry)[:1]
+    plain = (index.codes(twin)[0] for twin in index.twins(entry) if not index.blocks[twin])
+    return [exact for code in plain for exact in sharpened(code, slots, terms, vocabulary)]
 
 
 def _time(code: str, span: tuple[int, int], note: Note) -> str:

@@ -13,7 +13,7 @@ from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases
 from clin_assets.studies.extraction.coding.chart import Chart, Place
 
-CORONARY_STENT, FORMER_SMOKER, SMOKER = "Z955", "Z87891", "F17200"
+CORONARY_STENT, FORMER_SMOKER, SMOKER, STEROID_USE = "Z955", "Z87891", "F17200", "Z7952"
 
 
 def with_history(mentions: list[Mention], chart: Chart) -> list[Mention]:
@@ -103,6 +103,13 @@ def _is_of_the_heart(stent: Mention, chart: Chart) -> bool:
     return chart.says("heart", words) or any("I20" <= one.concept < "I26" for one in chart.affirmed)
 
 
+def _is_of_home(name: str, chart: Chart) -> bool:
+    """Whether a drug was taken before this encounter. Many go home on a steroid, and few stay on it."""
+    mentions = (one for one in chart.reading.drugs if one.name == name)
+    in_list = ("medications", "admission_medications", "past_medical_history")
+    return any(one.section in in_list or chart.says("long-term", " ".join(chart.around(one))) for one in mentions)
+
+
 def drug_statuses(chart: Chart) -> Iterator[Mention]:
     """The long-term use of anticoagulants, insulin and the like."""
     for medication in chart.reading.medications:
@@ -111,6 +118,6 @@ def drug_statuses(chart: Chart) -> Iterator[Mention]:
             is_local = medication.route in ("topical", "inhaled", "nasal", "ophthalmic", "otic")
             for code, drugs in chart.lists.entries("long_term_drugs"):
                 if names.intersection(drugs) and not is_local:
-                    if code != "-":
+                    if code != "-" and (code != STEROID_USE or _is_of_home(medication.name, chart)):
                         yield chart.coded(medication.mention, code)
                     break

@@ -43,7 +43,11 @@ def as_obstetric(mentions: list[Mention], chart: Chart) -> list[Mention]:
     if any(one.concept in chart.sets["pregnancy ended"] for one in signs):
         return coded
 
-    stage = _CHILDBIRTH if delivery and (weeks or not after_birth) else _PUERPERIUM if after_birth else _PREGNANCY
+    born = _said(_LIVE_BIRTH, chart)
+    if delivery and (weeks or born or not after_birth):
+        stage = _CHILDBIRTH
+    else:
+        stage = _PUERPERIUM if after_birth else _PREGNANCY
     trimester = _trimester(weeks, chart)
     coded = [_staged(one, stage, trimester, chart) for usual in coded for one in _of_mother(usual, stage, chart)]
     if not any(one.concept[0] == "O" for one in coded):
@@ -55,7 +59,7 @@ def as_obstetric(mentions: list[Mention], chart: Chart) -> list[Mention]:
             coded.append(chart.at(*delivery.span(), _NORMAL_SECTION if delivery["section"] else _NORMAL_DELIVERY))
     if weeks and stage != _PUERPERIUM:
         coded.append(chart.at(weeks.start("weeks"), weeks.end(), _weeks_code(int(weeks["weeks"]))))
-    if stage == _CHILDBIRTH and (born := _said(_LIVE_BIRTH, chart)):
+    if stage == _CHILDBIRTH and born:
         has_twins = any(one.concept.startswith("O30") for one in coded)
         coded.append(chart.at(*born.span(), "Z372" if has_twins else "Z370"))
     return coded
