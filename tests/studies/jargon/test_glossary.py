@@ -79,7 +79,7 @@ def test_synonyms_brands_and_abbreviations_share_one_meaning(built_in, names):
         ("Hyzaar", "It also has losartan"),
         ("beta-blocker therapy", "slows the heart"),
         ("pulmonary hypertension", "lungs"),
-        ("malignant meningioma", "A cancer"),
+        ("malignant meningioma", "Cancer is"),
         ("diabetes insipidus", "nothing to do with sugar"),
         ("carpal tunnel surgery", "An operation"),
     ],
