@@ -47,6 +47,10 @@ class Finding:
     def check(self, record: Record) -> Answer:
         if self.assertion != "present":
             return self._of_another_kind(record)
+        # Most findings have nothing to do with a given record.
+        denied_by = record.thesaurus.denied_by(self.terms)
+        if denied_by and not self.terms <= record.terms and record.denials.keys().isdisjoint(denied_by):
+            return OPEN
         is_of_mothers = self.terms <= record.thesaurus.of_mothers
         if is_of_mothers and (impossible := _cannot_be_pregnant(record, self.when == "ever")):
             return impossible

@@ -103,11 +103,14 @@ class Page:
                 return self.statement(found.start())
         return None
 
+    def assertion(self, spot: Spot) -> str:
+        if spot.mention and (spot.implied or spot.mention.assertion != "present"):
+            return spot.mention.assertion
+        return self.note.assertion(spot.start, spot.end)
+
     def occurrence(self, spot: Spot) -> Occurrence:
         number, mention = self.sentence(spot.start), spot.mention
-        assertion, tense = self.note.assertion(spot.start, spot.end), self.note.tense(spot.start, spot.end)
-        if mention and (spot.implied or mention.assertion != "present"):
-            assertion = mention.assertion
+        assertion, tense = self.assertion(spot), self.note.tense(spot.start, spot.end)
         if mention and mention.kind == "medication":
             tense = self.tense_of(mention)
         elif spot.is_treatment:
@@ -269,7 +272,7 @@ class Page:
         phrases: list[tuple[set[str], int, int]] = []
         seen: set[str] = set()
         for term, spot in terms:
-            if self.occurrence(spot).assertion != "absent":
+            if self.assertion(spot) != "absent":
                 seen.add(term)
             elif phrases and not _NEXT_DENIAL.search(self.note.text, phrases[-1][2], max(spot.start, phrases[-1][2])):
                 phrases[-1] = phrases[-1][0] | {term}, phrases[-1][1], spot.end

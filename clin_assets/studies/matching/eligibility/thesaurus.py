@@ -14,7 +14,7 @@ from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.words import Phrases
 
 GRADES = frozenset("12345")
-REMEMBERED = 1 << 16
+REMEMBERED = 1 << 17
 
 _CODES = re.compile(r"([A-Z]\d+)(?:-([A-Z]\d+))?")
 _BEGUN = ("unbegun", "ongoing", "done", "ahead")
@@ -47,6 +47,7 @@ class Thesaurus:
         self.terms, self.wider = lru_cache(REMEMBERED)(self._terms), lru_cache(REMEMBERED)(self._wider)
         self.of_code, self.category = cache(self._of_code), lru_cache(REMEMBERED)(self._category)
         self.opposed, self.signs_of = lru_cache(REMEMBERED)(self._opposed), lru_cache(REMEMBERED)(self._signs_of)
+        self.denied_by = lru_cache(REMEMBERED)(self._denied_by)
         self.words = words = self.lists.words("findings")
         self.cues = {head: re.compile(alternation(words[head])) for head in words}
         self.begun = re.compile("|".join(f"(?P<{head}>{alternation(words[head])})" for head in _BEGUN))
@@ -118,6 +119,11 @@ class Thesaurus:
         """The values that show a finding, and those that rule it out."""
         shown = [(True, sign) for sign in self.signs["shown by"] if sign.terms == terms]
         return shown + [(False, sign) for sign in self.signs["ruled out by"] if sign.terms == terms]
+
+    def _denied_by(self, terms: Terms) -> Terms | None:
+        """The terms that a denial of a finding could have. None if an inference may settle it with no such word."""
+        is_inferred = self.opposed(terms) or self.signs_of(terms) or terms <= self.of_mothers
+        return None if is_inferred else self.wider(terms)
 
     def is_sign(self, terms: Iterable[str], measure: str) -> bool:
         """Whether a finding is only a name for values of a measure."""

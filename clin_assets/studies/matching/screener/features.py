@@ -21,12 +21,14 @@ class Patient:
         self.affirms = cache(self._affirms)
 
     def _affirms(self, term: str) -> bool:
-        return any(found.assertion in AFFIRMED for some in self.record.occurrences(term).values() for found in some)
+        return any(page.assertion(spot) in AFFIRMED for page in self.record.pages for spot in page.spots.get(term, ()))
 
     def found(self, rarities: Rarities) -> tuple[float, float]:
         """The weight of the terms that the record affirms, and of all of them."""
-        shared = sorted(self.record.terms & rarities.keys())
-        return sum(rarities[term] for term in shared if self.affirms(term)), sum(rarities.values())
+        terms, affirms = self.record.terms, self.affirms
+        return sum([rarity for term, rarity in rarities.items() if term in terms and affirms(term)]), sum(
+            rarities.values()
+        )
 
     @cached_property
     def conditions(self) -> list[frozenset[str]]:

@@ -1,4 +1,4 @@
-"""What is embedded of a patient: the opening of each note, and the conditions that come after it.
+"""What is embedded of a patient: the openings of the latest notes, and the names of the conditions elsewhere.
 
 Embedding is most of the screener's time, so a long note is not embedded whole. The opening leaves out what the note
 denies, what it says of others, and its numbers, none of which says what a trial should be about.
@@ -17,6 +17,7 @@ from clin_assets.studies.matching.passages import WORDS, passage_vectors
 
 ALONE = 0.7
 """A condition's bare name lies nearer to a title than any passage does. This brings its cosine to the same scale."""
+LATEST_NOTES = 8
 REMEMBERED_NAMES = 20_000
 
 _names: OrderedDict[tuple[str, str], Vectors] = OrderedDict()
@@ -25,8 +26,8 @@ _names: OrderedDict[tuple[str, str], Vectors] = OrderedDict()
 def gist_vectors(record: Record, embedder: Embedder) -> Vectors:
     expand = record.thesaurus.vocabulary.abbreviations.expand
     openings, names = [], set()
-    for page in record.pages:
-        words, end = _opening(page)
+    for number, page in enumerate(reversed(record.pages)):
+        words, end = _opening(page) if number < LATEST_NOTES else ([], 0)
         openings.append(" ".join(expand(" ".join(words)).split()[:WORDS]))
         later = (found for found in page.reading.conditions if found.end > end and found.assertion in AFFIRMED)
         names |= {expand(found.text).lower() for found in later}
@@ -40,15 +41,12 @@ def _opening(page: Page) -> tuple[list[str], int]:
         start, end = page.spans[number]
         if words and len(words) + page.note.text.count(" ", start, end) >= WORDS:
             return words, start
-        found = [page.occurrence(spot) for _, spot in terms]
-        own = [each.spot for each in found if each.assertion in AFFIRMED]
-        last_named = max((spot.start for spot in own if spot.mention), default=start)
-        cuts = [value.start for value in page.reading.values if last_named < value.start < end or value.start == start]
-        if own:
-            cuts += [
-                each.spot.start for each in found if each.assertion not in AFFIRMED and each.spot.start > own[-1].start
-            ]
-            words += page.note.text[start : min((cut for cut in cuts if cut >= last_named), default=end)].split()
+        spots = [(spot, page.assertion(spot) in AFFIRMED) for _, spot in terms]
+        if own := [spot for spot, is_affirmed in spots if is_affirmed]:
+            last_named = max((spot.start for spot in own if spot.mention), default=start - 1)
+            cuts = [value.start for value in page.reading.values if last_named < value.start < end]
+            cuts += [spot.start for spot, is_affirmed in spots if not is_affirmed and spot.start > own[-1].start]
+            words += page.note.text[start : min(cuts, default=end)].split()
     return words, len(page.note.text)
 
 
