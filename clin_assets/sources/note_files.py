@@ -54,6 +54,8 @@ def file_rows(path: Path, header: Header, export: Export, skip: Collection[Path]
         # `a.txt` is the note `a`, unless another file could be.
         bare = suffix_of(file) in DOCUMENTS and (stems[_stem(name)] == 1 or name == f"{_stem(name)}.txt")
         row = NoteRow(_stem(name) if bare else name)
+        if header.schema.required[0] == "patient_id" and suffix_of(file) in DOCUMENTS:
+            row = row._replace(patient_id=row.note_id)
         try:
             with explained():
                 if not (alone or file.is_file()):
@@ -94,4 +96,4 @@ def _document(file: Path, row: NoteRow, header: Header, alone: bool) -> NoteRow:
         raise UserError("it is cut short or corrupt, or is not in the format that its name says.")
     if suffix in PLAIN and holds_rows(text.text, header):
         raise UserError(_IS_A_TABLE)
-    return row.holding(text)._replace(patient_id=row.note_id if "patient_id" in header.schema.required else None)
+    return row.holding(text)

@@ -125,6 +125,7 @@ def test_each_file_of_a_folder_is_read_or_named(tmp_path):
         [*list(files)[5:], "lost.txt", "pipe.txt"]
     )
     assert "SECRET" not in str(rows)
+    assert ("bytes", None) in read(folder, "patient_id", "text", reader=stream_patients)
 
 
 def test_a_study_leaves_out_and_names_the_notes_that_it_cannot_read(tmp_path):
