@@ -47,9 +47,8 @@ class PhraseWords:
         self.listed = listed = lists.words("phrases")
         self.clausal = listed["grammar"] | listed["verb"]
         self._breaks = self.clausal | listed["filler"]
-        self._heads = {
-            word: kind for kind in ("procedure", "test", "drug", "condition", "symptom") for word in listed[kind]
-        }
+        kinds = ("procedure", "test", "drug", "condition", "symptom")
+        self._heads = {word: kind for kind in kinds for word in listed[kind]}
         self._endings = {kind: tuple(listed[f"{kind} ending"]) for kind in ("condition", "test", "procedure")}
         self._not_adverbs = tuple(listed["not adverb"])
         self.names = Phrases(dict(_long_names(lists)))
@@ -95,9 +94,10 @@ class Runs:
         self._heads = {place: Head(self._ends[place], str(kinds[place])) for place in compress(count(), kinds)}
         for first, stop, (kind, name) in words.names.find(self._said):
             is_content[first:stop] = True
-            self._heads[stop - 1] = Head(
-                self._ends[stop - 1], "symptom" if kinds[stop - 1] == "symptom" else kind, name
-            )
+            # The glossary files symptoms with conditions.
+            is_symptom = kinds[stop - 1] == "symptom"
+            self._heads[stop - 1] = Head(self._ends[stop - 1], "symptom" if is_symptom else kind, name)
+
         first, stop = note.token(start), note.token(end)
         tokens = first + np.searchsorted(note.ends[first:stop], self._starts, "right")
         is_content &= ~note.in_heading[tokens]
