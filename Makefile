@@ -1,18 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test speed
+.PHONY: demo test browser speed
 
 demo: .venv/installed
 	$(BIN)/clin-assets run
 	@echo "First put clin-assets on your path with: source $(BIN)/activate"
 
-test: .venv/installed-test
+test: browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+# The pages are tested in Chromium: the one on the path, or else Debian's if we may install it, or else Playwright's.
+browser: .venv/installed-test
+	command -v chromium >/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -q && apt-get install -y -q --no-install-recommends chromium; } \
+		|| $(BIN)/playwright install chromium
 
 speed: .venv/installed-test
 	$(BIN)/python -m benchmarks.speed

@@ -20,11 +20,12 @@ from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.extraction.baselines import MostFrequent, Tfidf
+from clin_assets.studies.extraction.dictionary import Dictionary
 from clin_assets.studies.extraction.encoder import Encoder
 from clin_assets.studies.extraction.exhibits import exhibits
 from clin_assets.studies.extraction.judge import judge_scores, rehearse_judge
 from clin_assets.studies.extraction.labels import with_systems, with_titles
-from clin_assets.studies.extraction.linker import Linker
+from clin_assets.studies.extraction.linker import Linker, UntrainedLinker
 from clin_assets.studies.extraction.outputs import finished
 from clin_assets.studies.extraction.paper_tables import paper_tables
 from clin_assets.studies.extraction.prompting.methods import FourShot, TwoShot, Verify, ZeroShot
@@ -66,7 +67,8 @@ class ExtractionSettings(StudySettings):
     """`[extraction]`."""
 
     methods: tuple[str, ...] = ("tfidf", "linker")
-    """Any of `most_frequent`, `tfidf`, `linker`, `zero_shot`, `two_shot`, `four_shot`, `verify` and `encoder`."""
+    """Any of `most_frequent`, `tfidf`, `dictionary`, `linker_untrained`, `linker`, `zero_shot`, `two_shot`,
+    `four_shot`, `verify` and `encoder`."""
     notes: PlannedLocation | None = None
     """Your own notes, in place of MIMIC."""
     labels: PlannedLocation | None = None
@@ -99,7 +101,15 @@ class ExtractionStudy(Study[ExtractionSettings]):
     name = "extraction"
     Settings = ExtractionSettings
     key = NOTES.key
-    methods = {"most_frequent": MostFrequent, "tfidf": Tfidf, **PROMPTED, "encoder": Encoder, "linker": Linker}
+    methods = {
+        "most_frequent": MostFrequent,
+        "tfidf": Tfidf,
+        "dictionary": Dictionary,
+        **PROMPTED,
+        "encoder": Encoder,
+        "linker_untrained": UntrainedLinker,
+        "linker": Linker,
+    }
     trivial = "most_frequent"
     own = "linker"
     headline = "f1"

@@ -254,3 +254,12 @@ class Linker(Method):
         return Mention.at(
             note, start, end, kind, system, code, self.vocabulary.title(system, code) or code, assertion, score
         )
+
+
+class UntrainedLinker(Linker):
+    """The coding rules alone, which is what `extract` gives with no workspace."""
+
+    refits = False
+
+    def fit(self, train: Data, validation: Data) -> None:
+        return

@@ -9,7 +9,8 @@ from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.core.settings import Settings
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
-from clin_assets.studies.extraction.linker import Linker, learner
+from clin_assets.studies.extraction.dictionary import Dictionary
+from clin_assets.studies.extraction.linker import Linker, UntrainedLinker, learner
 from clin_assets.studies.extraction.linker.trees import Inputs
 from clin_assets.studies.method import Cell
 from tests.ml.stand_ins import completion, error, question, scripted_server
@@ -198,6 +199,17 @@ def test_notes_beyond_those_that_the_trees_see_still_teach_words(context, monkey
     monkeypatch.setattr(learner, "RANKED_NOTES", 60)
     linker = fitted(context, admissions(400), training_notes=300)
     assert "R627" in things(linker, admissions(1).items["text"][0])
+
+
+def test_the_untrained_linker_learns_nothing_and_the_dictionary_reads_no_context(context):
+    data = Data(("note_id",), pd.DataFrame({"note_id": ["a"], "text": ["Gout. Takes Lasix. Allergic to codeine."]}))
+    untrained = UntrainedLinker(Cell("linker_untrained", "linker_untrained"), context)
+    untrained.fit(admissions(30), admissions(1))
+    pd.testing.assert_frame_equal(untrained.predict(data).rows, new(context).predict(data).rows)
+    assert Dictionary(Cell("dictionary", "dictionary"), context).predict(data).rows["name"].tolist() == [
+        "furosemide",
+        "codeine",
+    ]
 
 
 def test_the_trees_find_their_features_by_name(trained):
