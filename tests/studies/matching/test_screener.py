@@ -1,3 +1,4 @@
+import json
 from datetime import date
 
 import pandas as pd
@@ -6,8 +7,9 @@ import pytest
 from clin_assets.core.errors import UserError
 from clin_assets.core.settings import Settings
 from clin_assets.ml.embedder import Embedder
+from clin_assets.sources.trials.trials import read_trials
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data
+from clin_assets.studies.data import Data, Request
 from clin_assets.studies.fitted import apply, load_method, save_method
 from clin_assets.studies.matching import pairs as batching
 from clin_assets.studies.matching.pairs import flat_pairs, read_pairs
@@ -170,3 +172,56 @@ def test_one_flat_table_gives_the_same_scores_as_two(context, screen):
     flat = pd.DataFrame([TRIAL | {"patient_id": "p0", "text": DIABETIC, "sex": "M", "trial_sex": "Female"}])
     made = apply(Screener(Cell("s", "screener"), context), flat_pairs(flat))
     pd.testing.assert_frame_equal(made.rows, screen([DIABETIC], TRIAL | {"sex": "Female"}).rows)
+
+
+def lung_trial(*criteria):
+    return {"trial_id": "t", "title": "A drug for lung cancer", "criteria": "\n- ".join(["Inclusion:", *criteria])}
+
+
+def test_likely_waits_for_what_defines_the_trial_and_not_for_consent(screen):
+    trial = lung_trial("Lung cancer", "EGFR mutation", "ECOG 0-1", "Signed consent", "Willing to use contraception")
+    made = screen(["A woman with lung cancer.", "A woman with lung cancer. EGFR L858R."], trial)
+    assert made.rows["verdict"].tolist() == ["possible", "likely"]
+    assert made.details["role"][:5].tolist() == ["deciding", "deciding", "routine", "formality", "formality"]
+
+
+def test_more_evidence_of_fit_never_lowers_a_score(screen):
+    trial = TRIAL | {"criteria": "Inclusion:\n- Type 2 diabetes\n- HbA1c 7-10%\n- eGFR > 45\n- On metformin"}
+    facts = ["A woman with type 2 diabetes.", "HbA1c 8.2%.", "eGFR 80.", "She takes metformin.", "She is aged 50."]
+    scores = screen([" ".join(facts[:count]) for count in range(1, 6)], trial).rows["score"]
+    assert scores.is_monotonic_increasing
+
+
+def test_a_patient_who_has_died_is_excluded_with_the_sentence(screen):
+    made = screen([f"{DIABETIC} Patient is deceased."])
+    assert (made.rows["verdict"][0], made.details["quote"].iloc[-1]) == ("excluded", "Patient is deceased.")
+
+
+@pytest.mark.parametrize(
+    ("takes", "verdicts"), [("true", {"likely", "possible"}), ("false", {"excluded", "unrelated"})]
+)
+def test_a_well_person_fits_only_a_trial_that_takes_healthy_volunteers(screen, takes, verdicts):
+    made = screen(["A healthy 30-year-old man. No diabetes."], TRIAL | {"healthy_volunteers": takes})
+    assert made.rows["verdict"][0] in verdicts
+
+
+@pytest.mark.parametrize(("any_status", "verdict"), [(False, "closed"), (True, "possible")])
+def test_a_related_trial_that_cannot_enrol_is_closed(context, pairs, any_status, verdict):
+    patients = {"patient_id": ["p", "q"], "text": [DIABETIC, "A woman with a sprained ankle."]}
+    data = pairs(patients, [TRIAL | {"overall_status": "ACTIVE_NOT_RECRUITING"}])
+    made = apply(Screener(Cell("s", "screener"), context), data)
+    rows = MatchingStudy.finish(None, data, made, context, Request(any_status=any_status)).rows
+    assert rows["verdict"].tolist() == [verdict, "unrelated"]
+    assert set(rows["trial_status"]) == {"active, not recruiting"}
+
+
+def test_one_page_of_a_longer_search_is_said_to_be_so(tmp_path, capsys):
+    module = {"identificationModule": {"nctId": "NCT1"}, "eligibilityModule": {"healthyVolunteers": True}}
+    page = {"studies": [{"protocolSection": module | {"statusModule": {"overallStatus": "WITHDRAWN"}}}]}
+    (tmp_path / "1.json").write_text(json.dumps(page | {"nextPageToken": "more"}))
+    trials, _ = read_trials(tmp_path)
+    assert trials[["status", "healthy_volunteers"]].to_numpy().tolist() == [["withdrawn", "yes"]]
+    assert "longer search" in capsys.readouterr().err
+    (tmp_path / "2.json").write_text(json.dumps(page))
+    read_trials(tmp_path)
+    assert not capsys.readouterr().err

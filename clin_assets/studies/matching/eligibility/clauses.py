@@ -50,7 +50,7 @@ def flattened(text: str, words: Wording) -> str:
             return " "
         if RULE_SLOT.search(inside):
             return f" {RESTATED} {words['examples'].sub('', words['defined'].sub('', inside))} "
-        if words["examples"].match(inside):
+        if words["examples"].match(inside) or (inside.count(",") > 1 and not re.search(r"\d", inside)):
             return f" including {words['examples'].sub('', inside).replace(',', ' or ')} "
         if window := words.window.search(inside):
             return f" {window[0]} "

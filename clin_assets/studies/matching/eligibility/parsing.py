@@ -50,6 +50,10 @@ RECENT = DAYS_IN_YEAR / 2
 
 _ANY_FINDING = Finding(frozenset())
 _SENTENCE = re.compile(r"(?<=[\w)%]{2}\.)(?<!\.\w\.)(?<!vs\.) (?=[A-Z])|; (?![^()]{0,200}\))")
+_ALLERGY_APART = re.compile(
+    r"(?i)^((?:(?!allerg|sensitiv|intoleran|reaction|contraind)[^()]){4,}?),? or (?=(?:known )?(?:allerg|hypersens))"
+)
+"""In "pregnancy or allergy to latex", the pregnancy is no allergen."""
 _ALTERNATIVES = re.compile(r"[;.] or\b|\bor;|\b(?:any|one) of\b", re.I)
 _COUNT = re.compile(r"\b(two|three|four|[2-4])(?: or more)? of\b")
 
@@ -97,8 +101,19 @@ class Parser:
 
     def is_formality(self, criterion: Criterion) -> bool:
         """Whether there is nothing in it to look up in a record."""
-        first = lower_case(_SENTENCE.split(criterion.lead)[0])
+        first = _SENTENCE.split(criterion.lead)[0]
+        first = lower_case((criterion.side == "inclusion" and self._before_formality(first)) or first)
         return bool(self.words["formality"].search(first)) or self._is_permission(first, criterion.side == "exclusion")
+
+    def _before_formality(self, written: str) -> str | None:
+        """What a sentence such as "adults with asthma who are willing to consent" asks for first."""
+        lower, words = lower_case(written), self.words
+        if not (cue := words["formality"].search(lower)) or re.search("contracept|bearing|birth|reproduct", lower):
+            return None
+        joints = list(re.finditer(r",|\b(?:and|who)\b", lower[: cue.start()]))
+        demand = written[: joints[-1].start()] if joints else ""
+        is_clinical = re.search(r"\d", demand) or (demand and self.thesaurus.category(demand))
+        return demand if is_clinical else None
 
     def _is_permission(self, lower: str, barring: bool) -> bool:
         words, rest = self.words, self.words["forbidden"].sub(" ", lower)
@@ -110,7 +125,7 @@ class Parser:
         words, rules = self.words, []
         text = self._unlabelled(re.sub(r"^\d{1,2}\. ", "", SLOT.sub(" ", text).replace(RESTATED, " ")), barring)
         has_exception = False
-        for number, sentence in enumerate(_SENTENCE.split(text)):
+        for number, sentence in enumerate(_SENTENCE.split(_ALLERGY_APART.sub(r"\1; ", text) if barring else text)):
             lower = lower_case(sentence)
             if number and (self._is_permission(lower, barring) or words["eligible"].search(lower)):
                 has_exception = True
@@ -154,6 +169,8 @@ class Parser:
         words, lower = self.words, lower_case(written)
         if len(written) > LONGEST or words["of others"].search(lower):
             return Unreadable()
+        if not barring and (demand := self._before_formality(written)):
+            written, lower = demand, lower_case(demand)
         if words["formality"].search(lower) and (formality := self._formality(lower, barring)):
             return formality
         template, slots = self._template(lower, inherited), Slots(self.thesaurus, barring)

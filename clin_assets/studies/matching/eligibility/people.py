@@ -8,7 +8,7 @@ from clin_assets.clinical.wordlists import Lists
 from clin_assets.sources.trials.demographics import YEARS_IN
 from clin_assets.studies.matching.eligibility.bounds import STEP, Bounds, End, bounds_reader
 from clin_assets.studies.matching.eligibility.rules import Range, Sex, any_of
-from clin_assets.studies.matching.eligibility.slots import RULE_SLOT, Slots, between
+from clin_assets.studies.matching.eligibility.slots import RULE_SLOT, SLOTS, Slots, between
 from clin_assets.studies.matching.eligibility.wording import wording
 
 ADULT = 18
@@ -40,6 +40,8 @@ people = cache(People)
 def take_ages(text: str, slots: Slots) -> str:
     patterns, words = people(slots.lists), slots.words
     text = patterns.compared_age.sub(r"age \1 ", re.sub(r"\b(?:the )?ages? of ", "age ", text))
+    counts = words.calendar.counts
+    text = re.sub(r"\b(\w{3,})(?= (?:year|month)s?\b)", lambda word: str(counts.get(word[0], word[0])), text)
     place, aged = 0, False
     while start := patterns.age_start.search(text, place):
         place, before = start.end(), text[: start.start()]
@@ -78,7 +80,7 @@ def _years(end: End, slots: Slots) -> float | None:
 def take_sexes(text: str, slots: Slots) -> str:
     """To bar pregnant women is not to ask for women."""
     patterns, words, text = people(slots.lists), slots.words, _NURSING.sub("breastfeeding", text)
-    bare = " ".join(re.findall(r"[\w/&]+|,", words["people"].sub("", words["eligible"].sub("", text))))
+    bare = " ".join(re.findall(rf"[\w/&{SLOTS}]+|,", words["people"].sub("", words["eligible"].sub("", text))))
     if patterns.either_sex.fullmatch(re.sub(r"^(?:is |of )| for (?:the )?study$", "", bare)):
         return slots.add(any_of([Sex("female"), Sex("male")]))
     if patterns.either_sex.search(text):
