@@ -59,7 +59,7 @@ class Calendar:
             )
         ]
         self._relative = re.compile(
-            rf"{self.length} {alternation(words['ago'])}|\blast (?P<last>year|month|week)\b"
+            rf"{self.length}(?: and a half)? {alternation(words['ago'])}|\blast (?P<last>year|month|week)\b"
             rf"|\b(?P<vague>year|month|week)s ago\b"
             rf"|(?P<today>{alternation(words['today'])})|(?P<yesterday>{alternation(words['yesterday'])})"
         )

@@ -16,6 +16,7 @@ from clin_assets.studies.matching.eligibility.rules import (
     any_of,
     is_demographic,
     leaves,
+    never_failed,
     never_met,
 )
 from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT, SLOT, Slots
@@ -24,6 +25,8 @@ from clin_assets.studies.matching.eligibility.wording import Wording
 
 RESTATED = "\1"
 """Marks a finding that the values after it define, as in "anemia (hemoglobin < 10)"."""
+UNCHECKED = "≥ 1"
+"""Stands for a condition that no rule reads, and leaves its item open."""
 SHORT_LIST = 3
 
 _BRACKETS = re.compile(r"\(([^()]*)\)|\[([^\[\]]*)\]")
@@ -50,6 +53,8 @@ def flattened(text: str, words: Wording) -> str:
             return " "
         if RULE_SLOT.search(inside):
             return f" {RESTATED} {words['examples'].sub('', words['defined'].sub('', inside))} "
+        if inside.startswith("not "):
+            return f" {UNCHECKED} "
         if words["examples"].match(inside) or (inside.count(",") > 1 and not re.search(r"\d", inside)):
             return f" including {words['examples'].sub('', inside).replace(',', ' or ')} "
         if window := words.window.search(inside):
@@ -177,7 +182,10 @@ class Clauses:
         rules = [self.slots[slot] for slot in RULE_SLOT.findall(item)]
         terms = self._terms(item) if rules else self._with_shared_words(items, place)
         if not rules and words["healthy"].search(item) and not set(terms) - self.thesaurus.general:
-            return Unreadable() if "otherwise" in item or self.barring else Healthy()
+            if "otherwise" in item or self.barring:
+                return Unreadable()
+            # In a trial of a disease, good health means apart from it.
+            return never_failed(Healthy()) if self.studied or re.search("good|general", item) else Healthy()
         if rules and not self._adds_to(rules, item):
             terms = []
         if terms and (finding := self._finding(terms, items[place:])):
@@ -216,7 +224,8 @@ class Clauses:
                 ways = [frozenset({drug_term("antineoplastic")}), *([] if is_systemic else [thesaurus.of("radiation")])]
                 if wanted & thesaurus.of("therapy"):
                     return any_of([replace(template, terms=way) for way in ways])
-        if set(wanted) - thesaurus.modifiers or (len(wanted) > 1 and set(wanted) - thesaurus.general):
+        is_only_a_place = wanted <= thesaurus.sites
+        if not is_only_a_place and (wanted - thesaurus.modifiers or (len(wanted) > 1 and wanted - thesaurus.general)):
             is_known = any(map(is_drug, wanted)) or not thesaurus.uncoded.isdisjoint(thesaurus.wider(wanted))
             is_a_piece = self.barring and self.is_long and not is_known
             is_own = (len(wanted) == 1 or is_a_piece) and not is_known and wanted <= set(self._terms(items[0]))

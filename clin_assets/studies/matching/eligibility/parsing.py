@@ -10,7 +10,7 @@ from functools import cached_property
 
 from clin_assets.clinical.dates import DAYS_IN_YEAR
 from clin_assets.clinical.measures import lower_case
-from clin_assets.studies.matching.eligibility.clauses import RESTATED, Clauses
+from clin_assets.studies.matching.eligibility.clauses import RESTATED, UNCHECKED, Clauses
 from clin_assets.studies.matching.eligibility.criteria import Criterion
 from clin_assets.studies.matching.eligibility.findings import Finding
 from clin_assets.studies.matching.eligibility.limits import take_measures
@@ -227,7 +227,7 @@ class Parser:
         text = take_ages(lower_case(self.thesaurus.vocabulary.abbreviations.expand(text)), slots)
         # The "or" of "greater than or equal to" and "3 or more" joins nothing.
         text = self.words["at most"].sub("≤", self.words["at least"].sub("≥", text))
-        return take_sexes(re.sub(rf"(\d+) {self.words.any('or more', 'or less')}", r"≥ \1", text), slots)
+        return take_sexes(self.words.counted.sub(f" {UNCHECKED} ", text), slots)
 
     def _formality(self, lower: str, barring: bool) -> Rule | None:
         """A record may say that the patient will consent and comply. None where an age comes first, to be read."""

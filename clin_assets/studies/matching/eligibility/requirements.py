@@ -66,8 +66,10 @@ def _washout(text: str, clauses: Clauses) -> Rule | None:
     has_passed = re.search(rf"{length} {words.any('after')}|^\W*(?:be )?off\b", text) and not words.window.search(text)
     if not (cue or ended_before or has_passed):
         return None
-    if not (DRUG_SLOT.search(text) or re.search(rf"{words.any('treatment')}|radi|transplant", text)):
-        return Unreadable() if cue and cue[0] != "since" else None
+    if not (
+        DRUG_SLOT.search(text) or re.search(rf"{words.any('treatment')}|radi|transplant|since (?:prior|last|any)", text)
+    ):
+        return Unreadable() if cue and (cue[0] != "since" or words.length(text)) else None
     rest = re.sub(rf"(?:{at_least} ?)?{length}(?: (?:prior|before)\b[^,;]*)?", " ", text)
     rest = re.sub(words.any("washout", "ended", "after", "ago", "negation"), " ", rest)
     days = words.length(text)
@@ -82,7 +84,9 @@ def _negated(text: str, clauses: Clauses) -> Rule | None:
     if not (negation := words["negation"].search(text)):
         return clauses.read(text)
     before, after = text[: negation.start()], text[negation.end() :]
-    if re.match(words.comparison, after.lstrip()) or (negation[0] == "negative" and clauses.thesaurus.terms(before)):
+    if re.match(words.comparison, after.lstrip()) or (
+        negation[0] == "negative" and (clauses.thesaurus.terms(before) or RULE_SLOT.search(after))
+    ):
         return Unreadable()
     if "pregnancy test" in after:
         after = "pregnancy"

@@ -25,6 +25,12 @@ class Wording:
             rf"{compared} ?(?:\d|(?:one|two|three|four|five|six)\b)|\d ?(?:mg|cm|mm|%|years?|months?|weeks?|days?)"
         )
         """A limit that no measure accounts for."""
+        count = r"\b(?:\d+|two|three|four|five|six)"
+        self.counted = re.compile(
+            rf"{count} {self.any('or more', 'or less')}"
+            r"|\b(?:two|three|four)\b(?= +(?!of\b|(?:year|month|week|day|hour)))"
+        )
+        """A number of things, such as "three or more drugs", which no rule counts."""
         counted_back = r"(?= ?\S+ ?\w+ (?:ago|before|prior|preceding))"
         self.window = re.compile(
             rf"(?:{self.any('window')}|{self.any('window before')}{counted_back}) ?"

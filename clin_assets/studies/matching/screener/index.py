@@ -28,6 +28,8 @@ from clin_assets.studies.matching.eligibility.wording import wording
 VIEWS = ("title", "condition", "wanted")
 """What is embedded of a trial: its title, the conditions that it names, and whom its inclusion criteria ask for."""
 WANTED_WORDS = 50
+SHORT_TITLE = 3
+"""A title of up to this many words, such as "Study A", may say nothing."""
 UNKNOWN_RARITY = 3.0
 REMEMBERED_TRIALS = 50_000
 BLOCK = 256
@@ -124,6 +126,7 @@ class Index:
         name = row.title or row.conditions or opening
         condition = self._conditions(name) or row.conditions
         title = self._rarities(f"{name} {row.conditions or ''}")
+        is_titled = len((row.title or "").split()) > SHORT_TITLE
         checks = criteria + _limits(row)
         return Trial(
             checks,
@@ -140,7 +143,7 @@ class Index:
             wanted[0][1] if wanted else [],
             barred,
             self._traits(criteria, f"{name} {opening}")
-            | {"asks_no_finding": float(bool(criteria) and not (wanted or condition))},
+            | {"asks_no_finding": float(bool(criteria) and not (wanted or condition or is_titled))},
         )
 
     def _conditions(self, title: str) -> str:
