@@ -15,7 +15,12 @@ from clin_assets.clinical.tense import Tense, find_tenses
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import tokenize
 
-_GOVERNING = {"family_history": "family", "allergies": "allergy", "warnings": "hypothetical"}
+_GOVERNING = {
+    "family_history": "family",
+    "allergies": "allergy",
+    "warnings": "hypothetical",
+    "immunizations": "indication",
+}
 _LINE_BREAKS = re.compile(r"\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _OTHER_SPACES = re.compile(r"[^\S\n\t ]")
 _LONGEST_ITEM = 12
@@ -154,7 +159,7 @@ class Note:
         return self.token(section.end)
 
     def _governed(self, section: Section) -> Iterator[tuple[int, int]]:
-        """The sentences that a heading of family history, allergies or warning signs speaks for.
+        """The sentences that a heading such as family history or allergies speaks for.
 
         A writer often goes on to other matters without a heading that we know, and those must not be lost.
         """
@@ -166,7 +171,11 @@ class Note:
             if first > body and not names_relative:
                 gap = self.plain[self.ends[first - 1] : self.starts[first]]
                 # Under a heading on its own line, with another to come, a blank line only parts the entries.
-                ends_at_gap = self._is_inline(section) or section == self.sections[-1] or section.name == "allergies"
+                ends_at_gap = (
+                    self._is_inline(section)
+                    or section == self.sections[-1]
+                    or section.name in ("allergies", "immunizations")
+                )
                 if (
                     gap.count("\n") > 1 and (ends_at_gap or self.tokens.written[first].isupper())
                 ) or words & self.lists.words("cue_context")["patient"]:
@@ -186,6 +195,6 @@ class Note:
             return not of_relative or new_line
         if section.name == "warnings":
             return stop - first > _LONGEST_ITEM or bool(LABEL.match(self.plain, self.starts[first]))
-        if section.name == "allergies":
+        if section.name in ("allergies", "immunizations"):
             return (inline and (new_line or stop - first > 2)) or (self.words[stop - 1] == ":") or stop - first > 8
         return bool(LABEL.match(self.plain, self.starts[first])) or (inline and new_line)

@@ -36,6 +36,7 @@ _ALWAYS_HEADED = (
     "admission_medications",
     "diagnoses",
 )
+_REPORTED = ("impression", "impressions", "conclusion", "conclusions")
 _SHORT_SECTIONS = ("chief_complaint", "diagnoses", "allergies", "warnings", "procedures")
 """Any heading ends these, known or not."""
 
@@ -72,6 +73,7 @@ def section_names(lists: Lists) -> list[str]:
 def find_sections(text: str, lists: Lists) -> list[Section]:
     """Sections that cover the whole text. What comes before any heading is named `none`."""
     found = {one.start: one for one in (*_without_colons(text, _headings(lists)), *_at_colons(text, _headings(lists)))}
+    course = max((one.start for one in found.values() if one.name == "hospital_course"), default=0)
     opened = [Section(UNHEADED, 0, 0, 0)]
     for section in sorted(found.values(), key=lambda one: one.start):
         last = opened[-1]
@@ -79,7 +81,9 @@ def find_sections(text: str, lists: Lists) -> list[Section]:
         if is_unknown and not (last.name in _SHORT_SECTIONS and text[last.start : last.body].isupper()):
             continue
         if section.start >= last.body:
-            opened.append(section)
+            # Among the results of a stay, an impression is a radiologist's and not the clinician's.
+            is_reported = last.name == "results" and section.heading in _REPORTED and section.start < course
+            opened.append(section._replace(name="results") if is_reported else section)
     ends = [section.start for section in opened[1:]] + [len(text)]
     sections = [section._replace(end=end) for section, end in zip(opened, ends, strict=True)]
     return sections[1:] if len(sections) > 1 and not sections[0].end else sections

@@ -17,7 +17,7 @@ def folder(tmp_path_factory):
     ("text", "condition", "code", "word", "is_true"),
     [
         ("Assessment: Depression, on sertraline.", "Depression", "F32", "depression", True),
-        ("The ECG shows ST depression.", "Depression", "F32", "depression", False),
+        ("The ECG shows ST depression.", "Depression", "F32", "^depression", False),
         ("Assessment: Urosepsis.", "Sepsis", "A41", "sepsis", True),
         ("ROS: Negative rash, negative seizures.", "Seizures", "R56", "seizure", False),
         ("Her roommate has tuberculosis.", "Tuberculosis", "A15", "tuberculosis", False),
