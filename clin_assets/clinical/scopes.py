@@ -160,7 +160,7 @@ class Sentence:
         depth = 0
         for place in range(cue.stop, stop):
             depth += (words[place] == "(") - (words[place] == ")")
-            if depth < 0 or (place > last_or and self._ends_list(place, assertion, reach)):
+            if depth < 0 or (place > last_or and self._ends_list(cue, place, assertion, reach)):
                 stop = place
                 break
 
@@ -181,18 +181,23 @@ class Sentence:
             for pause in sorted(pauses):
                 if first <= pause < stop:
                     yield Scope(assertion, first, pause, onward=True)
-                    first = next((at for at in range(pause, last_or + 1) if words[at] in (",", "or", "nor")), stop)
+                    resumes = (at for at in range(pause, stop) if self._resumes(at, last_or))
+                    first = next(resumes, stop)
         yield Scope(assertion, first, stop, onward=True)
 
-    def _ends_list(self, place: int, assertion: str, reach: str) -> bool:
+    def _resumes(self, place: int, last_or: int) -> bool:
+        return self.words[place] == "including" or (place <= last_or and self.words[place] in (",", "or", "nor"))
+
+    def _ends_list(self, cue: Cue, place: int, assertion: str, reach: str) -> bool:
         word = self.words[place]
         if assertion == "indication" and word == "and":
             # "As needed for nausea and insomnia" ends with its second item.
             return not _CLOSERS.intersection(map(self._word, range(place + 2, place + 4)))
         if reach == "phrase":
             return word in (",", "and", "with", "for")
-        # "No surgical history, diabetes" is no list of one kind of thing.
-        return assertion == "absent" and word in (",", "and") and self.words[place - 1] in self.near["whole item"]
+        # "No surgical history, diabetes" is no list of one kind of thing, as all that a patient denies is.
+        is_whole = self.words[place - 1] in self.near["whole item"] and not self.words[cue.first].startswith("den")
+        return assertion == "absent" and word in (",", "and") and is_whole
 
     def _is_taken_as_known(self, place: int) -> bool:
         """Whether a denial passes over what follows, as in "no inhaler for asthma" and "no flare of gout"."""

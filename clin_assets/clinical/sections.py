@@ -25,6 +25,8 @@ _BEFORE_COLON = re.compile(
 _WITH_SPACES = re.compile(r"(?m)^[ \t#*•=-]*+(?P<heading>[A-Za-z][A-Za-z ,/&-]*+)\Z")
 _CAPITALS = re.compile(r"\b(?P<heading>[A-Z][A-Z /&-]+)\Z")
 _OWN_LINE = re.compile(r"(?m)^[ \t#*=]*+(?P<heading>[A-Za-z][A-Za-z /&-]{1,45}+)[ \t*=\r]*+$")
+_FIRST_CELL = re.compile(r"(?m)^[ \t|]*+(?P<heading>[A-Za-z][A-Za-z /&-]{1,45}+)\|(?: *(?i:reaction).*)?")
+"""A table's first cell, and the rest of its row if that names the columns of a table of allergies."""
 _BEFORE_LIST = re.compile(r"(?P<heading>[A-Z][A-Z /&-]{6,45}+)(?=, ?[A-Z1])")
 """In a transcription that has commas for its line breaks, a heading in capitals may have no colon."""
 _ASIDE = re.compile(r"\(.*\)")
@@ -129,12 +131,12 @@ def _is_problem(match: re.Match[str]) -> bool:
 
 
 def _without_colons(text: str, headings: _Headings) -> Iterator[Section]:
-    for line in (*_OWN_LINE.finditer(text), *_BEFORE_LIST.finditer(text)):
+    for line in (*_OWN_LINE.finditer(text), *_FIRST_CELL.finditer(text), *_BEFORE_LIST.finditer(text)):
         written, heading = line["heading"].strip(), _plain(line["heading"])
         # Alone on a line, a word in lower case is the tail of a wrapped sentence, and "PE" an item of a list.
         if written[0].isupper() and written not in ("PE", "CC", "PC"):
             name = headings.whole.get(heading)
-            is_title = written.isupper() or (
+            is_title = (written.isupper() and line.re is not _FIRST_CELL) or (
                 line.re is _OWN_LINE and headings.by_words(heading) in _ALWAYS_HEADED and written.istitle()
             )
             if not name and is_title and len(heading.split()) <= _MOST_WORDS // 2:

@@ -7,7 +7,7 @@ from clin_assets.clinical.wordlists import Lists
 
 ITEM = re.compile(r"(?:\d{1,2}[.)](?!\d)|[-*•#>·]|\[ ?[xX✓]?\]|[☐☑☒□■])")
 """What opens an item of a list."""
-LABEL = re.compile(r"[A-Z][\w /&'-]{0,40}:(?!\d)")
+LABEL = re.compile(r"[A-Z](?:[\w/&'-]| (?! )){0,40} *:(?!\d)")
 
 _BREAK = re.compile(
     r"[.!?](?<![.!?]{2})[.!?]*+[\"')\]]*+(?:[ \t]*+,|(?=\s)|(?<=[a-z]{2}\.)(?=[A-Z][a-z]))"

@@ -22,7 +22,8 @@ Ints = NDArray[np.int64]
 LONGEST_CLAUSE = 120
 
 _BESIDE = 4
-_BREAKS, _JOINS, _WITH = frozenset(",;:()[]/+"), frozenset({"and", "or", "&"}), frozenset({"with"})
+_BREAKS = frozenset([*",;:()[]/+", "including"])
+_JOINS, _WITH = frozenset({"and", "or", "&"}), frozenset({"with"})
 
 
 @dataclass(frozen=True)
