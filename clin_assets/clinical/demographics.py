@@ -16,6 +16,8 @@ from clin_assets.sources.trials.demographics import YEARS_IN
 OLDEST = 120
 OPENING = 200
 """The characters in which a note introduces its patient."""
+BESIDE = 60
+"""The characters from an age to the noun that it describes."""
 MOST_PRONOUNS = 0.8
 """The share of a note's pronouns that must be of one sex, where nothing else gives it."""
 
@@ -96,11 +98,17 @@ def find_sex(note: Note) -> Sex | None:
         if not found[0][0].isdigit() or (age and 0 <= found.start() - age.start <= 2)
         if _about_patient(note, *found.span())
     )
-    if stated := next(letters, noun):
+    stated = next(letters, noun)
+    # Far into a note, and with no age beside it, "a young male" may be anybody.
+    if stated and (stated.start < OPENING or (age and abs(stated.start - age.start) < BESIDE)):
         return stated
+    return _by_pronouns(note) or stated
+
+
+def _by_pronouns(note: Note) -> Sex | None:
     pronouns = [
         Sex(sex, note.starts[first])
-        for first, stop, sex in wording.pronouns.find(note.words)
+        for first, stop, sex in _wording(note.lists).pronouns.find(note.words)
         if note.assertion(note.starts[first], note.ends[stop - 1]) != "family"
     ]
     for sex, count in Counter(pronoun.sex for pronoun in pronouns).most_common(1):

@@ -118,9 +118,16 @@ class Finding:
             for denial in record.denials[term]
             if denial.terms <= wider and (denial.terms == self.terms or not record.has(denial.terms))
             if not denial.terms <= thesaurus.of("medication therapy") or (is_plain_treatment and self.when != "unsaid")
+            if denial.span == "life" or denial.of_a_disease or self._only_narrows(denial, thesaurus.modifiers)
             if not looks_back or denial.span == "life" or (denial.span == "unsaid" and self._is_plainly(denial))
         ]
         return max(denials, key=lambda denial: denial.statement.day, default=None)
+
+    def _only_narrows(self, denial: Denial, modifiers: Terms) -> bool:
+        """Whether the finding is a kind of what is denied: chest pain is a pain, but dengue fever is no fever."""
+        is_a_drug = all(map(is_drug, denial.terms))
+        adds_little = self.terms - denial.terms <= modifiers or denial.terms <= modifiers
+        return is_a_drug or adds_little or not denial.terms < self.terms
 
     def _is_plainly(self, denial: Denial) -> bool:
         """Whether "no seizures" is about this very finding. "No rash" is not about a drug rash of years ago."""

@@ -19,7 +19,7 @@ from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.reading import read
 from clin_assets.clinical.regimens import find_regimens
 from clin_assets.clinical.tense import Tense
-from clin_assets.studies.matching.eligibility.thesaurus import GRADES, Terms, Thesaurus, drug_term
+from clin_assets.studies.matching.eligibility.thesaurus import GRADES, OPERATIONS, Terms, Thesaurus, drug_term
 
 _PIECE = re.compile(r"\S.{0,999}(?<=\S)(?!\S)|\S{1,1000}", re.S)
 """A sentence, or as much of a run-on one as is worth quoting."""
@@ -131,6 +131,8 @@ class Page:
             return Tense.HISTORY if not words["went on"].isdisjoint(before) else Tense.NOW
         if drug.time == "planned" or tense == Tense.PLANNED:
             return Tense.PLANNED
+        if tense == Tense.HISTORY and not words["ended"].isdisjoint(self.note.words[max(token - 6, 0) : token]):
+            return tense
         if tense == Tense.NOW or drug.section.endswith("medications"):
             return Tense.NOW
         return Tense.HISTORY if drug.start in self._only_given else Tense.UNSAID
@@ -150,7 +152,8 @@ class Page:
             return Tense.NOW
         if cue.lastgroup != "done" and (before or tense == Tense.UNSAID):
             return Tense.PLANNED if tense in (Tense.UNSAID, Tense.NOW, Tense.PLANNED) else tense
-        return Tense.HISTORY if tense == Tense.PLANNED and before else tense
+        has_ended = before and cue[0] in self.thesaurus.words["ended"] and tense == Tense.UNSAID
+        return Tense.HISTORY if has_ended or (tense == Tense.PLANNED and before) else tense
 
     @cached_property
     def _only_given(self) -> set[int]:
@@ -174,7 +177,7 @@ class Page:
         covering = {start: found for found in self.reading.conditions for start in range(found.start, found.end)}
         written, place = [], 0
         for (term, slot, start, end), phrases in zip(kept, self._phrases(kept), strict=True):
-            is_treatment = term in self.thesaurus.courses or terms.operative[slot]
+            is_treatment = term in self.thesaurus.courses or terms.operative[slot] or term.endswith(OPERATIONS)
             spot = Spot(start, end, place, *phrases, covering.get(start), is_treatment=bool(is_treatment))
             self.spots[term].append(spot)
             if term not in self.thesaurus.empty:

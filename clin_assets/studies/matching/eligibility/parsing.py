@@ -132,7 +132,7 @@ class Parser:
             elif number and (words["exception"].match(lower) or words["condition"].match(lower)):
                 has_exception = True
                 break
-            elif rule := self._sentence(sentence, barring, template):
+            elif rule := self._sentence(sentence, barring, template, is_one_of_many=number > 1):
                 # A later sentence of an inclusion criterion may only explain the first.
                 is_a_limit = all(isinstance(leaf, Range) and not is_demographic(leaf) for leaf in leaves(rule))
                 binds = barring or not number or is_a_limit or re.search(rf"^no\b|{words.any('must')}", lower)
@@ -165,7 +165,7 @@ class Parser:
         prospective = inherited.prospective or bool(words["prospective"].search(lower))
         return Finding(frozenset(), assertion, days, when, prospective)
 
-    def _sentence(self, written: str, barring: bool, inherited: Finding) -> Rule | None:
+    def _sentence(self, written: str, barring: bool, inherited: Finding, is_one_of_many: bool) -> Rule | None:
         words, lower = self.words, lower_case(written)
         if len(written) > LONGEST or words["of others"].search(lower):
             return Unreadable()
@@ -174,14 +174,14 @@ class Parser:
         if words["formality"].search(lower) and (formality := self._formality(lower, barring)):
             return formality
         template, slots = self._template(lower, inherited), Slots(self.thesaurus, barring)
-        is_long = len(written.split()) > SHORT and bool(re.search(r"[,(]|\b(?:or|and)\b", lower))
+        is_long = is_one_of_many or (len(written.split()) > SHORT and bool(re.search(r"[,(]|\b(?:or|and)\b", lower)))
         clauses = Clauses(slots, template, barring, self.staged == "cancer", self.studied, is_long)
         text = self._slotted(written, slots, template.days)
         # As in "Age 5 and under: creatinine < 1.2".
         is_for_an_age = words["age"].match(lower) and re.search(f"{RULE_SLOT.pattern}.*:.*{RULE_SLOT.pattern}", text)
         text = re.sub(r"^.{0,30}included if", " ", without_asides(text, words))
         outside = re.sub(r"\([^()]*\)", " ", text)
-        if is_for_an_age or self._is_permission(outside, barring) or words["unable"].search(outside):
+        if is_for_an_age or self._is_permission(outside, barring) or words["unable"].search(text):
             return Unreadable()
         if cue := words["exception"].search(text):
             rule = requirement(text[: cue.start()].rstrip(" ("), clauses)

@@ -173,6 +173,8 @@ class Record:
         if measure == "weight" and (ages := self.values("age")):
             least = [weight for age, weight in _LEAST_WEIGHTS if ages[-1].low >= age]
             return [ages[-1]._replace(low=weight, high=inf) for weight in least[-1:]]
+        if measure == "pack-years" and (never := self.says("never smoked")):
+            return [Measured(0, 0, never, never.day)]
         if measure == "pd-l1" and (marker := self.markers.get(results.PD_L1)) and not marker.positive:
             return [Measured(0, 0, marker.statement, marker.statement.day)]
         if measure == KIDNEY_STAGE and (rates := self.values("clearance")):

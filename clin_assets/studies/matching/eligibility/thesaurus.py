@@ -14,6 +14,7 @@ from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.words import Phrases
 
 GRADES = frozenset("12345")
+OPERATIONS = ("ectomy", "otomy", "plasty")
 REMEMBERED = 1 << 17
 
 _CODES = re.compile(r"([A-Z]\d+)(?:-([A-Z]\d+))?")
@@ -158,6 +159,8 @@ class Thesaurus:
         wider = set(terms)
         for name in (term.removeprefix(_DRUG) for term in terms if is_drug(term)):
             wider |= self.of_drug(name)
+        if any(term.endswith(OPERATIONS) for term in terms):
+            wider |= self.of("surgery")
         for _ in range(2):
             wider.update(*(implied for member, implied in self._members if member <= wider))
         return frozenset(wider)
