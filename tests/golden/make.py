@@ -126,7 +126,7 @@ def pack(workspace, study):
     with tarfile.open(target, "w:xz") as archive:
         archive.add(workspace, ".", filter=lambda member: member.replace(uid=0, gid=0, uname="", gname="", deep=False))
     if target.stat().st_size > LARGEST:
-        print(f"{target} is too large: lower NOTES.")
+        sys.exit(f"{target} is too large: lower NOTES.")
 
 
 def make(study, workspace, url):
