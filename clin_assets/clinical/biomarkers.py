@@ -139,7 +139,7 @@ def _variants(written: str) -> list[str]:
 
 def find_biomarkers(note: Note) -> list[Result]:
     """The results that a note gives of its patient's tumor, one for each marker."""
-    found = []
+    found: list[Result] = []
     for result in find_results(note):
         assertion = note.assertion(result.start, result.start + 1)
         # The name of a test is hypothetical, until a result follows it.
