@@ -48,7 +48,7 @@ class _Wording:
         self.ages = re.compile(
             rf"{calendar(lists).length}(?:[ -]*(?:old|of age)\b|(?=[ -]+(?:{noun}|[mf]\b)))"
             r"|(?<![\w.])(?P<years>\d{1,3})(?:[ -]*y[./ ]?o\.?(?=[mf]?\b)"
-            r"|(?-i: ?(?=[MF]\b(?:,| (?:with|w/|who|h/o|hx|s/p|p/w|present|PMH|here|admit)))))"
+            r"|(?-i: ?(?=[MF]\b(?:,| (?:[A-Z]\w*[A-Z]|on |c/o|with|w/|who|h/o|hx|s/p|p/w|present|PMH|here|admit)))))"
             r"|\b(?P<stated>aged?(?: is|:)? ?)(?P<number>\d{1,3})\b(?: (?P<stated_unit>month|week|day))?",
             re.I,
         )

@@ -45,6 +45,7 @@ def _unticked(text: str, start: int, end: int) -> Iterator[Span]:
     boxes = list(_BOX.finditer(text, start, end))
     if not boxes:
         return
+    start = max(start, text.rfind(". ", start, boxes[0].start()) + 1)
     between = list(zip([start, *(box.end() for box in boxes)], [*(box.start() for box in boxes), end], strict=True))
     trailing = not text[boxes[-1].end() : end].strip(" \t.,")
     labels = between[:-1] if trailing else between[1:]

@@ -186,7 +186,9 @@ class Sentence:
         yield Scope(assertion, first, stop, onward=True)
 
     def _resumes(self, place: int, last_or: int) -> bool:
-        return self.words[place] == "including" or (place <= last_or and self.words[place] in (",", "or", "nor"))
+        return self.words[place] in ("including", "such") or (
+            place <= last_or and self.words[place] in (",", "or", "nor")
+        )
 
     def _ends_list(self, cue: Cue, place: int, assertion: str, reach: str) -> bool:
         word = self.words[place]
@@ -196,7 +198,8 @@ class Sentence:
         if reach == "phrase":
             return word in (",", "and", "with", "for")
         # "No surgical history, diabetes" is no list of one kind of thing, as all that a patient denies is.
-        is_whole = self.words[place - 1] in self.near["whole item"] and not self.words[cue.first].startswith("den")
+        is_listing = self.words[cue.first].startswith(("den", "neg"))
+        is_whole = self.words[place - 1] in self.near["whole item"] and not is_listing
         return assertion == "absent" and word in (",", "and") and is_whole
 
     def _is_taken_as_known(self, place: int) -> bool:

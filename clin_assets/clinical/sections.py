@@ -39,6 +39,7 @@ _ALWAYS_HEADED = (
     "diagnoses",
 )
 _REPORTED = ("impression", "impressions", "conclusion", "conclusions")
+_OF_PROBLEMS = ("assessment", "plan", "hospital_course", "diagnoses")
 _SHORT_SECTIONS = ("chief_complaint", "diagnoses", "allergies", "warnings", "procedures")
 """Any heading ends these, known or not."""
 
@@ -82,7 +83,8 @@ def find_sections(text: str, lists: Lists) -> list[Section]:
         is_unknown = section.name == OTHER and section.body == section.start
         if is_unknown and not (last.name in _SHORT_SECTIONS and text[last.start : last.body].isupper()):
             continue
-        if section.start >= last.body:
+        # Among a patient's problems, "ALL:" is a leukemia, and elsewhere it opens the allergies.
+        if section.start >= last.body and not (section.heading == "all" and last.name in _OF_PROBLEMS):
             # Among the results of a stay, an impression is a radiologist's and not the clinician's.
             is_reported = last.name == "results" and section.heading in _REPORTED and section.start < course
             opened.append(section._replace(name="results") if is_reported else section)
@@ -134,7 +136,7 @@ def _without_colons(text: str, headings: _Headings) -> Iterator[Section]:
     for line in (*_OWN_LINE.finditer(text), *_FIRST_CELL.finditer(text), *_BEFORE_LIST.finditer(text)):
         written, heading = line["heading"].strip(), _plain(line["heading"])
         # Alone on a line, a word in lower case is the tail of a wrapped sentence, and "PE" an item of a list.
-        if written[0].isupper() and written not in ("PE", "CC", "PC"):
+        if written[0].isupper() and written not in ("PE", "CC", "PC", "ALL", "All"):
             name = headings.whole.get(heading)
             is_title = (written.isupper() and line.re is not _FIRST_CELL) or (
                 line.re is _OWN_LINE and headings.by_words(heading) in _ALWAYS_HEADED and written.istitle()

@@ -112,7 +112,8 @@ class Sentence:
         if self.has(verbs, "modal") or not is_told:
             if action == "resume" and self.has([*clause[:1], *rest], "later"):
                 return "stop"
-            if self.has([*clause, *verbs], "condition") or ("if" in rest and action != "continue"):
+            is_not_yet = action.startswith("switch") and "until" in clause
+            if is_not_yet or self.has([*clause, *verbs], "condition") or ("if" in rest and action != "continue"):
                 return _WHEN_CONDITIONAL.get(action, action)
         if action in ("start", "switch to", "continue", "resume", "home", "on") and "discharge" in [*clause, *rest]:
             is_ended = "until" in rest or any(other.after == "stop" for other in self.cues)

@@ -63,11 +63,14 @@ def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, pr
     stretches = own[cut:], own[:cut], leading
     amount = _dose([*_amounts(own[cut:], bare=True), *_amounts(own[:cut], bare=True), *_amounts(leading, bare=False)])
     parts = [*own[cut:], *own[:cut], *reversed(leading)]
+    second_dose = _second_dose(own, trailing[len(own) :])
+    if amount and second_dose not in (None, amount.numbers[0]):
+        amount = None
     return Dosing(
         amounts=amount.numbers if amount else (),
         unit=amount.unit if amount else None,
         route=next((part.roles["route"] for part in parts if "route" in part.roles), None),
-        frequency=_split_day(own, trailing[len(own) :]) or next(filter(None, map(_frequency, stretches)), None),
+        frequency="twice daily" if second_dose else next(filter(None, map(_frequency, stretches)), None),
         as_needed=any("as" in part.roles for part in parts),
         course=course,
         is_count=amount is not None and amount.kind in ("count", "actuation"),
@@ -218,12 +221,12 @@ def _frequency(parts: Sequence[Part]) -> str | None:
     return found
 
 
-def _split_day(own: Sequence[Part], rest: Sequence[Part]) -> str | None:
-    """ "40 mg in the morning and 20 mg at night" is twice daily."""
+def _second_dose(own: Sequence[Part], rest: Sequence[Part]) -> float | None:
+    """The 20 of "40 mg in the morning and 20 mg at night", which is twice daily and has no one dose."""
     if not (own and rest[2:] and rest[0].text == "and" and "number" in rest[1].roles):
         return None
     times = {part.roles["time"] for part in (*own, *rest[2:5]) if "time" in part.roles}
-    return "twice daily" if len(times) == 2 else None
+    return float(rest[1].roles["number"]) if len(times) == 2 else None
 
 
 def _course(parts: Sequence[Part]) -> str | None:
