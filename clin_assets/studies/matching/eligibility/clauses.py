@@ -138,9 +138,9 @@ class Clauses:
         shared = self._terms(purpose[1] if purpose else control[0] if control else "")
         narrowed = replace(self, template=replace(self.template, terms=frozenset(shared)), barring=True)
         ways = [self._qualified(head), narrowed._qualified(rest)]
-        if ways[1] and len(self.words["qualifies"].split(head)) > 1 and not purpose:
-            # In "a disease that may interfere, such as asthma", the examples answer the whole.
-            ways[0] = ways[0] or Unreadable()
+        if ways[1] and self.words["cause"].search(head):
+            # In "insomnia caused by a disease such as arthritis", the example is only the cause.
+            ways[1] = never_met(ways[1])
         return any_of(list(filter(None, ways))) if any(ways) else None
 
     def _qualified(self, text: str) -> Rule | None:
@@ -189,13 +189,20 @@ class Clauses:
         if rules and not self._adds_to(rules, item):
             terms = []
         if terms and (finding := self._finding(terms, items[place:])):
-            rules.append(finding)
+            rules.append(never_met(finding) if self.barring and self._is_narrowed(terms, items, place) else finding)
         elif terms and not rules:
             rules.append(Unreadable())
         # "Any other cancer" is not met by the patient's own, but "asthma or other lung disease" is by any.
         if words.unchecked.search(words.window.sub(" ", item)) or (not place and words["another"].search(item)):
             rules.append(Unreadable())
         return all_of(rules) if rules else None
+
+    def _is_narrowed(self, terms: list[str], items: list[str], place: int) -> bool:
+        """By a dose that opens its list, or as "surgery or radiation for this cancer" is by its purpose."""
+        follows_a_dose = place and DRUG_SLOT.search(items[place]) and re.search(r"[<>≤≥] ?\d", self._plain(items[0]))
+        return bool(
+            follows_a_dose or (set(terms) == self.thesaurus.of("surgery") and " for " in " ".join(items[place:]))
+        )
 
     def _adds_to(self, rules: list[Rule], item: str) -> bool:
         """Whether the words beside a slot ask for something more, as in "stage IV melanoma" and "adult smokers"."""
@@ -236,6 +243,9 @@ class Clauses:
     def _with_course_apart(self, terms: frozenset[str]) -> tuple[frozenset[str], list[Rule]]:
         """In "metastatic breast cancer", the first word is a stage, which any part of a record may give."""
         thesaurus = self.thesaurus
+        if terms & thesaurus.of("therapy") or any(map(is_drug, terms)):
+            # "Therapy for metastatic disease" is a treatment, and no stage.
+            return terms, []
         if terms - thesaurus.general == thesaurus.of("metastasis"):
             terms = thesaurus.of("metastatic")
         extent = next((sign for sign in thesaurus.signs["extent"] if sign.terms <= terms), None)
@@ -249,7 +259,11 @@ class Clauses:
 
     def _with_shared_words(self, items: list[str], place: int) -> list[str]:
         """In "severe renal or hepatic failure", the first item takes its neighbor's noun, and the second "severe"."""
-        own = self._with_shared_noun(items, place)
+        own, previous = self._with_shared_noun(items, place), items[place - 1] if place else ""
+        if (graded := self.words["severity"].search(previous)) and set(
+            self._terms(previous)
+        ) <= self.thesaurus.modifiers:
+            return [*self._terms(graded[0]), *own] if self.barring and own and self._terms(previous)[1:] else own
         severity = self.words["severity"].search(items[0]) if own and place and len(items) < SHORT_LIST else None
         if severity and self._terms(items[0])[1:] and not self.words["severity"].search(items[place]):
             return [*self._terms(severity[0]), *own] if self.barring else own

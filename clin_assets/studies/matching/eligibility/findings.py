@@ -78,6 +78,9 @@ class Finding:
         # A stray word or a symptom in a long list is part of something else, as in "reactions such as a rash".
         if self.is_a_piece and self.written and (category or SYMPTOMS).startswith(SYMPTOMS):
             return False
+        if self.prospective and found.spot.is_treatment:
+            # An operation that has been had is not one that is planned.
+            return found.assertion in (*AFFIRMED, "hypothetical") and found.tense in (Tense.PLANNED, Tense.NOW)
         if self.prospective:
             return found.assertion in AFFIRMED or (found.assertion == "hypothetical" and found.tense == Tense.PLANNED)
         return found.assertion == "present" and found.tense != Tense.PLANNED

@@ -17,7 +17,7 @@ from clin_assets.sources.trials.demographics import years
 from clin_assets.studies.matching.eligibility import results
 from clin_assets.studies.matching.eligibility.pages import Denial, Occurrence, Page, Statement
 from clin_assets.studies.matching.eligibility.results import CANCER_STAGE, KIDNEY_STAGE, LINES, MarkerResult, Measured
-from clin_assets.studies.matching.eligibility.thesaurus import Terms, thesaurus
+from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug, thesaurus
 
 NEAR = 4
 """How many other terms may stand among the terms of one finding."""
@@ -67,7 +67,11 @@ class Record:
         if not terms or not terms <= self.terms:
             return []
         general = self.thesaurus.modifiers
-        chief, *others = sorted(terms, key=lambda term: (term in general, len(self.occurrences(term)), term))
+        # The time of "cataract surgery" is that of the surgery.
+        treatments = {term for term in terms if is_drug(term) or term in self.thesaurus.treatments}
+        chief, *others = sorted(
+            terms, key=lambda term: (term not in treatments, term in general, len(self.occurrences(term)), term)
+        )
 
         def is_beside(found: Occurrence, other: Occurrence) -> bool:
             one, two = found.spot, other.spot

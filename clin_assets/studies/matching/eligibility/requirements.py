@@ -80,7 +80,8 @@ def _washout(text: str, clauses: Clauses) -> Rule | None:
 def _negated(text: str, clauses: Clauses) -> Rule | None:
     """A negation denies each thing that follows it, and "non" one word."""
     words, slots = clauses.words, clauses.slots
-    text = re.sub(_DENIED_BY_PREFIX, lambda found: slots.add(Not(clauses.read(found["word"]) or Unreadable())), text)
+    today = replace(clauses, template=Finding(frozenset(), when="now"))
+    text = re.sub(_DENIED_BY_PREFIX, lambda found: slots.add(Not(today.read(found["word"]) or Unreadable())), text)
     if not (negation := words["negation"].search(text)):
         return clauses.read(text)
     before, after = text[: negation.start()], text[negation.end() :]

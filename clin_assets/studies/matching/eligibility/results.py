@@ -87,7 +87,9 @@ def cancer_stage(pages: list[Page], stated: list[Measured], has_advanced: bool) 
     """A distant metastasis outranks the stage at diagnosis, and a recurrence leaves open how far it has gone."""
     said = [found for page in pages if page.has_cancer for found in spread(page)]
     if stated and stated[-1].low >= METASTATIC[0]:
-        return stated[-1:]
+        # Stage IV of the head and neck may have no distant metastasis.
+        is_denied = said and not any(has_spread for has_spread, _ in said)
+        return [stated[-1]._replace(low=METASTATIC[0] - 0.1) if is_denied else stated[-1]]
     for has_spread, statement in reversed(said):
         if has_spread:
             return [Measured(*METASTATIC, statement, statement.day)]

@@ -77,6 +77,7 @@ class Thesaurus:
         self._read_kinds()
         self._read_inferences()
         self.courses = self.term_set(words["course of treatment"]) | {drug_term("antineoplastic")}
+        self.treatments = self.courses | normalizer(self.lists).operations
         self.uncoded = self.term_set(words["uncoded"]) | self.passing | self.courses
 
     def _read_kinds(self) -> None:
