@@ -218,7 +218,7 @@ def _shared_words(titles: list[str]) -> str:
     """The words that all these titles have, in order, without a preposition that is left hanging."""
     split = [title.replace(",", "").split() for title in titles]
     shared = set(split[0]).intersection(*split)
-    words = [word for word in split[0] if word in shared]
+    words = [word for word in dict.fromkeys(split[0]) if word in shared]
     while len(words) > 1 and words[-1] in (*_PREPOSITIONS, "Approach"):
         words.pop()
     kept = (word for word, after in pairwise([*words, ""]) if not (word in _PREPOSITIONS and after in _PREPOSITIONS))

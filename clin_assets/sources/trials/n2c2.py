@@ -1,6 +1,7 @@
 """The n2c2 2018 cohort selection task: one XML file a patient, and 13 criteria, each taken as a trial."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.progress import say
+from clin_assets.sources.rows import NoteRow
 from clin_assets.sources.tables import read_table
 from clin_assets.sources.trials.documents import documents
 from clin_assets.sources.trials.judgements import JUDGEMENTS
@@ -17,16 +19,11 @@ COLLECTION = "n2c2"
 CRITERIA = Path(__file__).with_name("n2c2_criteria.csv")
 
 
-def notes(patient_id: str, root: Element) -> list[dict[str, str | None]]:
+def notes(patient_id: str, root: Element) -> Iterator[NoteRow]:
     texts = [text.strip() for text in re.split(r"^\s*\*{20,}\s*$", root.findtext("TEXT") or "", flags=re.M)]
-    return [
-        {
-            "patient_id": patient_id,
-            "text": text,
-            "date": date[1] if (date := re.match(r"Record date:\s*(\d{4}-\d\d-\d\d)", text)) else None,
-        }
-        for text in list(filter(None, texts)) or [""]
-    ]
+    for text in list(filter(None, texts)) or [""]:
+        date = re.match(r"Record date:\s*(\d{4}-\d\d-\d\d)", text)
+        yield NoteRow(patient_id, text, patient_id, date[1] if date else None)
 
 
 def read_tags(path: Path) -> pd.DataFrame:

@@ -66,7 +66,7 @@ def land_records(path: Path, columns: Columns, target: Path) -> dict[str, int | 
         from_fhir = is_export(path)
     if not from_fhir:
         return {**land_batches(stream_table(path, RECORDS, columns), RECORDS, target)}
-    unread = []
+    unread: list[str] = []
 
     def batches(records: Iterator[Record | NoteRow]) -> Iterator[pa.Table]:
         shape = pa.schema([(name, pa.string()) for name in RECORDS.columns])

@@ -54,7 +54,7 @@ def _rows(document: Document) -> list[NoteRow]:
         return [NoteRow(document.stem, patient_id=document.stem).holding(text)]
     root = document.xml()
     if root.tag == n2c2.ROOT:
-        return [NoteRow(document.stem, **note) for note in n2c2.notes(document.stem, root)]
+        return list(n2c2.notes(document.stem, root))
     if root.tag != "topics":
         raise UserError("it is XML, but holds neither TREC topics nor an n2c2 patient.")
     rows = []
