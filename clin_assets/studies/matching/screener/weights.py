@@ -17,8 +17,8 @@ def _read(name: str) -> pd.DataFrame:
 
 UNTRAINED = _read("weights.toml")
 FEATURES = UNTRAINED.index[1:]
-PULL = {"related": 200.0, "eligible": 30.0}
-"""How hard the weights of standardized features are held to the untrained ones. A few labels move them little."""
+PULL = {"related": 5000.0, "eligible": 1000.0}
+"""How hard the weights of standardized features are held to the untrained ones. Looser fits ranked worse."""
 PATIENT_PULL = {"related": 3.0, "eligible": 1000.0}
 """The same for each training patient's own bias. It takes up how rich their pool was, which would blur the ranking."""
 
