@@ -132,7 +132,11 @@ class _Tally:
             return csr_array((np.ones(len(known), np.float32), cells), shape) @ self.bootstrap.by_patient
 
         present = totals(gold)
-        return ratio(ratio(2 * totals(gold.merge(predicted)), present + totals(predicted)).sum(0), (present > 0).sum(0))
+        by_label = ratio(2 * totals(gold.merge(predicted)), present + totals(predicted))
+        draws = ratio(by_label.sum(0), (present > 0).sum(0))
+        # A resample loses rare labels, which score worst, so the resamples are centred on the estimate.
+        draws[1:] = np.clip(draws[1:] + draws[0] - draws[1:].mean(), 0, 1)
+        return draws
 
 
 def _metrics(comparison: _Comparison, tally: _Tally, one_to_one: bool) -> Iterator[tuple[str, Draws]]:

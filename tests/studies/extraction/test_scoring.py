@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.settings import Settings
-from clin_assets.core.statistics import Bootstrap
+from clin_assets.core.statistics import Bootstrap, interval
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.labels import with_systems, with_titles
 from clin_assets.studies.extraction.schemas import findings
@@ -81,6 +81,16 @@ def test_overall_is_the_mean_of_the_kinds_that_have_labels(vocabulary):
     assert (scores["f1 diagnosis"], scores["f1 medication"], scores["f1"]) == (0.5, 0, 0.25)
     assert scores["macro_f1 diagnosis"] == pytest.approx((2 / 3 + 0) / 2)
     assert "f1 procedure" not in scores
+
+
+def test_the_interval_of_macro_f1_holds_its_estimate_where_most_labels_are_rare(vocabulary):
+    ids = [str(number) for number in range(200)]
+    common = [coded(f"I1{int(note) % 10}", note) for note in ids]
+    labels = findings([*common, *(coded(f"Z{note:0>3}", note) for note in ids)]).loc[:, :"name"]
+    data = Data(("note_id",), with_systems(pd.DataFrame({"note_id": ids, "patient_id": ids}), labels), labels)
+    draws = score(data, findings(common), Bootstrap(ids, 200), vocabulary, True)["macro_f1", "diagnosis"]
+    estimate, low, high = interval(draws)
+    assert low < estimate < high
 
 
 PAIRS = st.sets(st.tuples(st.sampled_from(["I10", "E119", "J189", "D649"]), st.sampled_from("ab")))
