@@ -8,7 +8,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
+from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
+from clin_assets.clinical.demographics import find_age
 from clin_assets.clinical.index import CodeIndex, Floats, Matches
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.neighbours import beside
@@ -22,6 +23,7 @@ from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.wordlists import Lists
 
 _VAGUE = ("unspecified", "without complications", "uncomplicated", "unspecified organism", "unspecified site")
+_BABY, _YOUNGEST_MOTHER = frozenset({"baby", "infant", "newborn", "neonate"}), 13
 _PCS_LENGTH = 7
 _WIDEST_GAP = 4
 _BEST_SCORE, _WORST_SCORE, _COST_OF_A_FLAW = 0.95, 0.5, 0.06
@@ -55,14 +57,24 @@ def find_concepts(terms: Terms, kind: str, system: str, vocabulary: Vocabulary) 
 
 
 def _assertion(code: str, kind: str, scope: int, span: tuple[int, int], note: Note) -> str:
-    if kind == "procedure" and ASSERTIONS[scope] == "present" and note.tense(*span) == Tense.DISCUSSED:
+    is_treatment = kind == "procedure" or code in code_sets(note.lists, "concepts")["treatment"]
+    if is_treatment and ASSERTIONS[scope] == "present" and note.tense(*span) == Tense.DISCUSSED:
         return "hypothetical"
+    if not code.startswith(("O", "Z3")) and ASSERTIONS[scope] in AFFIRMED and _is_of_her_baby(span[0], note):
+        return "family"
     # Whoever has an inhaler "as needed for asthma" has asthma, as one with a pill for nausea need not have nausea.
     if ASSERTIONS[scope] == "indication" and code in code_sets(note.lists, "concepts")["treated as needed"]:
         first, stop = note.sentence_around(note.token(span[0]))
         if {"needed", "prn", "p"}.intersection(note.words[first:stop]):
             return "present"
     return assertion_name(scope)
+
+
+def _is_of_her_baby(start: int, note: Note) -> bool:
+    """Whether a baby is the subject of this sentence, in the note of a patient who is none."""
+    first = note.sentence_around(note.token(start))[0]
+    opening = note.words[first : min(first + 2, note.token(start))]
+    return not _BABY.isdisjoint(opening) and (age := find_age(note)) is not None and age.years >= _YOUNGEST_MOTHER
 
 
 def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: Vocabulary) -> list[str]:

@@ -136,6 +136,6 @@ def _about_patient(note: Note, start: int, end: int) -> bool:
     # "Her 80-year-old mother" is another, and "a 30-year-old mother of two" is the patient.
     is_relative = relatives.intersection(following[:1]) and following[1:] != ["of"]
     is_mother = re.search(
-        r"\b(?:born|delivered)\b[^.]{0,60}\bto an? [^.]{0,30}$", note.text[max(start - 100, 0) : start]
+        r"(?i)\b(?:born|delivered)\b[^.]{0,60}\bto an? [^.]{0,30}$", note.text[max(start - 100, 0) : start]
     )
     return not (is_relative or is_mother or relatives.intersection(before) or note.assertion(start, end) == "family")
