@@ -75,7 +75,8 @@ _wording = cache(_Wording)
 
 def find_values(note: Note) -> list[Value]:
     """The patient's own values, in order."""
-    wording, values = _wording(note.lists), []
+    wording = _wording(note.lists)
+    values: list[Value] = []
     names = wording.measures.find(note.tokens)
     for (first, stop), found in groupby(names, lambda name: note.sentence_around(note.token(name.start))):
         own, start, end = list(found), note.starts[first], note.ends[stop - 1]

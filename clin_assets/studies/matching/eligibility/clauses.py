@@ -218,7 +218,8 @@ class Clauses:
         """`items` are the finding's own and those after it: a window at the end of a list is for all before it."""
         thesaurus, wanted = self.thesaurus, frozenset(terms) | self.template.terms
         days = next(filter(None, map(self.words.days, items)), self.template.days)
-        template, rules = replace(self.template, days=days), []
+        template = replace(self.template, days=days)
+        rules: list[Rule] = []
         if self.template.assertion == "allergy" and wanted <= thesaurus.of_a_drug:
             return replace(template, terms=wanted)
         if " for " in items[0] and (any(map(is_drug, wanted)) or wanted & thesaurus.of("radiation therapy")):

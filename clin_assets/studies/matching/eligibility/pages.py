@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from clin_assets.clinical.measures import lower_case
 from clin_assets.clinical.mentions import Mention
@@ -82,7 +82,7 @@ class Page:
         self.lower = lower_case(self.note.text)
         self.spans = [piece.span() for span in self.note.sentences for piece in _PIECE.finditer(self.note.text, *span)]
         self._starts = [start for start, _ in self.spans]
-        form = "NFC" if self.note.text == text else "NFD"
+        form: Literal["NFC", "NFD"] = "NFC" if self.note.text == text else "NFD"
         self.statements = [Statement(unicodedata.normalize(form, self.note.text[a:b]), day) for a, b in self.spans]
         self.spots: dict[str, list[Spot]] = defaultdict(list)
         self.written = self._written()
@@ -263,8 +263,8 @@ class Page:
             for phrase, start, end in self._denied_phrases(list(terms), self._starts[number]):
                 if phrase - self.thesaurus.general or phrase == self.thesaurus.of("medication"):
                     denials.append(self._denial(phrase, start, end))
-        for cue, phrase, span in ("never smoked", "smoking", "life"), ("not pregnant", "pregnancy", "moment"):
-            denials += [Denial(self.thesaurus.of(phrase), said, span) for said in filter(None, [self.says(cue)])]
+        for cue, finding, span in ("never smoked", "smoking", "life"), ("not pregnant", "pregnancy", "moment"):
+            denials += [Denial(self.thesaurus.of(finding), said, span) for said in filter(None, [self.says(cue)])]
         if untreated := self.says("untreated"):
             ways = ["systemic therapy", *([] if "systemic" in untreated.quote else ["therapy", "radiation"])]
             phrases = [frozenset({drug_term("antineoplastic")}), *map(self.thesaurus.of, ways)]

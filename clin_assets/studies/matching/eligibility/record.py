@@ -194,7 +194,7 @@ class Record:
             for row, page in zip(self._rows, self.pages, strict=True)
             if row.age
         ]
-        written = ((age.years, page.statement(age.start)) for page in self.pages[::-1] if (age := page.reading.age))
+        written = ((it.years, page.statement(it.start)) for page in self.pages[::-1] if (it := page.reading.age))
         if not (latest := given[-1] if given else next(written, None)):
             return []
         age = latest[0] + (self.today - latest[1].day) / DAYS_IN_YEAR
