@@ -12,7 +12,7 @@ test: browser
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 # The pages are tested in Chromium: the one on the path, or else Debian's if we may install it, or else Playwright's.
 browser: .venv/installed-test

@@ -126,3 +126,8 @@ def listen(start, wait_for):
         return port
 
     return launch
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, so that neither worker is left to finish alone."""
+    items.sort(key=lambda item: item.path.name not in ("test_packaging.py", "test_kills.py"))
