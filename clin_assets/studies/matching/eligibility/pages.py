@@ -192,9 +192,10 @@ class Page:
         cancer, metastasis = self.thesaurus.of("cancer"), self.thesaurus.of("metastasis")
         for place, (term, slot, _, _) in enumerate(kept):
             earlier, earlier_slot = kept[place - 1][:2]
-            parted = terms.phrase[slot] != terms.phrase[earlier_slot] or not parting.isdisjoint(
-                words[done : firsts[slot]]
-            )
+            between = set(words[done : firsts[slot]])
+            if earlier in self.thesaurus.courses:
+                between.discard("for")  # "Radiation for melanoma" is one finding.
+            parted = terms.phrase[slot] != terms.phrase[earlier_slot] or not parting.isdisjoint(between)
             number += parted or (term in metastasis and cancer <= self.thesaurus.wider(frozenset({earlier})))
             numbers.append(number)
             done = firsts[slot]
