@@ -100,6 +100,18 @@ def write_parquet(target: Path, table: pd.DataFrame) -> None:
         table.to_parquet(draft, index=False)
 
 
+def link_tree(source: Path, target: Path) -> None:
+    """Copy a folder whose files are never edited. Where the disk allows, the copies take no more space."""
+    shutil.copytree(source, target, copy_function=_link_or_copy, dirs_exist_ok=True)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
 def files_in(path: Path) -> list[Path]:
     """The file itself, or a folder's files at any depth, through links, without hidden ones and bytecode."""
     if not path.is_dir():

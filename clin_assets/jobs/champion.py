@@ -1,6 +1,6 @@
 """Which method a job runs."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,8 @@ class Choice:
     def stamp(self, study: Study[Any]) -> str:
         """Changes with all that can change an answer."""
         settings, code = study.workspace.settings, code_fingerprint(study.workspace.cache, type(study).__module__)
-        return fingerprint(code, vars(self.cell), self.folder, settings.vocabulary, settings.embedder, settings.models)
+        cell = asdict(self.cell)
+        return fingerprint(code, cell, self.folder, settings.vocabulary, settings.embedder, settings.models)
 
     def load(self, study: Study[Any], context: Context) -> Method:
         if self.folder:

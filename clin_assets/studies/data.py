@@ -36,6 +36,15 @@ class Data:
         labels = among(self.labels, items, self.key) if len(self.labels.columns) else self.labels
         return replace(self, items=among(self.items, items, self.key), labels=labels)
 
+    def without(self, others: "Data") -> Self:
+        key = list(self.key)
+        is_other = pd.MultiIndex.from_frame(self.items[key]).isin(pd.MultiIndex.from_frame(others.items[key]))
+        return self.only(self.items[~is_other])
+
+    def emptied(self) -> Self:
+        """The same columns and tables, with no item."""
+        return replace(self, items=self.items.iloc[:0], labels=self.labels.iloc[:0])
+
     @classmethod
     def join(cls, batches: Iterable["Data"]) -> Self:
         """Unlabelled batches as one. Batches may share rows of their tables."""

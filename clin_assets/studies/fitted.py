@@ -13,7 +13,7 @@ import pandas as pd
 from filelock import FileLock
 
 from clin_assets.core.errors import UserError
-from clin_assets.core.files import atomic, fingerprint, write_text
+from clin_assets.core.files import atomic, fingerprint, link_tree, write_text
 from clin_assets.core.models import EmbedderSettings, ModelSettings
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
@@ -27,6 +27,11 @@ def save_method(method: Method, folder: Path) -> None:
     cell, settings = method.cell, method.context.settings
     (folder / "state").mkdir(parents=True)
     method.save(folder / "state")
+    for name, part in method.parts.items():
+        if part.saved_in:
+            link_tree(part.saved_in, folder / "parts" / name)
+        else:
+            save_method(part, folder / "parts" / name)
     # What was read from a folder is saved by now, so only its name is kept, and the method loads anywhere.
     folders = {name: value.name for name, value in method.options if isinstance(value, Path)}
     spec = {
@@ -43,7 +48,7 @@ def save_method(method: Method, folder: Path) -> None:
 
 
 def saved_cell(folder: Path) -> Cell:
-    return Cell(**_spec(folder)["cell"])
+    return Cell.from_json(_spec(folder)["cell"])
 
 
 def load_method(
@@ -55,7 +60,10 @@ def load_method(
     """
     folder = upgraded(folder, methods, context)
     method = _unloaded(folder, methods, context, keep_approval)
+    for name, part in method.Parts.items():
+        method.parts[name] = load_method(folder / "parts" / name, {name: part}, method.context)
     method.load(folder / _spec(folder)["state"])
+    method.saved_in = folder
     return method
 
 

@@ -41,6 +41,8 @@ class Fit:
     predicts: dict[str, Part]
     """The items that it is scored on, by split."""
     fold: str
+    held_out: Part | None = None
+    """In a refit, the training items that the first fit had for validation."""
 
 
 class Design:
@@ -80,14 +82,16 @@ class Design:
             if refits:
                 both = self.part(fold, "train", "validation")
                 fits.append(Fit(fold, train, validation, {"validation": validation}, fold))
-                fits.append(Fit(f"{fold}.refit", both, self.part(fold), {"test": scored["test"]}, fold))
+                fits.append(Fit(f"{fold}.refit", both, self.part(fold), {"test": scored["test"]}, fold, validation))
             else:
                 fits.append(Fit(fold, train, validation, scored, fold))
         if registered and len(self.folds) > 1:
             first = next(iter(self.folds))
-            held = [] if refits else ["validation"]
-            rest = [split for split in ("train", *SCORED) if split not in held]
-            fits.append(Fit("all", self.part(first, *rest), self.part(first, *held), {}, first))
+            validation = self.part(first, "validation")
+            if refits:
+                fits.append(Fit("all", self.part(first, "train", *SCORED), self.part(first), {}, first, validation))
+            else:
+                fits.append(Fit("all", self.part(first, "train", "test"), validation, {}, first))
         return fits
 
     def scored(self, split: str, folds: Sequence[str] = ()) -> Data:

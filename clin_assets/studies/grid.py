@@ -57,10 +57,12 @@ class Grid:
         return self.design(cell.design).fits(self.study.methods[cell.method].refits, cell.design == MAIN_DESIGN)
 
     def stamps(self, cell: Cell) -> Fits:
-        method = self.keys.method(cell)
-        return {
-            fit.name: fingerprint(method, fit.fold, fit.train.stamp, fit.validation.stamp) for fit in self.fits(cell)
-        }
+        return {fit.name: self._fit_key(cell, fit) for fit in self.fits(cell)}
+
+    def _fit_key(self, cell: Cell, fit: Fit) -> str:
+        own_refit = self.study.methods[cell.method].refit is not Method.refit
+        held_out = fit.held_out.stamp if fit.held_out and own_refit else None
+        return fingerprint(self.keys.method(cell), fit.fold, fit.train.stamp, fit.validation.stamp, held_out)
 
     def _once(self, stage: str, key: str, make: Callable[[Path], object], again: bool = False) -> Path:
         def fill(folder: Path) -> None:
@@ -96,26 +98,36 @@ class Grid:
 
     def models(self, cell: Cell) -> list[Path]:
         """Each fit's folder: `method/`, `fit.json`, `history.parquet`, and `patients.parquet`, whom it learned from."""
-        augmentations, stamps = self.augmentations(cell), self.stamps(cell)
+        augmentations = self.augmentations(cell)
+        return [self._fit(cell, fit, augmentations.get(fit.name)) for fit in self.fits(cell)]
 
-        def make(fit: Fit, folder: Path) -> None:
+    def _fit(self, cell: Cell, fit: Fit, augmentation: Path | None = None) -> Path:
+        def make(folder: Path) -> None:
             method, train, started = self._new(cell, fit), fit.train.data, time.perf_counter()
-            if fit.name in augmentations:
-                augmented = pd.read_parquet(augmentations[fit.name] / "labels.parquet")
+            method.cached_fit = partial(self._fit_part, cell.design, fit.fold)
+            if augmentation:
+                augmented = pd.read_parquet(augmentation / "labels.parquet")
                 train = replace(train, tables={**train.tables, "augmented": augmented})
-            method.fit(train, fit.validation.data)
+            if fit.held_out:
+                method.refit(train, fit.held_out.data)
+            else:
+                method.fit(train, fit.validation.data)
             save_method(method, folder / "method")
             method.history.to_parquet(folder / "history.parquet", index=False)
             train.items[["patient_id"]].drop_duplicates().to_parquet(folder / "patients.parquet", index=False)
             facts = {
                 "content": fingerprint(folder / "method", self.keys.program(cell.method)),
                 "seconds": time.perf_counter() - started,
-                "holds_note_text": method.holds_note_text(),
+                "holds_note_text": any(one.holds_note_text() for one in (method, *method.parts.values())),
                 "templates": method.templates(),
             }
             (folder / "fit.json").write_text(json.dumps(facts))
 
-        return [self._once(FITS, stamps[fit.name], partial(make, fit)) for fit in self.fits(cell)]
+        return self._once(FITS, self._fit_key(cell, fit), make)
+
+    def _fit_part(self, design: str, fold: str, part: Cell, train: Data, validation: Data) -> Method:
+        fit = Fit(fold, Part(train, train.items), Part(validation, validation.items), {}, fold)
+        return self._load(self._fit(replace(part, design=design), fit).name)
 
     def _load(self, stamp: str) -> Method:
         return load_method(self.results.folder(FITS, stamp) / "method", self.study.methods, self.context)

@@ -41,7 +41,8 @@ class Keys:
             for name, settings in cell.models(self.context.settings).items()
         }
         options = self.study.methods[cell.method](cell, self.context).options
-        return fingerprint(self.program(cell.method), self._tables, cell.key, cell.design, options, models)
+        parts = {name: self.method(part) for name, part in cell.parts.items()}
+        return fingerprint(self.program(cell.method), self._tables, cell.key, cell.design, options, models, parts)
 
     def answers(self, cell: Cell, fit: str, items: str) -> str:
         """Predictions hold their cost. At a new price they are made again from the model's kept answers."""

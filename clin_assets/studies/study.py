@@ -182,7 +182,11 @@ class Study(ABC, Generic[S]):
     def grid(self, method: str, model: str | None) -> list[Cell]:
         """The cells of one method on one model. The first is what `--method` and `--model` choose."""
         key = f"{method}.{model}" if model else method
-        return [Cell(key, method, model, self.settings.options.get(method, {}))]
+        parts = {
+            name: self.grid(name, model if part.uses_model else None)[0]
+            for name, part in self.method_class(method).Parts.items()
+        }
+        return [Cell(key, method, model, self.settings.options.get(method, {}), parts=parts)]
 
     def method_class(self, method: str) -> type[Method]:
         if method not in self.methods:

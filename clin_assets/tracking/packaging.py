@@ -1,6 +1,5 @@
 """A saved method as an MLflow model that carries its own code, since no package index has clin-assets."""
 
-import os
 import shutil
 import warnings
 from contextlib import suppress
@@ -18,7 +17,7 @@ from packaging.version import Version
 
 from clin_assets.core.cache import cached
 from clin_assets.core.code import PACKAGE, package_fingerprint
-from clin_assets.core.files import atomic, scratch_folder
+from clin_assets.core.files import atomic, link_tree, scratch_folder
 from clin_assets.studies.study import Study
 
 NOT_FOR_SERVING = ("dagster", "dagster-webserver", "dbt-core", "dbt-duckdb")
@@ -27,7 +26,7 @@ NOT_FOR_SERVING = ("dagster", "dagster-webserver", "dbt-core", "dbt-duckdb")
 def write_model(study: Study[Any], method: Path, target: Path) -> None:
     with atomic(target) as draft:
         _write_wrapping(study, draft)
-        shutil.copytree(method, draft / "artifacts" / "method", copy_function=_link_or_copy, dirs_exist_ok=True)
+        link_tree(method, draft / "artifacts" / "method")
 
 
 def rewrap(study: Study[Any], model: Path) -> None:
@@ -63,7 +62,7 @@ def _write_wrapping(study: Study[Any], folder: Path) -> None:
     code = cached(
         study.workspace.cache / "code" / package_fingerprint(), partial(shutil.copytree, PACKAGE, ignore=unused)
     )
-    shutil.copytree(code, folder / "artifacts" / "code" / PACKAGE.name, copy_function=_link_or_copy)
+    link_tree(code, folder / "artifacts" / "code" / PACKAGE.name)
 
 
 @cache
@@ -75,11 +74,3 @@ def _requirements() -> list[str]:
             with suppress(PackageNotFoundError):
                 pins.append(f"{needed.name}=={Version(version(needed.name)).public}")
     return pins
-
-
-def _link_or_copy(source: str, target: str) -> None:
-    """So that what many versions share, such as an adapter, takes its space once. No saved file is ever edited."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)
