@@ -1,5 +1,7 @@
 """What a note can say of a finding."""
 
+from typing import NamedTuple
+
 ASSERTIONS = (
     "present",
     "withheld",
@@ -23,6 +25,20 @@ _CONDITION_OR_DRUG = {
 }
 
 
+class Scope(NamedTuple):
+    """The tokens that a cue or a heading speaks of."""
+
+    assertion: str
+    first: int
+    stop: int
+    onward: bool
+    """Whether the cue comes before these words."""
+
+
 def assertion_name(place: int, *, drug: bool = False) -> str:
     """In "heparin to prevent thrombosis", the drug is present and the condition hypothetical."""
-    return _CONDITION_OR_DRUG.get(ASSERTIONS[place], 2 * (ASSERTIONS[place],))[drug]
+    name = ASSERTIONS[place]
+    if name not in _CONDITION_OR_DRUG:
+        return name
+    of_condition, of_drug = _CONDITION_OR_DRUG[name]
+    return of_drug if drug else of_condition

@@ -4,76 +4,74 @@
 and `specificity.py` makes each code as exact as the words beside it allow.
 """
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
 from clin_assets.clinical.demographics import find_age
-from clin_assets.clinical.index import CodeIndex, Floats, Matches
+from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.neighbours import beside
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.ranges import code_sets, heads_by_code
 from clin_assets.clinical.senses import NO_SENSE, chosen_sense
 from clin_assets.clinical.specificity import sharpened, sided
-from clin_assets.clinical.tense import Tense
+from clin_assets.clinical.tense import TIMES, Tense
 from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.clinical.wordlists import Lists
 
 _VAGUE = ("unspecified", "without complications", "uncomplicated", "unspecified organism", "unspecified site")
 _BABY, _YOUNGEST_MOTHER = frozenset({"baby", "infant", "newborn", "neonate"}), 13
+_OF_A_MOTHER = ("O", "Z3")
 _PCS_LENGTH = 7
 _WIDEST_GAP = 4
 _BEST_SCORE, _WORST_SCORE, _COST_OF_A_FLAW = 0.95, 0.5, 0.06
 
 
-@cache
-def code_sets(lists: Lists, name: str) -> dict[str, Codes]:
-    """The codes under each head of a list."""
-    return {head: Codes(items) for head, items in lists.words(name).items()}
-
-
 def find_concepts(terms: Terms, kind: str, system: str, vocabulary: Vocabulary) -> list[Mention]:
     index, note = vocabulary.index(system), terms.note
-    matches = index.match(terms)
-    scores = rule_scores(index, matches, left_out=_says_history(vocabulary, system)[index.code[matches.entry]])
+    matches = index.match(terms, only_trusted=True)
+    scores = rule_scores(index, matches, left_out=_is_history(index, matches, note) if system == "icd10cm" else None)
     mentions = []
     for place in np.flatnonzero(scores * ~index.blocks[matches.entry]).tolist():
-        start, end = span = terms.span(matches.first[place], matches.last[place])
-        if chosen_sense(note.text[start:end].lower(), note, note.token(start)) == NO_SENSE:
-            continue
         slots = [slot for slot in matches.slots[place].tolist() if slot >= 0]
-        for code in _codes(system, int(matches.entry[place]), slots, terms, vocabulary):
-            name, assertion = (
-                vocabulary.title(system, code) or code,
-                _assertion(code, kind, matches.assertion[place], span, note),
-            )
-            time = _time(code, span, note) if kind == "diagnosis" else note.time(start, end)
-            mention = Mention.at(note, start, end, kind, system, code, name, assertion, float(scores[place]))
-            mentions.append(mention._replace(time=time, wider=wider_codes(code, system, vocabulary)))
+        start, end = terms.span(min(slots), max(slots))
+        text, first = note.text[start:end], note.token(start)
+        if chosen_sense(text.lower(), note, first) == NO_SENSE:
+            continue
+        scope, tense, section = matches.assertion.item(place), note.tense(start, end), note.section(start)
+        for code in _codes(system, matches.entry.item(place), slots, terms, vocabulary):
+            name, wider = vocabulary.title(system, code) or code, wider_codes(code, system, vocabulary)
+            assertion = _assertion(code, kind, scope, tense, first, note)
+            time = _time(code, tense, end, note) if kind == "diagnosis" else TIMES[tense]
+            score = scores.item(place)
+            mentions.append(Mention(kind, system, code, name, text, start, end, section, assertion, score, time, wider))
     return sorted(mentions, key=lambda mention: (mention.start, mention.end))
 
 
-def _assertion(code: str, kind: str, scope: int, span: tuple[int, int], note: Note) -> str:
-    is_treatment = kind == "procedure" or code in code_sets(note.lists, "concepts")["treatment"]
-    if is_treatment and ASSERTIONS[scope] == "present" and note.tense(*span) == Tense.DISCUSSED:
+def _assertion(code: str, kind: str, scope: int, tense: Tense, token: int, note: Note) -> str:
+    sets = code_sets(note.lists, "concepts")
+    if (
+        tense == Tense.DISCUSSED
+        and ASSERTIONS[scope] == "present"
+        and (kind == "procedure" or code in sets["treatment"])
+    ):
         return "hypothetical"
-    if not code.startswith(("O", "Z3")) and ASSERTIONS[scope] in AFFIRMED and _is_of_her_baby(span[0], note):
+    if not code.startswith(_OF_A_MOTHER) and ASSERTIONS[scope] in AFFIRMED and _is_of_her_baby(token, note):
         return "family"
     # Whoever has an inhaler "as needed for asthma" has asthma, as one with a pill for nausea need not have nausea.
-    if ASSERTIONS[scope] == "indication" and code in code_sets(note.lists, "concepts")["treated as needed"]:
-        first, stop = note.sentence_around(note.token(span[0]))
+    if ASSERTIONS[scope] == "indication" and code in sets["treated as needed"]:
+        first, stop = note.sentence_around(token)
         if {"needed", "prn", "p"}.intersection(note.words[first:stop]):
             return "present"
     return assertion_name(scope)
 
 
-def _is_of_her_baby(start: int, note: Note) -> bool:
+def _is_of_her_baby(token: int, note: Note) -> bool:
     """Whether a baby is the subject of this sentence, in the note of a patient who is none."""
-    first = note.sentence_around(note.token(start))[0]
-    opening = note.words[first : min(first + 2, note.token(start))]
+    first = note.sentence_around(token)[0]
+    opening = note.words[first : min(first + 2, token)]
     return not _BABY.isdisjoint(opening) and (age := find_age(note)) is not None and age.years >= _YOUNGEST_MOTHER
 
 
@@ -94,23 +92,24 @@ def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: 
     return [exact for code in plain for exact in sharpened(code, slots, terms, vocabulary)]
 
 
-def _time(code: str, span: tuple[int, int], note: Note) -> str:
+def _time(code: str, tense: Tense, end: int, note: Note) -> str:
     """A history of hypertension is current, and one of pneumonia is past. No condition is planned."""
-    tense, is_passing = note.tense(*span), code in code_sets(note.lists, "concepts")["passing"]
+    if TIMES[tense] != "past":
+        return "current"
+    is_passing = code in code_sets(note.lists, "concepts")["passing"]
     if tense in (Tense.HISTORY, Tense.REMOTE):
-        following = note.words[note.token(span[1]) : note.token(span[1]) + 1]
+        following = note.words[note.token(end) : note.token(end) + 1]
         return "past" if is_passing or not note.lists.words("fillers")["mending"].isdisjoint(following) else "current"
     if tense == Tense.CURED and not is_passing and code in code_sets(note.lists, "concepts")["has remission codes"]:
         return "current"
-    return "past" if tense in (Tense.RESOLVED, Tense.CURED) else "current"
+    return "past"
 
 
-@cache
-def _says_history(vocabulary: Vocabulary, system: str) -> np.ndarray:
-    """For each of the index's codes, whether it is a history code."""
-    names = vocabulary.index(system).code_names
-    history = code_sets(vocabulary.lists, "concepts")["history"]
-    return np.array([system == "icd10cm" and name[:1] in "IZ" and name in history for name in names], bool)
+def _is_history(index: CodeIndex, matches: Matches, note: Note) -> Flags:
+    """Whether each match is of a history code. A mention has its condition's own code, and says when that was."""
+    history = code_sets(note.lists, "concepts")["history"]
+    codes = (index.code_names[code] for code in index.code[matches.entry].tolist())
+    return np.array([code.startswith(("I", "Z")) and code in history for code in codes], bool)
 
 
 @lru_cache(1 << 13)
@@ -123,7 +122,7 @@ def wider_codes(code: str, system: str, vocabulary: Vocabulary) -> frozenset[str
     vague = {prefix + tail for prefix in prefixes[2:] for tail in ("9", "90", "909", "919", "0")}
     wider = {other for other in vague if titles.get(other, "").endswith(_VAGUE) and other[:3] in titles}
     wider = {other for other in wider if _is_kind_of(code, other, vocabulary)}
-    wider |= {other for other, kinds in code_sets(vocabulary.lists, "wider").items() if code in kinds}
+    wider.update(heads_by_code(vocabulary.lists, "wider").of(code))
     return frozenset({*prefixes, *wider} - {code})
 
 
@@ -131,7 +130,7 @@ def _is_kind_of(code: str, other: str, vocabulary: Vocabulary) -> bool:
     return other[3:] == "9" or code.startswith(other[:-1])
 
 
-def rule_scores(index: CodeIndex, matches: Matches, left_out: np.ndarray | None = None) -> Floats:
+def rule_scores(index: CodeIndex, matches: Matches, left_out: Flags | None = None) -> Floats:
     """A score for each match that the rules accept, and 0 for the rest.
 
     A match must be whole and compact. The longest takes its words, and another may share them only across an "and".
@@ -147,18 +146,21 @@ def rule_scores(index: CodeIndex, matches: Matches, left_out: np.ndarray | None 
         (matches.size >= 2) & (matches.gap == 0) & (matches.joins == 0) & (matches.breaks == 1) & matches.qualified
     )
     compact |= (matches.strangers == 0) & (matches.joins == 0) & (matches.breaks <= 2) & matches.remarked
-    sound = (matches.missing == 0) & ~index.doubtful[entry] & (index.rivals[entry] == 0) & compact
+    sound = (matches.missing == 0) & index.trusted[entry] & compact
     sound &= (matches.gap <= _WIDEST_GAP) & ((matches.size > 1) | (matches.implied == 0)) & ~matches.misread
     sound &= ~index.blocks[entry] | (ordered & (matches.gap == 0) & (parted == 0))
     if left_out is not None:
         sound &= ~left_out
     flaws = matches.gap + parted + matches.implied + 0.4 * index.source[entry] + 0.5 * ~ordered
     order = np.lexsort((flaws - 0.01 * matches.found, -matches.size))
-    scores = np.zeros(len(matches))
+    order = order[sound[order]]
+    accepted = np.zeros(len(matches), bool)
     taken: set[int] = set()
-    for place in order[sound[order]].tolist():
-        slots = set(matches.slots[place].tolist()) - {-1}
-        if not slots & taken or (slots - taken and matches.joins[place]):
+    for place, row, joins in zip(
+        order.tolist(), matches.slots[order].tolist(), matches.joins[order].tolist(), strict=True
+    ):
+        slots = set(row) - {-1}
+        if taken.isdisjoint(slots) or (joins and not slots <= taken):
             taken |= slots
-            scores[place] = round(max(_WORST_SCORE, _BEST_SCORE - _COST_OF_A_FLAW * flaws[place]), 3)
-    return scores
+            accepted[place] = True
+    return accepted * np.maximum(_WORST_SCORE, _BEST_SCORE - _COST_OF_A_FLAW * flaws).round(3)

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 from clin_assets.clinical.dates import calendar
+from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.patterns import alternation
 from clin_assets.clinical.wordlists import Lists
@@ -45,6 +47,9 @@ class _Wording:
         )
         self.newborn = re.compile(alternation(words["newborn"]), re.I)
         noun = alternation(words["female"] | words["male"])
+        openings = {"age", "aged", *(count.split()[0] for count in calendar(lists).counts)}
+        self.opens_age = Memo(lambda word: word in openings or word[0].isdigit())
+        """Whether a match of `ages` can begin with a word."""
         self.ages = re.compile(
             rf"{calendar(lists).length}(?:[ -]*(?:old|of age)\b|(?=[ -]+(?:{noun}|[mf]\b)))"
             r"|(?<![\w.])(?P<years>\d{1,3})(?:[ -]*y[./ ]?o\.?(?=[mf]?\b)"
@@ -57,6 +62,7 @@ class _Wording:
 _wording = cache(_Wording)
 
 
+@lru_cache(1)
 def find_age(note: Note) -> Age | None:
     """The first age that is the patient's own. A newborn is 0 where the note gives no other."""
     age = next(_ages(note), None)
@@ -66,9 +72,18 @@ def find_age(note: Note) -> Age | None:
     return age
 
 
+def _age_matches(note: Note) -> Iterator[re.Match[str]]:
+    """The pattern is slow to fail, so it is tried only at the words that can begin it."""
+    wording, done = _wording(note.lists), 0
+    for start in compress(note.starts, wording.opens_age.each(note.words)):
+        if start >= done and (found := wording.ages.match(note.text, start)):
+            done = found.end()
+            yield found
+
+
 def _ages(note: Note) -> Iterator[Age]:
     wording, times = _wording(note.lists), calendar(note.lists)
-    for found in wording.ages.finditer(note.text):
+    for found in _age_matches(note):
         if found["count"]:
             count = times.counts.get(found["count"].lower()) or float(found["count"])
             years = count * YEARS_IN[times.units[found["unit"].lower()]]

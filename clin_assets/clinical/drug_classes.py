@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, split_words
+from clin_assets.clinical.words import Phrases, lower_case, split_words
 
 
 class DrugClasses:
@@ -36,12 +36,13 @@ class DrugClasses:
                 " ".join(_without_hyphens(split_words(name + plural))): (head, name.isupper())
                 for name, head in sorted(written, key=lambda pair: not pair[0].isupper())
                 for plural in ("", "s")
-            }
+            },
+            ignoring={"-"},
         )
 
     def _of(self, name: str) -> tuple[str, ...]:
         """The classes of an ingredient, the narrowest first. A class is the first of its own."""
-        stems = sorted((stem for stem in self._stems if _has_stem(name, stem)), key=len, reverse=True)
+        stems = sorted(filter(_possible_stems(name).__contains__, self._stems), key=len, reverse=True)
         by_stem = [self._stems[stem] for stem in stems]
         found = [name] if name in self.names else list(self._parents.get(name, by_stem[:1]))
         found += [head for head in by_stem if head in self._by_stem_alone]
@@ -55,18 +56,18 @@ class DrugClasses:
 
     def find(self, written: Sequence[str]) -> Iterator[tuple[int, int, str]]:
         """Each class that tokens name: its first token, the token after its last, and its name in the hierarchy."""
-        places = [place for place, token in enumerate(written) if token != "-"]
-        for first, stop, (name, needs_capitals) in self._phrases.find([written[place].lower() for place in places]):
-            if not needs_capitals or written[places[first]].removesuffix("s").isupper():
-                yield places[first], places[stop - 1] + 1, name
+        for first, stop, (name, needs_capitals) in self._phrases.find(lower_case(written)):
+            if not needs_capitals or written[first].removesuffix("s").isupper():
+                yield first, stop, name
 
 
 def _is_stem(item: str) -> bool:
     return item.startswith("-") or item.endswith("-")
 
 
-def _has_stem(name: str, stem: str) -> bool:
-    return name.endswith(stem[1:]) if stem.startswith("-") else name.startswith(stem[:-1])
+def _possible_stems(name: str) -> set[str]:
+    """Each ending and each beginning of a name, written as a stem is: "-olol" and "cef-"."""
+    return {stem for cut in range(len(name)) for stem in (f"-{name[cut:]}", f"{name[: cut + 1]}-")}
 
 
 def _without_hyphens(words: Sequence[str]) -> list[str]:

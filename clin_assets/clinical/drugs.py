@@ -1,43 +1,28 @@
 """Drug names in text, and their ingredients."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress, count
 from typing import NamedTuple
 
 import pandas as pd
-from rapidfuzz.distance import OSA
-from rapidfuzz.process import extractOne
 
 from clin_assets.clinical.drug_classes import DrugClasses
+from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.spelling import NearWords
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, places_in, split_words
+from clin_assets.clinical.words import Phrases, split_words
 
 JOINER = " + "
 
 MISSPELLED, DOUBTFUL, SURE, CORE = range(4)
 """How far a name alone shows a medication. `CORE` names are well known, and to them misspellings are corrected."""
 
-_SHORTEST_CORRECTED = 7
+_SHORTEST_UNKNOWN, _SHORTEST_WITH_A_SLIP, _SHORTEST_WITH_TWO = 5, 7, 10
+"""In letters."""
 _RESULT = re.compile(r"-[<>]?\d|-(?:NEG|POS)|[A-Z/ ]{0,20}---|[A-Z/ ]{0,20}-+ +[<=>]")
-
-
-class _Speller:
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names = defaultdict(list)
-        for name in sorted(names):
-            if name.isalpha():
-                self._names[name[0]].append(name)
-        self.nearest = lru_cache(1 << 15)(self._nearest)
-
-    def _nearest(self, word: str) -> str | None:
-        """The name that is one slip away, or two for a long word."""
-        if len(word) < _SHORTEST_CORRECTED:
-            return None
-        found = extractOne(word, self._names.get(word[0], ()), scorer=OSA.distance, score_cutoff=1 + (len(word) > 9))
-        return found[0] if found else None
 
 
 class Drug(NamedTuple):
@@ -64,12 +49,16 @@ class Drugs:
         self.words = lists.words("drug_words")
         hierarchy = DrugClasses(lists)
         self.classes, self.drug_class, self.find_classes = hierarchy.of, hierarchy.usual, hierarchy.find
-        columns = (table[column].tolist() for column in ("name", "ingredients", "trust"))
-        rows = list(zip(*columns, strict=True))
-        self._ordinary = frozenset(name for name, ingredients, _ in rows if not ingredients)
-        self._known = {name: (ingredients, trust) for name, ingredients, trust in rows if ingredients or " " in name}
+        is_drug = table["ingredients"] != ""
+        self.ordinary = frozenset(table["name"][~is_drug].tolist())
+        """The longer words of English, and others that are known to be no drug."""
+        # A phrase that is no drug is looked for too, as it keeps its words from being read as one.
+        known = table[is_drug | table["name"].str.contains(" ", regex=False)]
+        names, ingredients, trust = (known[column].tolist() for column in ("name", "ingredients", "trust"))
+        self._known = dict(zip(names, zip(ingredients, trust, strict=True), strict=True))
         self._phrases = Phrases(self._known)
-        self._speller = _Speller(name for name, (_, trust) in self._known.items() if trust == CORE)
+        self._near = NearWords(name for name, (_, trust) in self._known.items() if trust == CORE and name.isalpha())
+        self._unknown, self._meant = Memo(self._is_unknown), Memo(self._meant_name)
 
     @cached_property
     def names(self) -> list[str]:
@@ -91,9 +80,9 @@ class Drugs:
     def scan(self, words: Sequence[str]) -> list[Drug]:
         """Every name that may be a drug's, with its salt."""
         found = {first: (stop, *known) for first, stop, known in self._phrases.find(words)}
-        for place in self.unknown(words):
-            if place not in found and (name := self._speller.nearest(words[place])):
-                found[place] = place + 1, self._known[name][0], MISSPELLED
+        meant = self._meant.each(words)
+        for place in compress(count(), meant):
+            found.setdefault(place, (place + 1, self._known[meant[place]][0], MISSPELLED))
         drugs, done = [], 0
         for first, (stop, ingredients, trust) in sorted(found.items()):
             if first < done or not ingredients:
@@ -112,8 +101,17 @@ class Drugs:
 
     def unknown(self, words: Sequence[str]) -> list[int]:
         """The places of the longer words that are not ordinary English."""
-        unknown = {word for word in set(words) if len(word) > 4 and word not in self._ordinary and word.isalpha()}
-        return list(places_in(unknown, words))
+        return list(compress(count(), self._unknown.each(words)))
+
+    def _is_unknown(self, word: str) -> bool:
+        return len(word) >= _SHORTEST_UNKNOWN and word not in self.ordinary and word.isalpha()
+
+    def _meant_name(self, word: str) -> str:
+        """The well-known name that is one slip from an unknown word, or two from a long one; or else nothing."""
+        if len(word) < _SHORTEST_WITH_A_SLIP or not self._is_unknown(word):
+            return ""
+        near = self._near.within(2 if len(word) >= _SHORTEST_WITH_TWO else 1, word)
+        return near[0] if near else ""
 
     @staticmethod
     def _stands_alone(drug: Drug, words: Sequence[str]) -> bool:

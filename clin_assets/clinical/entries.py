@@ -21,11 +21,11 @@ SIDES = ("left", "right", "bilater")
 """As terms."""
 
 _NEEDLESS = (
-    r"\([^()]*\)|\[[^\]]*\]|\bunspecified (?:{vague})\b|\b(?:{vague}) (?:unspecified|not specified)"
-    r"|\bwithout (?:foreign body|damage to nail)\b"
-    r"|\b(?:without|except|not elsewhere|not otherwise|not specified|not intractable|not stated|unspecified as to"
+    r"\([^()]*\)|\[[^\]]*\]|, unspecified (?:eye|ear|eyelid|limb)\b|\b(?=[a-z])(?:"
+    r"unspecified (?:{vague})\b|(?:{vague}) (?:unspecified|not specified)|without (?:foreign body|damage to nail)\b"
+    r"|(?:without|except|not elsewhere|not otherwise|not specified|not intractable|not stated|unspecified as to"
     r"|unspecified whether|with or without|uncomplicated|not having achieved|initial encounter)\b[^,]*"
-    r"|\bother and unspecified\b|\bor unspecified\b|, unspecified (?:eye|ear|eyelid|limb)\b"
+    r"|other and unspecified\b|or unspecified\b)"
 )
 _DEPENDENT = re.compile(r"classified elsewhere|\bconditions? (in|listed|classifi)|\bany condition|[a-z]\d\d")
 _TABULATED = re.compile("Poisoning by|Adverse effect of|Coma scale")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 Span = tuple[int, int]
 
-_BOX = re.compile(r"(?P<empty>\[ ?\]|\( \)|[☐□◻○])|\[[xX✓✔*]\]|\([xX✓✔]\)|[☑☒■✓✔●]")
+_BOX = re.compile(r"\[[ xX✓✔*]?\]|\([ xX✓✔]\)|☐|□|◻|○|☑|☒|■|✓|✔|●")
+_EMPTY_BOXES = ("[]", "[ ]", "( )", "☐", "□", "◻", "○")
 _ANSWER = re.compile(r"(?i)\W*(y|yes|n|no)\W*")
 _NO_AT_END = re.compile(r"(?m)[ \t.=_](?:N[oO]?|\(?[Nn]one\)?|\([Nn]o\))[ \t]*$")
 _ROW_NAME = re.compile(r"[^.:|()]{3,40}?(?=[ \t.=_]*$)")
@@ -52,9 +53,9 @@ def _unticked(text: str, start: int, end: int) -> Iterator[Span]:
     for box, label in zip(boxes, labels, strict=True):
         # "Stroke: [ ] Yes [x] No" denies its question, where the box of "No" is ticked.
         if answer := _ANSWER.fullmatch(text, *label):
-            if not box["empty"] and answer[1][0] in "nN":
+            if box[0] not in _EMPTY_BOXES and answer[1][0] in "nN":
                 yield between[0]
-        elif box["empty"] and not text[slice(*label)].lower().rstrip().endswith("yes"):
+        elif box[0] in _EMPTY_BOXES and not text[slice(*label)].lower().rstrip().endswith("yes"):
             yield label
 
 

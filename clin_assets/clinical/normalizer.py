@@ -7,15 +7,15 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain, product
 
 import Stemmer
 
+from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, places_in, split_words
 
-_REMEMBERED_WORDS = 1 << 15
 _KEPT_ENDINGS = ("itis", "osis", "omy", "scopy", "plasty", "pexy", "aphy", "centesis", "ism")
 _SPELLINGS = [
     (re.compile(pattern), plain)
@@ -32,6 +32,7 @@ _SPELLINGS = [
         r"(?<=..)omas$": "oma",
     }.items()
 ]
+_RESPELLED = re.compile("|".join(pattern.pattern for pattern, _ in _SPELLINGS))
 _LONGEST_WORD = 40
 _ANY_ROOT = "xxxx"
 """The stemmer leaves a short word whole, so an ending is stemmed with these letters before it."""
@@ -40,12 +41,12 @@ _ANY_ROOT = "xxxx"
 class Normalizer:
     def __init__(self, lists: Lists) -> None:
         self.fillers = lists.words("fillers")
-        self.stem = lru_cache(_REMEMBERED_WORDS)(self._stem)
-        self.implied = lru_cache(_REMEMBERED_WORDS)(self._implied)
-        self._parts = lru_cache(_REMEMBERED_WORDS)(self._split)
+        self._stem_of, self._parts_of = Memo(self._stem), Memo(self._split)
+        self.stem, self.implied = self._stem_of.__getitem__, Memo(self._implied).__getitem__
 
         roots = lists.entries("roots")
         self._endings = {ending: head[1:] for head, endings in roots if head[0] == "-" for ending in endings}
+        self._compound_endings = tuple(self._endings)
         self._roots = {root: head for head, forms in roots if head[0] != "-" for root in forms}
         self._root = re.compile(f"({'|'.join(sorted(self._roots, key=len, reverse=True))})o?")
         self._compound = re.compile(f"((?:{self._root.pattern})+)(?P<ending>{'|'.join(self._endings)})")
@@ -70,11 +71,12 @@ class Normalizer:
 
     def read(self, words: Sequence[str]) -> tuple[list[tuple[str, ...]], dict[int, int]]:
         """The terms of each word. Where several words give a term, the first has it, and is mapped to the last."""
-        stems = list(map(self.stem, words))
-        terms, lasts = list(map(self._parts, stems)), {}
-        for place in places_in(("a",), stems):
-            if place and stems[place - 1] in self._lettered:
-                terms[place] = ("a",)
+        stems = self._stem_of.each(words)
+        terms, lasts = self._parts_of.each(stems), {}
+        # The "A" of "hepatitis A" is no article.
+        for place in places_in(self._lettered, stems):
+            if stems[place + 1 : place + 2] == ["a"]:
+                terms[place + 1] = ("a",)
         for first, stop, meaning in self._synonyms.find(stems):
             terms[first:stop] = [meaning, *[()] * (stop - first - 1)]
             lasts[first] = stop - 1
@@ -91,8 +93,9 @@ class Normalizer:
             word = "".join(sign for sign in unicodedata.normalize("NFKD", word) if not unicodedata.combining(sign))
         if not word[:1].isalpha() or len(word) > _LONGEST_WORD:
             return word
-        for pattern, plain in _SPELLINGS:
-            word = pattern.sub(plain, word)
+        if _RESPELLED.search(word):
+            for pattern, plain in _SPELLINGS:
+                word = pattern.sub(plain, word)
         # The stemmer would take "hepatitis" for "hepatic".
         if word in self.fillers["unstemmed"] or word.endswith(_KEPT_ENDINGS):
             return word
@@ -110,7 +113,7 @@ class Normalizer:
     def _split(self, stem: str) -> tuple[str, ...]:
         if stem in self._ignored or not (stem[:1].isalnum() or stem.startswith("__")):
             return ()
-        if compound := self._compound.fullmatch(stem):
+        if stem.endswith(self._compound_endings) and (compound := self._compound.fullmatch(stem)):
             parts = [self._roots[root] for root in self._root.findall(compound[1])]
             return self._stems(" ".join([*parts, self._endings[compound["ending"]]]))
         return (stem,)

@@ -109,7 +109,7 @@ def _reads_as_a_name(text: str, words: PhraseWords) -> bool:
 def _kind_of(mention: Mention, words: PhraseWords) -> str:
     if mention.kind == "medication":
         return "drug"
-    head = words.kind(mention.text.lower().split()[-1])
+    head = words.kinds[mention.text.lower().split()[-1]]
     if mention.kind == "procedure":
         return "test" if head == "test" else "procedure"
     # Z codes name a state, such as being on dialysis, by the treatment that makes it.

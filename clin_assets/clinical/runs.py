@@ -7,22 +7,23 @@ of one of the glossary's longer names, such as "central line".
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cache, lru_cache
-from itertools import accumulate, compress, count, product
+from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from clin_assets.clinical.memo import Memo, Traits
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, places_in
+from clin_assets.clinical.words import Phrases, tokens_of
 
 LONGEST = 7
 """The most words in a phrase."""
 
 _LONGEST_WORD = 40
-_REMEMBERED_WORDS = 1 << 15
-_WORD = re.compile(r"([^\W_]+(?:['’][sStT]\b)?(?:-[^\W_]+(?:['’][sS]\b)?)*|\S)")
+_SPACED_WORD = re.compile(r"\s*+(?:[a-zA-Z]++(?=[ ,.])|[^\W_]+(?:'[sStT]\b)?(?:-[^\W_]+(?:'[sS]\b)?)*|\S)")
+"""As a token, but with its digits and across hyphens: "HbA1c" and "follow-up" are one word each."""
 _MEASURE = re.compile(r"(?<!covid)-(?:\d{2}|\d\.\d)")
 
 
@@ -52,8 +53,8 @@ class PhraseWords:
         self._endings = {kind: tuple(listed[f"{kind} ending"]) for kind in ("condition", "test", "procedure")}
         self._not_adverbs = tuple(listed["not adverb"])
         self.names = Phrases(dict(_long_names(lists)))
-        self.kind = lru_cache(_REMEMBERED_WORDS)(self._kind)
-        self.is_content = lru_cache(_REMEMBERED_WORDS)(self._is_content)
+        self.kinds = Memo(self._kind)
+        self.traits = Traits(self._is_content, self.kinds.__getitem__, listed["numbered"].__contains__)
 
     def _kind(self, word: str) -> str | None:
         if word in self._heads or word in self.listed["false ending"]:
@@ -85,17 +86,18 @@ class Runs:
     """The runs of `note.text[start:end]`, by number."""
 
     def __init__(self, note: Note, start: int, end: int) -> None:
-        words, pieces = phrase_words(note.lists), _WORD.split(note.text[start:end])
-        offsets = list(accumulate(map(len, pieces), initial=start))
-        self._starts, self._ends, self._said = offsets[1:-1:2], offsets[2::2], list(map(str.lower, pieces[1::2]))
-        is_content = np.fromiter(map(words.is_content, self._said), bool, len(self._said))
-        is_content[list(_numbers_in_names(self._said, words))] = True
-        kinds = list(map(words.kind, self._said))
-        self._heads = {place: Head(self._ends[place], str(kinds[place])) for place in compress(count(), kinds)}
+        words = phrase_words(note.lists)
+        _, self._said, self._starts, self._ends = tokens_of(note.text[start:end], _SPACED_WORD, start)
+        is_content, is_head, is_numbered = words.traits.of(self._said)
+        # The number of "type 2" and "stage I" is part of a name.
+        for place in np.flatnonzero(is_numbered[:-1]).tolist():
+            is_content[place + 1] |= self._said[place + 1].isdigit() or self._said[place + 1] == "i"
+        heads = np.flatnonzero(is_head).tolist()
+        self._heads = {place: Head(self._ends[place], str(words.kinds[self._said[place]])) for place in heads}
         for first, stop, (kind, name) in words.names.find(self._said):
             is_content[first:stop] = True
             # The glossary files symptoms with conditions.
-            is_symptom = kinds[stop - 1] == "symptom"
+            is_symptom = words.kinds[self._said[stop - 1]] == "symptom"
             self._heads[stop - 1] = Head(self._ends[stop - 1], "symptom" if is_symptom else kind, name)
 
         first, stop = note.token(start), note.token(end)
@@ -123,9 +125,3 @@ class Runs:
     def touching(self, start: int, end: int) -> range:
         first = bisect_left(self._lasts, bisect_right(self._ends, start))
         return range(first, bisect_left(self._firsts, bisect_left(self._starts, end)))
-
-
-def _numbers_in_names(said: list[str], words: PhraseWords) -> Iterator[int]:
-    for place in places_in(words.listed["numbered"], said[:-1]):
-        if said[place + 1].isdigit() or said[place + 1] == "i":
-            yield place + 1

@@ -4,16 +4,19 @@
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from clin_assets.clinical.assertion import Scope
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
 
 _LONGEST_REACH = 200
 _CLOSERS = frozenset({",", ".", ";", ")", "and", "but", "|"})
 _OPENERS = frozenset({".", ",", ":", ";", "(", "|", "and"})
+_ONLY_ENDING = frozenset({"stop", "stop denial", "pause"})
+"""The roles of a cue that asserts nothing, and only cuts the reach of others."""
 _POSSESSIVES = frozenset({"her", "his", "their", "your", "my"})
 
 
@@ -23,38 +26,29 @@ class Cue(NamedTuple):
     roles: list[str]
 
 
-class Scope(NamedTuple):
-    assertion: str
-    first: int
-    stop: int
-    onward: bool
-    """Whether the cue comes before these words."""
-
-
 @cache
-def _cues(lists: Lists) -> Phrases[list[str]]:
+def assertion_cues(lists: Lists) -> Phrases[list[str]]:
     roles = defaultdict(list)
     for head, phrases in lists.entries("cues"):
         for phrase in phrases:
             roles[phrase_key(phrase)].append(head)
     for relative in lists.words("cues")["relative"]:
         roles[f"{relative}'s"].append("relative")
-    return Phrases({**roles, ";": ["stop"], ":": ["stop denial"], "|": ["stop denial"]})
+    signs = {";": ["stop"], ":": ["stop denial"], "|": ["stop denial"]}
+    return Phrases({**roles, **signs}, ignoring=lists.words("cue_context")["adverb"])
 
 
 class Sentence:
-    def __init__(self, words: Sequence[str], lists: Lists) -> None:
-        self.words, self.near = words, lists.words("cue_context")
-        # "Cannot be completely excluded" is the cue "cannot be excluded".
-        if self.near["adverb"].isdisjoint(words):
-            self.cues = [Cue(*found) for found in _cues(lists).find(words)]
-        else:
-            kept = [place for place, word in enumerate(words) if word not in self.near["adverb"]]
-            found = _cues(lists).find([words[place] for place in kept])
-            self.cues = [Cue(kept[first], kept[stop - 1] + 1, roles) for first, stop, roles in found]
+    def __init__(
+        self, words: Sequence[str], cues: Iterable[tuple[int, int, list[str]]], near: Mapping[str, frozenset[str]]
+    ) -> None:
+        """`near` holds the heads of `lists/cue_context.txt`: the words that change the meaning of a cue beside them."""
+        self.words, self.cues, self.near = words, list(map(Cue._make, cues)), near
 
     def scopes(self) -> Iterator[Scope]:
         for place, cue in enumerate(self.cues):
+            if _ONLY_ENDING.issuperset(cue.roles):
+                continue
             assertion, _, reach = self._role(cue).partition(" ")
             if assertion in ("plain", "stop", "pause"):
                 continue

@@ -1,7 +1,8 @@
 """Sentences and list items, in text that may be hard-wrapped or have commas where its line breaks were."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import pairwise
 
 from clin_assets.clinical.wordlists import Lists
 
@@ -10,32 +11,34 @@ ITEM = re.compile(r"(?:\d{1,2}[.)](?!\d)|[-*•#>·]|\[ ?[xX✓]?\]|[☐☑☒�
 LABEL = re.compile(r"[A-Z](?:[\w/&'-]| (?! )){0,40} *:(?!\d)")
 
 _BREAK = re.compile(
-    r"[.!?](?<![.!?]{2})[.!?]*+[\"')\]]*+(?:[ \t]*+,|(?=\s)|(?<=[a-z]{2}\.)(?=[A-Z][a-z]))"
-    r"|\n\s*|,(?=\d{1,2}\. |[A-Z][A-Z /]{2,40}:)|(?<=:) ++(?=1[.)] )"
+    r"""[.!?\n,:] (?:
+        (?<=[.!?]) (?<![.!?]{2}) [.!?]*+ ["')\]]*+                     # a stop, and the quotes that close after it,
+            (?: [ \t]*+, | (?=\s) | (?<=[a-z]{2}\.)(?=[A-Z][a-z]) )    # before a comma, a space or a capital
+        | (?<=\n) \s*                                                  # a line break
+        | (?<=,) (?=\d{1,2}\.[ ] | [A-Z][A-Z /]{2,40}:)                # a comma before an item or a heading
+        | (?<=:) [ ]++ (?=1[.)][ ])                                    # a colon before the first item
+    )""",
+    re.VERBOSE,
 )
-_LAST_WORD = re.compile(r"[\w.]*\Z")
+"""Where a sentence may end. It opens with one set of characters, which lets `re` skip all others."""
+_WORD = re.compile(r"[\w.]*")
+_LONGEST_LAST_WORD = 12
+_FREQUENCY = re.compile(r"(?i)q\.[\w.]+")
+_ROUTES = ("p.o", "i.v", "i.m", "s.c", "p.r.n")
 _NEXT = re.compile(r"\s*(\S{0,30})")
 _ANSWER = re.compile(r"(?i)(no|n|none|never|negative|denie[sd])\W*")
 _PROSE = re.compile(r"[^\n.]*+(?:\n[a-z][^\n.]*+){0,3}(?<=[a-z])\.(?!\w)")
 _OPENERS = ("The", "He", "She", "They", "We", "I", "It", "This", "His", "Her", "Patient", "There", "No", "On")
 _CONTINUING = ("of", "or", "and", "nor")
 _SHORTEST_WRAP, _LONGEST_WRAP = 58, 135
+"""The widths, in characters, to which notes are hard-wrapped."""
+_MOST_IN_LONG_LINES = 0.25
+"""The share of a wrapped note that may stand in longer lines."""
 
 
 def find_sentences(text: str, lists: Lists) -> list[tuple[int, int]]:
     """The start and end of each sentence, without the space around it."""
-    lengths = [len(line) for line in text.splitlines()]
-    wrapped = sum(length for length in lengths if length > _LONGEST_WRAP) < len(text) / 4
-    spans, start, words = [], 0, lists.words("sentences")
-    for mark in _BREAK.finditer(text):
-        if mark[0][0] == "\n":
-            ends = _ends_line(text, start, mark, wrapped, words["joining"])
-        else:
-            ends = _ends_sentence(text, start, mark, words["abbreviation"])
-        if ends:
-            spans.append((start, mark.end()))
-            start = mark.end()
-    spans.append((start, len(text)))
+    spans = pairwise([0, *sentence_breaks(text, lists), len(text)])
     return [
         (end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip()))
         for start, end in spans
@@ -43,9 +46,24 @@ def find_sentences(text: str, lists: Lists) -> list[tuple[int, int]]:
     ]
 
 
+def sentence_breaks(text: str, lists: Lists) -> Iterator[int]:
+    """The offsets at which one sentence has ended and the next not yet begun."""
+    in_long_lines = sum(length for length in map(len, text.splitlines()) if length > _LONGEST_WRAP)
+    wrapped = in_long_lines < len(text) * _MOST_IN_LONG_LINES
+    start, words = 0, lists.words("sentences")
+    for mark in _BREAK.finditer(text):
+        if mark[0][0] == "\n":
+            ends = _ends_line(text, start, mark, wrapped, words["joining"])
+        else:
+            ends = _ends_sentence(text, start, mark, words["abbreviation"])
+        if ends:
+            start = mark.end()
+            yield start
+
+
 def _last_word(text: str, end: int) -> str:
-    match = _LAST_WORD.search(text, max(0, end - 12), end)
-    return match[0] if match else ""
+    backwards = _WORD.match(text[max(0, end - _LONGEST_LAST_WORD) : end][::-1])
+    return backwards[0][::-1] if backwards else ""
 
 
 def _next_word(text: str, start: int) -> str:
@@ -54,20 +72,23 @@ def _next_word(text: str, start: int) -> str:
 
 
 def _ends_sentence(text: str, start: int, mark: re.Match[str], abbreviations: Container[str]) -> bool:
-    word, following = _last_word(text, mark.start()), _next_word(text, mark.end())
-    if mark[0][0] == "?" or mark[0].startswith(".."):
-        return bool(word) and not _ANSWER.fullmatch(following)
+    word = _last_word(text, mark.start())
+    if mark[0].startswith(("?", "..")):
+        return bool(word) and not _ANSWER.fullmatch(_next_word(text, mark.end()))
     if mark[0][0] != ".":
         return True
-    if word.isdigit() and mark.start() - start < 12 and text[start : mark.start()].strip() == word:
-        return False
+    if word.isdigit() and mark.start() - start < _LONGEST_LAST_WORD and text[start : mark.start()].strip() == word:
+        return False  # It numbers an item.
+    if len(word) > 1 and "." not in word and word.lower() not in abbreviations:
+        return True
+    following = _next_word(text, mark.end())
     if word.lower() in abbreviations:
         if mark[0].endswith(","):
             return bool(ITEM.match(following)) or (following[:1].isupper() and text[mark.end()] != " ")
         # A route comes before its drug, as in "p.o. Bactrim".
-        is_route = word.lower() in ("p.o", "i.v", "i.m", "s.c", "p.r.n") and following not in _OPENERS
+        is_route = word.lower() in _ROUTES and following not in _OPENERS
         return word == "MS" or ("." in word and following[:1].isupper() and not is_route)
-    if re.fullmatch(r"(?i)q\.[\w.]+", word):
+    if _FREQUENCY.fullmatch(word):
         return following[:1].isupper() or mark[0].endswith(",")
     is_initial = len(word) == 1 and word.isalpha()
     return not (is_initial and following[:1].islower())

@@ -5,14 +5,18 @@ disorder, bipolar type" and "cirrhosis due to alcohol, with ascites" need no ent
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
+
+import pandas as pd
 
 from clin_assets.clinical.entries import SIDES, required_terms
 from clin_assets.clinical.neighbours import after_link, beside, in_sentence
 from clin_assets.clinical.normalizer import normalizer
-from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.ranges import ByCode, Codes
 from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.wordlists import Lists
@@ -48,8 +52,8 @@ def sharpened(code: str, slots: Sequence[int], terms: Terms, vocabulary: Vocabul
 
     def best(side: Collection[str]) -> list[str]:
         """The fullest code that fits, and one for each further complication, as in "with neuropathy and ulcer"."""
-        said = {False: near - sides | set(side), True: clause - set(SIDES) | set(side)}
-        fitting = [one for one in siblings if one.terms - own <= said[one.linked]]
+        said_beside, said_in_clause = (near - sides).union(side, own), clause.difference(SIDES).union(side, own)
+        fitting = [one for one in siblings if one.terms <= (said_in_clause if one.linked else said_beside)]
         chosen: list[Sibling] = []
         for one in sorted(fitting, key=lambda one: -len(one.terms)):
             if all(one.linked and other.linked and not (one.terms - own) & other.terms for other in chosen):
@@ -96,7 +100,7 @@ def _is_same_part(one: Sequence[str], other: Sequence[str]) -> bool:
 
 def _refined(code: str, slots: Sequence[int], terms: Terms) -> str:
     """The code that `lists/refinements.txt` gives for other words of the sentence, as "aspiration" beside pneumonia."""
-    rules = _refinements(code, terms.note.lists)
+    rules = _refinements(terms.note.lists).of(code)
     if not rules:
         return code
     said = in_sentence(slots, terms) | beside(slots, terms)
@@ -105,33 +109,33 @@ def _refined(code: str, slots: Sequence[int], terms: Terms) -> str:
     return next((new for new, wanted in rules if wanted <= said), code)
 
 
-@lru_cache(1 << 13)
-def _refinements(code: str, lists: Lists) -> list[tuple[str, frozenset[str]]]:
+@cache
+def _refinements(lists: Lists) -> ByCode[tuple[str, frozenset[str]]]:
+    """For a code, each more exact one with the terms that ask for it."""
     rules = []
     for head, phrases in lists.entries("refinements"):
         given, _, new = head.partition(" > ")
-        if code in Codes(given):
-            rules += [(new, frozenset(normalizer(lists).terms_of(phrase))) for phrase in phrases]
-    return rules
+        rules += [(Codes(given), (new, frozenset(normalizer(lists).terms_of(phrase)))) for phrase in phrases]
+    return ByCode(rules)
 
 
 @lru_cache(1 << 13)
 def _siblings(code: str, vocabulary: Vocabulary) -> list[Sibling]:
     """The codes of this one's category that say all that it does, and more. Of equals, the plainest comes first."""
     titles, asked, found = vocabulary.titles("icd10cm"), _asked(code, vocabulary), []
-    for other in _leaves(code[:3], vocabulary):
-        title, more = titles[other].lower(), _asked(other, vocabulary) - asked
-        same_encounter = len(code) < 7 or other[6:] in (code[6], _OPEN_FRACTURE)
-        is_remainder = _REMAINDER.search(title) and not _REMAINDER.search(titles[code].lower())
-        if more and asked <= _asked(other, vocabulary) and same_encounter and not is_remainder:
+    for other, terms in _leaves(code[:3], vocabulary):
+        if not (asked < terms and (len(code) < 7 or other[6:] in (code[6], _OPEN_FRACTURE))):
+            continue
+        title, more = titles[other].lower(), terms - asked
+        if not _REMAINDER.search(title) or _REMAINDER.search(titles[code].lower()):
             opening, *linked = _LINKED.split(title)
             is_linked = bool(linked) and not set(vocabulary.terms_of(opening)) & (more - set(SIDES))
             found.append(Sibling(other, more, is_linked))
     return sorted(found, key=lambda one: "unspecified" not in titles[one.code].lower())
 
 
-@lru_cache(1 << 15)
 def _asked(code: str, vocabulary: Vocabulary) -> frozenset[str]:
+    """The terms that a note must hold to mean a code."""
     title = vocabulary.titles("icd10cm")[code].replace("initial encounter for open fracture", "open")
     return frozenset(required_terms(title.replace(" type I or II", ""), vocabulary.lists)) - _unasked(vocabulary)
 
@@ -141,8 +145,22 @@ def _unasked(vocabulary: Vocabulary) -> frozenset[str]:
     return vocabulary.term_set(vocabulary.lists.words("fillers")["unasked"])
 
 
-def _leaves(category: str, vocabulary: Vocabulary) -> Iterator[str]:
-    codes = vocabulary.under("icd10cm", category)
-    for code, after in zip(codes, [*codes[1:], ""], strict=False):
-        if not after.startswith(code) and (len(code) < 7 or code[6] in _FIRST_ENCOUNTER):
-            yield code
+@lru_cache(1 << 9)
+def _leaves(category: str, vocabulary: Vocabulary) -> list[tuple[str, frozenset[str]]]:
+    """A category's full codes for a first encounter, each with the terms that it asks for."""
+    rows = map(str.split, _categories(vocabulary).get(category, "").splitlines())
+    return [(code, frozenset(terms)) for code, *terms in rows]
+
+
+@cache
+def _categories(vocabulary: Vocabulary) -> dict[str, str]:
+    return dict(vocabulary.derived(_category_table, made_by="specificity.py").to_numpy())
+
+
+def _category_table(vocabulary: Vocabulary) -> pd.DataFrame:
+    """For each category, a line for each of its leaves: the code, and then its terms."""
+    lines: dict[str, str] = defaultdict(str)
+    for code, after in pairwise([*sorted(vocabulary.titles("icd10cm")), ""]):
+        if len(code) > 3 and not after.startswith(code) and (len(code) < 7 or code[6] in _FIRST_ENCOUNTER):
+            lines[code[:3]] += f"{code} {' '.join(sorted(_asked(code, vocabulary)))}\n"
+    return pd.DataFrame(lines.items(), columns=["category", "leaves"])

@@ -5,12 +5,13 @@ kind that typists make: two letters swapped, one left out or doubled, or one put
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Container, Iterable
+from functools import cache
 
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extract
 
+from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import split_words
 
@@ -18,28 +19,41 @@ _SHORTEST = 6
 _ALIKE = (frozenset("aeiouy"), frozenset("cstz"), frozenset("ck"))
 
 
-class Speller:
-    def __init__(self, lists: Lists, is_known: Callable[[str], bool]) -> None:
-        """`is_known` tells a word that is right as it stands: English, a drug, or in a code's title."""
-        phrases = (phrase for _, phrases in lists.entries("conditions") for phrase in phrases)
-        words = {word for phrase in phrases for word in split_words(phrase) if len(word) >= _SHORTEST}
+class NearWords:
+    """Finds the right words that a typed one may be a slip for. The first letter is taken to be right."""
+
+    def __init__(self, words: Iterable[str]) -> None:
         self._by_initial: dict[str, list[str]] = defaultdict(list)
         for word in sorted(words):
             self._by_initial[word[0]].append(word)
-        self._is_known = is_known
+        self._possible = cache(self._of_like_length)
+
+    def within(self, slips: int, typed: str) -> list[str]:
+        """The nearest first."""
+        possible = self._possible(typed[0], len(typed), slips)
+        return [word for word, _, _ in extract(typed, possible, scorer=OSA.distance, score_cutoff=slips, limit=None)]
+
+    def _of_like_length(self, initial: str, length: int, slips: int) -> list[str]:
+        return [word for word in self._by_initial.get(initial, ()) if abs(len(word) - length) <= slips]
+
+
+class Speller:
+    def __init__(self, lists: Lists, english: Container[str], is_medical: Callable[[str], bool]) -> None:
+        """A word is right as it stands if it is in `english`, or `is_medical`: a drug, or in a code's title."""
+        names = " ".join(phrase for _, phrases in lists.entries("conditions") for phrase in phrases)
+        self._right = {word for word in split_words(names) if len(word) >= _SHORTEST}
+        self._near, self._english, self._is_medical = NearWords(self._right), english, is_medical
         listed = lists.entries("misspellings")
         self._listed = {slip: slip if word == "-" else word for word, slips in listed for slip in slips}
-        self._corrected = lru_cache(1 << 16)(self._correct)
-
-    def corrected(self, words: Sequence[str]) -> list[str]:
-        return list(map(self._corrected, words))
+        self.corrected = Memo(self._correct).each
 
     def _correct(self, word: str) -> str:
-        if word in self._listed or len(word) < _SHORTEST or not word.isalpha():
-            return self._listed.get(word, word)
-        near = extract(word, self._by_initial.get(word[0], ()), scorer=OSA.distance, score_cutoff=1, limit=None)
-        meant = [right for right, _, _ in near if _is_slip(word, right)]
-        return meant[0] if meant and word not in meant and not self._is_known(word) else word
+        if word in self._listed:
+            return self._listed[word]
+        if len(word) < _SHORTEST or not word.isalpha() or word in self._right or word in self._english:
+            return word
+        meant = [right for right in self._near.within(1, word) if _is_slip(word, right)]
+        return meant[0] if meant and not self._is_medical(word) else word
 
 
 def _is_slip(typed: str, right: str) -> bool:

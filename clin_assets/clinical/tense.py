@@ -1,11 +1,11 @@
 """When a thing happened, as far as its sentence says. `lists/tenses.txt` holds the cues."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
+from clin_assets.clinical.layout import Layout
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
 
@@ -29,16 +29,30 @@ class Tense(IntEnum):
     PLANNED = 7
 
 
+TIMES = {
+    **dict.fromkeys((Tense.UNSAID, Tense.DISCUSSED, Tense.NOW), "current"),
+    **dict.fromkeys((Tense.HISTORY, Tense.REMOTE, Tense.RESOLVED, Tense.CURED), "past"),
+    Tense.PLANNED: "planned",
+}
+"""The time of a thing that can end."""
+BEFORE_NOW = (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
+"""The tenses of what came before this encounter."""
+YEARS = frozenset(map(str, range(1930, 2050)))
+
+
 class Stretch(NamedTuple):
     tense: Tense
     first: int
     stop: int
 
 
-_YEAR = re.compile(r"(19[3-9]|20[0-4])\d")
+_YEAR_CUES = Phrases(dict.fromkeys(YEARS))
 _REACH = 60
 _LONGEST_DATE = 5
+"""In tokens: the farthest that a cue reaches, and the length of an opening such as "Back in May of 2015"."""
+_DENIALS = frozenset({"not", "never", "until"})
 _ITEM_ENDS = frozenset({",", ";", "and", "but", "who", "with", "presents", "presented", "presenting", "admitted"})
+_PHRASE_ENDS = _ITEM_ENDS - {"and"}
 
 
 @cache
@@ -49,26 +63,40 @@ def _cues(lists: Lists) -> Phrases[str]:
     )
 
 
-def find_tenses(words: Sequence[str], lists: Lists) -> Iterator[Stretch]:
-    """The stretches of one sentence that a cue places in time."""
-    cues, sets = list(_cues(lists).find(words)), lists.words("tenses")
+def find_tenses(note: Layout) -> Iterator[Stretch]:
+    """The stretches of a note that a heading, a cue or a year places in time."""
+    sets = note.lists.words("tenses")
+    for section in note.sections:
+        if section.name.startswith("past_"):
+            yield Stretch(Tense.HISTORY, note.token(section.body), note.token(section.end))
+    for opening, words, cues in note.cued_sentences(_cues(note.lists)):
+        for tense, first, stop in _of_cues(words, cues, sets):
+            yield Stretch(tense, opening + first, opening + stop)
+    for opening, words, years in note.cued_sentences(_YEAR_CUES):
+        for place, _, _ in years:
+            if _dates_the_past(words, place, sets["unit"]):
+                first, stop = _item(words, place, place + 1, sets)
+                yield Stretch(Tense.REMOTE, opening + first, opening + stop)
+
+
+def _of_cues(
+    words: Sequence[str], cues: Sequence[tuple[int, int, str]], sets: Mapping[str, frozenset[str]]
+) -> Iterator[Stretch]:
+    """The stretches of one sentence."""
     for number, (first, stop, head) in enumerate(cues):
         name, _, reach = head.partition(" ")
         if not reach:
             continue
         tense = Tense[name.upper()]
         if reach == "item":
-            if tense != Tense.RESOLVED or not {"not", "never", "until"} & set(words[max(first - 3, 0) : first]):
+            if tense != Tense.RESOLVED or _DENIALS.isdisjoint(words[max(first - 3, 0) : first]):
                 yield Stretch(tense, *_item(words, first, stop, sets))
             continue
         later = (other for other, _, role in cues[number + 1 : number + _REACH] if role == "stop" and other > stop)
         end = min(next(later, len(words)), stop + _REACH)
         if reach == "phrase":
-            end = next((place for place in range(stop + 1, end) if words[place] in _ITEM_ENDS - {"and"}), end)
+            end = next((place for place in range(stop + 1, end) if words[place] in _PHRASE_ENDS), end)
         yield Stretch(tense, stop, end)
-    for place in (place for place, word in enumerate(words) if len(word) == 4 and _YEAR.fullmatch(word)):
-        if _dates_the_past(words, place, sets["unit"]):
-            yield Stretch(Tense.REMOTE, *_item(words, place, place + 1, sets))
 
 
 def _dates_the_past(words: Sequence[str], place: int, units: frozenset[str]) -> bool:

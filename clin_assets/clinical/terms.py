@@ -1,10 +1,15 @@
-"""A note as terms: its words without spelling, inflection, abbreviations and synonyms, each in a slot."""
+"""A note as terms: its words without spelling, inflection, abbreviations and synonyms.
+
+"Hx of renal calculi" is spelled out (`abbreviations.py`), corrected (`spelling.py`) and turned into the terms
+"history", "kidney" and "stone" (`normalizer.py`). A word may give no term or several, so terms have places of their
+own, called *slots*.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, compress
 
 import numpy as np
@@ -12,6 +17,7 @@ from numpy.typing import NDArray
 
 from clin_assets.clinical.abbreviations import Sense
 from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
+from clin_assets.clinical.memo import Traits
 from clin_assets.clinical.normalizer import Normalizer, normalizer
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.spelling import Speller
@@ -20,10 +26,12 @@ from clin_assets.clinical.words import split_words
 Ints = NDArray[np.int64]
 
 LONGEST_CLAUSE = 120
+"""In slots. A longer one is cut, which keeps the time in proportion to the text."""
 
 _BESIDE = 4
 _BREAKS = frozenset([*",;:()[]/+", "including"])
-_JOINS, _WITH = frozenset({"and", "or", "&"}), frozenset({"with"})
+_JOINS = frozenset({"and", "or", "&"})
+_IS_AFFIRMED = np.array([assertion_name(place) in AFFIRMED for place in range(len(ASSERTIONS))])
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,7 @@ class Terms:
     def affirmed(self) -> list[bool]:
         """Whether the note says each slot of its patient."""
         said = np.maximum(self.note.onward[self.first], self.note.backward[self.last])
-        return np.isin(said, [place for place in range(len(ASSERTIONS)) if assertion_name(place) in AFFIRMED]).tolist()
+        return _IS_AFFIRMED[said].tolist()
 
     def slots(self, start: int, end: int) -> slice:
         """The slots of `text[start:end]`."""
@@ -87,13 +95,13 @@ class Terms:
         return self.note.sentence[self.first].tolist()
 
     def word_after(self, slot: int) -> str:
-        return "".join(self.note.words[self.last[slot] + 1 : self.last[slot] + 2])
+        return "".join(self.note.words[self.last.item(slot) + 1 : self.last.item(slot) + 2])
 
     def span(self, first_slot: int, last_slot: int) -> tuple[int, int]:
-        first = self.first[first_slot]
+        first = self.first.item(first_slot)
         if first and self.note.words[first - 1] == "type":
             first -= 1
-        return self.note.starts[first], self.note.ends[self.last[last_slot]]
+        return self.note.starts[first], self.note.ends[self.last.item(last_slot)]
 
 
 def read_terms(note: Note, abbreviations: Iterable[Sense], speller: Speller) -> Terms:
@@ -101,21 +109,18 @@ def read_terms(note: Note, abbreviations: Iterable[Sense], speller: Speller) -> 
     plain, words = normalizer(note.lists), speller.corrected(words)
     by_word, joined = plain.read(words)
     lasts[list(joined)] = lasts[list(joined.values())]
-    word = np.repeat(np.arange(len(words)), np.fromiter(map(len, by_word), np.int64))
+    word = np.repeat(np.arange(len(words)), np.fromiter(map(len, by_word), np.int64, len(words)))
     # A heading says where we are, and names no finding.
     kept = ~note.in_heading[firsts[word]]
     names, word = list(compress(chain.from_iterable(by_word), kept.tolist())), word[kept]
-    clause = np.cumsum(note.opens_clause)[firsts[word]]
-    overflow = (np.arange(len(names)) - np.searchsorted(clause, clause)) // LONGEST_CLAUSE
-    clause = np.cumsum((np.diff(clause, prepend=clause[:1]) != 0) | (np.diff(overflow, prepend=0) > 0))
-    breaks, joins, withs = (np.cumsum(_among(signs, words), dtype=np.int64)[word] for signs in (_BREAKS, _JOINS, _WITH))
-    phrase = clause + breaks + joins
 
-    modifier, site = _among(plain.classes["modifier"], names), _among(plain.classes["site"], names)
-    is_word = np.fromiter(map(str.isalpha, names), bool, len(names))
-    is_noun = is_word & ~(modifier | site | _among(plain.classes["describing"], names))
-    before_noun = np.append((np.diff(word) == 1) & (np.diff(phrase) == 0) & is_noun[1:], False)[: len(names)]
-    implied = list(map(plain.implied, names))
+    is_break, is_join, is_with, lookalike = _word_traits(plain).of(words)
+    modifier, site, is_noun, clinging, is_operation, implies = _term_traits(plain).of(names)
+    clause = _clauses(note.opens_clause.cumsum()[firsts[word]])
+    breaks, joins = is_break.cumsum()[word], is_join.cumsum()[word]
+    phrase = clause + breaks + joins
+    before_noun = np.zeros(len(names), bool)
+    before_noun[:-1] = (word[1:] == word[:-1] + 1) & (phrase[1:] == phrase[:-1]) & is_noun[1:]
     return Terms(
         note,
         plain,
@@ -125,20 +130,42 @@ def read_terms(note: Note, abbreviations: Iterable[Sense], speller: Speller) -> 
         clause,
         breaks,
         joins,
-        withs,
+        withs=is_with.cumsum()[word],
         abbreviated=shortened[word],
         modifier=modifier,
         site=site,
-        lookalike=_among(plain.fillers["lookalike"], words)[word],
-        clinging=_among(plain.classes["clinging"], names) & before_noun,
+        lookalike=lookalike[word],
+        clinging=clinging & before_noun,
         remark=np.bincount(phrase, is_noun)[phrase] == 0,
-        operative=np.isin(word, word[_among(plain.operations, names)]),
-        implied=[(slot, broad) for slot in compress(range(len(names)), implied) for broad in implied[slot]],
+        operative=np.bincount(word, is_operation)[word] > 0,
+        implied=[(slot, broad) for slot in np.flatnonzero(implies).tolist() for broad in plain.implied(names[slot])],
     )
 
 
-def _among(wanted: Collection[str], words: Sequence[str]) -> NDArray[np.bool_]:
-    return np.fromiter(map(wanted.__contains__, words), bool, len(words))
+@cache
+def _word_traits(plain: Normalizer) -> Traits:
+    sets = _BREAKS, _JOINS, {"with"}, plain.fillers["lookalike"]
+    return Traits(*(words.__contains__ for words in sets))
+
+
+@cache
+def _term_traits(plain: Normalizer) -> Traits:
+    modifiers, sites = plain.classes["modifier"], plain.classes["site"]
+    describing = modifiers | sites | plain.classes["describing"]
+    return Traits(
+        modifiers.__contains__,
+        sites.__contains__,
+        lambda term: term.isalpha() and term not in describing,
+        plain.classes["clinging"].__contains__,
+        plain.operations.__contains__,
+        plain.implied,
+    )
+
+
+def _clauses(of_note: Ints) -> Ints:
+    """Each slot's clause, numbered with no gaps, from its number among the note's clauses."""
+    place_in_clause = np.arange(len(of_note)) - of_note.searchsorted(of_note)
+    return (place_in_clause % LONGEST_CLAUSE == 0).cumsum() - 1
 
 
 def _spelled_out(note: Note, abbreviations: Iterable[Sense]) -> tuple[list[str], Ints, Ints, NDArray[np.bool_]]:

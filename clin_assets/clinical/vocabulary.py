@@ -45,7 +45,7 @@ _DRUGS_MADE_BY = (
     "lists/drug_words.txt",
     "lists/drug_classes.txt",
 )
-_INDEX_MADE_BY = ("entries.py", "index.py", "normalizer.py", "words.py")
+_TERMS_MADE_BY = ("entries.py", "normalizer.py", "words.py")
 _TERM_LISTS = ("fillers", "roots", "terms")
 
 
@@ -58,7 +58,7 @@ class Vocabulary:
         self.index = cache(self._index)
         self.tabular_note = cache(self._tabular_note)
         self._finer = cache(lambda system: frozenset(self._rows(system, "finer")["code"].tolist()))
-        self._notes = cache(lambda source: dict(self._rows("icd10cm", source)[["code", "phrase"]].to_numpy()))
+        self._notes = cache(lambda source: _phrases_by_code(self._rows("icd10cm", source)))
         self._sorted_codes = cache(lambda system: sorted(self.titles(system)))
         self._codes_by_title = cache(
             lambda system: {_plain(title): code for code, title in sorted(self.titles(system).items(), key=_by_length)}
@@ -122,11 +122,11 @@ class Vocabulary:
     def speller(self) -> Speller:
         titled = self.index("icd10cm").term_ids
 
-        def is_known(word: str) -> bool:
-            is_english, is_titled = not self.drugs.unknown([word]), all(term in titled for term in self.terms_of(word))
-            return is_english or is_titled or any(drug.trust != MISSPELLED for drug in self.drugs.scan([word]))
+        def is_medical(word: str) -> bool:
+            is_titled = all(term in titled for term in self.terms_of(word))
+            return is_titled or any(drug.trust != MISSPELLED for drug in self.drugs.scan([word]))
 
-        return Speller(self.lists, is_known)
+        return Speller(self.lists, self.drugs.ordinary, is_medical)
 
     def default_system(self, kind: str) -> str:
         """ICD-10, unless the only dictionary of this kind is of ICD-9."""
@@ -162,28 +162,42 @@ class Vocabulary:
         """The codes that ICD-10-CM's notes of one kind, such as `excludes1`, cite at a code or above it."""
         return Codes(self._notes(source).get(code[:size], "") for size in range(3, len(code) + 1))
 
+    def derived(self, build: Callable[["Vocabulary"], pd.DataFrame], made_by: str) -> pd.DataFrame:
+        """A table that the module `made_by` builds from the terms of the titles. It is kept in the cache."""
+        file = self._cached(build.__name__, ".parquet", [made_by], [])
+        if not file.exists():
+            write_parquet(file, build(self))
+        return pd.read_parquet(file)
+
+    def _cached(self, name: str, suffix: str, made_by: Sequence[str], listed: Sequence[str]) -> Path:
+        """Where something is kept that is made from the titles' terms, by further modules and from further lists."""
+        lists = [self.lists.entries(name) for name in (*_TERM_LISTS, *listed)]
+        key = fingerprint(_sources([*_TERMS_MADE_BY, *made_by]), lists, self._tables["codes"])
+        return self._cache / "vocabulary" / f"{name}-{key}{suffix}"
+
     def _rows(self, system: str, *sources: str) -> pd.DataFrame:
         return self._table[(self._table["system"] == system) & self._table["source"].isin(sources)]
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        return pd.read_parquet(self._tables["codes"])
+        return pd.read_parquet(self._tables["codes"], read_dictionary=["system", "source"])
 
     def _titles(self, system: str) -> dict[str, str]:
-        rows = self._rows(system, "title", "finer").drop_duplicates("code")
-        return dict(zip(rows["code"].tolist(), rows["phrase"].tolist(), strict=True))
+        return _phrases_by_code(self._rows(system, "title", "finer").drop_duplicates("code"))
 
     def _index(self, system: str) -> CodeIndex:
         is_procedure = system in SYSTEMS["procedure"]
         listed = ("procedures",) if is_procedure else ("conditions", "rare_conditions")
-        lists = [self.lists.entries(name) for name in (*_TERM_LISTS, *listed)]
-        key = fingerprint(_sources(_INDEX_MADE_BY), lists, self._tables["codes"])
-        file = self._cache / "vocabulary" / f"{system}-{key}.npz"
+        file = self._cached(system, ".npz", ["entry_table.py"], listed)
         if not file.exists():
             entries = build_entries(system, self._rows(system, "finer", *SOURCES), self.lists)
             with atomic(file) as draft:
                 CodeIndex.build(entries, is_procedure, normalizer(self.lists)).save(draft)
         return CodeIndex.load(file)
+
+
+def _phrases_by_code(rows: pd.DataFrame) -> dict[str, str]:
+    return dict(zip(rows["code"].tolist(), rows["phrase"].tolist(), strict=True))
 
 
 def _sources(patterns: Sequence[str]) -> list[Path]:

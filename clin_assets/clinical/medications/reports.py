@@ -15,7 +15,6 @@ allergy
 avoid, consider, supposed, culture, denied, family     it is not taken
 """
 
-import re
 from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import pairwise
@@ -26,7 +25,7 @@ from clin_assets.clinical.medications.context import Named
 from clin_assets.clinical.medications.dosing import Dosing
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sections import Section
-from clin_assets.clinical.tense import Tense
+from clin_assets.clinical.tense import BEFORE_NOW, YEARS
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key, places_in
 
@@ -36,8 +35,6 @@ PLANS = ("assessment", "plan", "instructions", "warnings")
 PARENTERAL = ("intravenous", "intramuscular", "intracoronary", "epidural", "intra-articular", "intrathecal")
 
 _STAY_SECTIONS = frozenset({"hospital_course", "discharge_medications", "admission_medications"})
-_BEFORE_NOW = (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
-_YEAR = re.compile(r"19[3-9]\d|20[0-4]\d")
 _NEARBY = 25
 """How many words on each side of a name, within its sentence, may say when and where."""
 
@@ -116,8 +113,8 @@ class Encounter:
 
         is_course = not known["course class"].isdisjoint(kinds) or dosing.course == "short"
         is_treatment = "give" in named.actions or ("treated" in named.actions and is_course)
-        has_year = any(word == "in" and _YEAR.fullmatch(year) for word, year in pairwise(words))
-        is_dated = has_year or self._says("earlier", words) or (is_treatment and note.tense(start, end) in _BEFORE_NOW)
+        has_year = any(word == "in" and year in YEARS for word, year in pairwise(words))
+        is_dated = has_year or self._says("earlier", words) or (is_treatment and note.tense(start, end) in BEFORE_NOW)
         is_ordered = not {"give", "start"}.isdisjoint(named.actions) and not is_dated
         is_here = not known["here"].isdisjoint(words) or (is_ordered and self._arrival(section) < drug.first)
         is_here = is_here and not self._says("not here", words)

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from clin_assets.clinical.mentions import Mention
-from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.ranges import heads_by_code
 from clin_assets.studies.extraction.coding.chart import Chart
 from clin_assets.studies.extraction.coding.obstetrics import TERM, THIRD_TRIMESTER, as_obstetric, gestation
 
 _NEWBORN, _INFANT, _FERTILE, _ADULT, _NO_LONGER_FERTILE = 28 / 365, 1, 10, 18, 60
 """Ages in years."""
 _ADULTS_CHECK, _CHILDS_CHECK = "Z0000", "Z00129"
-_DAYS_OLD = re.compile(r"(?:day|hour|week)s?[- ]old|\dw ?\dd\b")
+_DAYS_OLD = re.compile(r"days?[- ]old|hours?[- ]old|weeks?[- ]old|w(?<=\dw) ?\dd\b")
 _BORN = re.compile(r"(?i)\b(?:born|delivered)\b[^.\n]{0,80}?\b(?:(?P<section>c-section|ca?esarean)|vaginal|n?svd)")
 _BIRTH_WEIGHT = re.compile(r"(?i)\b(?:birth ?weight|bw|weighing)\D{0,8}(\d,?\d{3}|\d{3}) ?g")
 _BELOW_GRAMS = {
@@ -48,8 +48,8 @@ def by_age_and_sex(mentions: list[Mention], chart: Chart) -> list[Mention]:
 
 
 def _of_newborn(mention: Mention, chart: Chart) -> Mention:
-    codes = (code for code, usual in chart.lists.entries("newborn_codes") if mention.concept in Codes(usual))
-    return chart.coded(mention, next(codes, mention.concept))
+    codes = heads_by_code(chart.lists, "newborn_codes").of(mention.concept)
+    return chart.coded(mention, codes[0] if codes else mention.concept)
 
 
 def _birth(chart: Chart) -> Iterator[Mention]:

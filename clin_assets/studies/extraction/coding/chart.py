@@ -7,8 +7,8 @@ from enum import IntEnum
 from functools import cache, cached_property
 
 from clin_assets.clinical.assertion import AFFIRMED
-from clin_assets.clinical.concepts import code_sets
 from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.ranges import code_sets
 from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.sections import Section
 from clin_assets.clinical.wordlists import Lists

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from clin_assets.clinical.mentions import Mention
-from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.ranges import ByCode, Codes
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.studies.extraction.coding.chart import Chart, Place
 
@@ -28,13 +28,14 @@ def _rules(lists: Lists) -> list[Rule]:
 
 
 @cache
-def _rules_for(code: str, lists: Lists) -> list[int]:
-    return [number for number, rule in enumerate(_rules(lists)) if code in rule.given]
+def _rule_numbers(lists: Lists) -> ByCode[int]:
+    return ByCode((rule.given, number) for number, rule in enumerate(_rules(lists)))
 
 
 def combined(mentions: list[Mention], chart: Chart) -> list[Mention]:
     """Apply, in order, each rule of `lists/combinations.txt` whose given code the patient has."""
-    waiting = {number for one in mentions for number in _rules_for(one.concept, chart.lists)}
+    rules_for = _rule_numbers(chart.lists).of
+    waiting = {number for one in mentions for number in rules_for(one.concept)}
     while waiting:
         waiting.remove(number := min(waiting))
         rule = _rules(chart.lists)[number]
@@ -44,7 +45,7 @@ def combined(mentions: list[Mention], chart: Chart) -> list[Mention]:
         if given and all(companions) and not _has_another_cause([*given, *chain(*companions)], chart):
             kept = mentions if rule.adds else [one for one in mentions if one not in given]
             mentions = kept + [chart.coded(one, rule.becomes) for one in given]
-            waiting.update(later for later in _rules_for(rule.becomes, chart.lists) if later > number)
+            waiting.update(later for later in rules_for(rule.becomes) if later > number)
     return _of_one_type(mentions, chart)
 
 

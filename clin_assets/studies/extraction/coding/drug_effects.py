@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.mentions import Mention
-from clin_assets.clinical.tense import Tense
+from clin_assets.clinical.tense import BEFORE_NOW
 from clin_assets.studies.extraction.coding.chart import Chart
 
 ACCIDENT, SELF_HARM, ADVERSE_EFFECT = "1", "2", "5"
@@ -46,7 +46,7 @@ def _intent(drug: Mention, chart: Chart) -> str | None:
         return None
     # The word after the drug counts too, for a denial such as "digoxin toxicity was ruled out".
     end = note.ends[min(note.token(drug.end), len(note.ends) - 1)]
-    is_past = note.tense(drug.start, drug.end) in (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
+    is_past = note.tense(drug.start, drug.end) in BEFORE_NOW
     if is_past or note.assertion(drug.start, end) not in AFFIRMED:
         return None
     if is_overdose:

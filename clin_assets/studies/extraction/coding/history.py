@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cache
 
 from clin_assets.clinical.assertion import AFFIRMED
-from clin_assets.clinical.concepts import code_sets
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.ranges import heads_by_code
 from clin_assets.clinical.specificity import sharpened
-from clin_assets.clinical.tense import Tense
+from clin_assets.clinical.tense import BEFORE_NOW, Tense
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases
 from clin_assets.studies.extraction.coding.chart import Chart, Place
@@ -64,7 +64,7 @@ def _is_over(mention: Mention, chart: Chart) -> bool:
 
 
 def _code_in(name: str, code: str, chart: Chart) -> str | None:
-    return next((head for head, codes in code_sets(chart.lists, name).items() if code in codes), None)
+    return next(iter(heads_by_code(chart.lists, name).of(code)), None)
 
 
 def family_histories(chart: Chart) -> Iterator[Mention]:
@@ -90,7 +90,7 @@ def operation_statuses(chart: Chart) -> Iterator[Mention]:
         if code != "-" and note.assertion(*span) == "present" and terms.clause[first] == terms.clause[stop - 1]:
             mention = chart.at(*span, code)
             before, after = chart.around(mention, before=3, after=3)
-            is_past = note.tense(*span) in (Tense.HISTORY, Tense.REMOTE, Tense.CURED)
+            is_past = note.tense(*span) in BEFORE_NOW
             if code == CORONARY_STENT and not _is_of_the_heart(mention, chart):
                 continue
             if is_past or chart.says("in place", f"{before} _ {after}"):

@@ -3,7 +3,7 @@
 import re
 
 from clin_assets.clinical.mentions import Mention
-from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.ranges import heads_by_code
 from clin_assets.clinical.tense import Tense
 from clin_assets.studies.extraction.coding.chart import ICD10, Chart
 
@@ -88,11 +88,12 @@ def _is_current(match: re.Match[str], chart: Chart) -> bool:
 
 
 def _of_mother(mention: Mention, stage: int, chart: Chart) -> list[Mention]:
-    for head, conditions in chart.lists.entries("obstetric_codes"):
-        if mention.concept in Codes(conditions):
-            sign, *codes = head.split()
-            return [chart.coded(mention, codes[stage]), *([mention] if sign == "+" else [])]
-    return [mention]
+    heads = heads_by_code(chart.lists, "obstetric_codes").of(mention.concept)
+    if not heads:
+        return [mention]
+    sign, *codes = heads[0].split()
+    obstetric = chart.coded(mention, codes[stage])
+    return [obstetric, mention] if sign == "+" else [obstetric]
 
 
 def _trimester(weeks: re.Match[str] | None, chart: Chart) -> int:

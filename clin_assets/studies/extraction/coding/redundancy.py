@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from functools import cache, lru_cache
 
-from clin_assets.clinical.concepts import code_sets, wider_codes
+from clin_assets.clinical.concepts import wider_codes
 from clin_assets.clinical.entries import required_terms
 from clin_assets.clinical.mentions import Mention
-from clin_assets.clinical.ranges import Codes
+from clin_assets.clinical.ranges import ByCode, Codes, code_sets
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.studies.extraction.coding.chart import ICD10, Chart
@@ -76,18 +76,13 @@ def _is_covered(system: str, code: str, other: str, vocabulary: Vocabulary) -> b
 
 
 def _gives_way(code: str, other: str, lists: Lists) -> bool:
-    return any(other in stronger for stronger in _beside(code, "gives_way", lists))
+    return any(other in stronger for stronger in _table(lists, "gives_way").of(code))
 
 
 @cache
-def _beside(code: str, name: str, lists: Lists) -> list[Codes]:
-    """The items of each entry of a list whose head holds the code."""
-    return [items for head, items in _table(lists, name) if code in head]
-
-
-@cache
-def _table(lists: Lists, name: str) -> list[tuple[Codes, Codes]]:
-    return [(Codes(head), Codes(items)) for head, items in lists.entries(name)]
+def _table(lists: Lists, name: str) -> ByCode[Codes]:
+    """A list whose heads and items are both codes."""
+    return ByCode((Codes(head), Codes(items)) for head, items in lists.entries(name))
 
 
 def _is_explained(mentions: list[Mention], others: Mapping[str, list[Mention]], chart: Chart) -> bool:
@@ -100,7 +95,7 @@ def _is_explained(mentions: list[Mention], others: Mapping[str, list[Mention]], 
     firm = {other: found for other, found in others.items() if found[0].assertion == "present"}
     if any(code in chart.vocabulary.tabular_note("use additional", other) for other in firm if other[0] in "NGI"):
         return False
-    if any(other in causes for causes in _beside(code, "symptoms", chart.lists) for other in firm):
+    if any(other in causes for causes in _table(chart.lists, "symptoms").of(code) for other in firm):
         return True
     diseases = [
         one for other, found in firm.items() if other not in chart.sets["symptom"] and other[0] != "T" for one in found

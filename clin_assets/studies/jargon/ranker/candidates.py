@@ -74,12 +74,12 @@ class Candidate:
 
     def repeats(self, other: "Candidate") -> bool:
         """Whether a list that holds `other` has no need of this."""
+        is_alike = self.meaning <= other.meaning or other.meaning <= self.meaning
+        if not (is_alike or (self.concept and self.concept == other.concept)):
+            return False
         if self.meaning == other.meaning:
             return True
         if (self.kind in PROBLEMS) != (other.kind in PROBLEMS) and "other" not in (self.kind, other.kind):
-            return False
-        is_alike = self.meaning < other.meaning or other.meaning < self.meaning
-        if not (is_alike or (self.concept and self.concept == other.concept)):
             return False
         # Two items of one list are two things, even "hypertension" and "pulmonary hypertension", or two of one code.
         return not (self.concept and other.concept and self._lists & other._lists)
