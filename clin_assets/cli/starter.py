@@ -11,7 +11,7 @@ from clin_assets.core.progress import say
 from clin_assets.sources.mimic import find_table, mimic_file
 
 IGNORED = ".clin/\nwarehouse/\nmlruns/\nreports/\nreviews/\nsample/\n"
-PAPERS = ("extraction", "jargon", "matching")
+PAPERS = ("extraction", "jargon", "matching", "plm-icd")
 
 
 def starter(mimic: Path | None = None, sample: bool = False, paper: str | None = None) -> str:

@@ -32,10 +32,11 @@ def about(study: Study[Any], methods: Iterable[str], scores: Iterable[str]) -> A
         if names := [name for name in left if fnmatchcase(name, pattern)]:
             meanings[", ".join(names)] = meaning
             left = [name for name in left if name not in names]
+    source = texts | texts.get("protocols", {}).get(study.settings.protocol, {})
     return About(
-        texts.get("task", ""),
-        texts.get("paper", ""),
-        texts.get("authors", ""),
+        source.get("task", ""),
+        source.get("paper", ""),
+        source.get("authors", ""),
         {name: described[name] for name in methods if described.get(name)},
         meanings,
     )

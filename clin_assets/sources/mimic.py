@@ -1,11 +1,16 @@
-"""Finding MIMIC-IV's tables in a folder, however it was laid out."""
+"""Finding MIMIC-IV's tables in a folder, however it was laid out, and reading a published split of its admissions."""
 
 from pathlib import Path
 
+import pandas as pd
+import pyarrow as pa
+
 from clin_assets.core.errors import UserError
-from clin_assets.core.schemas import Schema
+from clin_assets.core.schemas import Schema, spellings
 from clin_assets.core.workspace import Workspace
+from clin_assets.sources.header import Header
 from clin_assets.sources.inputs import Input, table_input
+from clin_assets.sources.tables import land_batches, naming, table_batches
 
 DEPTH = 6
 """Enough to reach `physionet.org/files/mimiciv/3.1/hosp/` from the folder that it was downloaded to."""
@@ -44,6 +49,15 @@ SCHEMAS = {
     )
 }
 """Only the columns that the studies use are landed. A row's patient is found through `admissions`."""
+
+SPLIT = Schema(
+    "split",
+    required=("_id", "split"),
+    key=("_id",),
+    patterns={"_id": _ID},
+    choices={"split": spellings(train="", validation="val", test="")},
+)
+"""The split files of Edin et al. 2023, in which `_id` is the `hadm_id`."""
 
 
 def find_table(root: Path, table: str) -> Path | None:
@@ -84,3 +98,17 @@ def mimic_input(workspace: Workspace, table: str) -> Input:
     else:
         raise UserError("clin.toml names no data. Set mimic under [data], or name your own tables under the study.")
     return table_input(f"mimic_raw_{table}", path, SCHEMAS[table])
+
+
+def split_input(path: Path) -> Input:
+    def land(target: Path) -> dict[str, int]:
+        with naming(path, SPLIT):
+            try:
+                listed = pd.read_feather(path)
+            except pa.ArrowException:
+                raise UserError("it is not a whole Feather file, as the published split files are.") from None
+            if missing := [column for column in SPLIT.required if column not in listed]:
+                raise UserError(f"there is no column '{missing[0]}'. A split file has _id, the hadm_id, and split.")
+            return land_batches(table_batches(listed[list(SPLIT.required)], Header(SPLIT, {})), SPLIT, target)
+
+    return Input("mimic_raw_split", (path,), land)

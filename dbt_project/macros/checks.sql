@@ -20,7 +20,7 @@
     having case
         when count(distinct split) > 1 then error(
             '{{ unit }} ''' || {{ unit }} || ''' is in the splits ' || string_agg(distinct split, ' and ' order by split)
-            || '. Keep each in one, or leave the split column out.'
+            || '. Keep each in one, or give no split of your own.'
         )
         else false
     end

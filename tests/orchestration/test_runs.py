@@ -142,7 +142,7 @@ def test_the_cohorts_rules_pass_their_dbt_unit_tests_and_each_note_keeps_its_icd
     scratch = shutil.copytree(tmp_path / "warehouse", tmp_path / "scratch")
     done = Graph(open_workspace(tmp_path)).project.invoke(scratch, "build", "--select", "+extraction_labels")
     assert done.returncode == 0, done.stdout
-    assert "3 unit tests" in done.stdout.partition("Finished running")[2]
+    assert "4 unit tests" in done.stdout.partition("Finished running")[2]
 
 
 def test_no_champion_is_chosen_on_validation_notes_without_labels(workspace, cli):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 
-from clin_assets.cli.starter import PAPERS, starter, write_starter
+from clin_assets.cli.starter import starter, write_starter
 from clin_assets.core.models import ModelSettings
 from clin_assets.ml.sizes import Size
 from clin_assets.studies.catalog import configured_studies, open_workspace
@@ -19,7 +19,7 @@ from tests.studies.jargon.conftest import write_note
 NO_SCORES = Results(None, pd.DataFrame(columns=["cell", "split", "metric", "value"]), None)
 
 
-@pytest.mark.parametrize("paper", PAPERS)
+@pytest.mark.parametrize("paper", ["extraction", "jargon", "matching"])
 def test_every_published_figure_has_a_cell_in_its_preset(tmp_path, paper):
     settings = starter(sample=True, paper=paper).replace("sizes = [10]", "sizes = [10, 100, 1000, 10000]")
     (tmp_path / "clin.toml").write_text(settings)

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from clin_assets.clinical.codes import SYSTEMS
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.data import Data
 
-SYSTEMS = {"diagnosis": ("icd10cm", "icd9cm"), "procedure": ("icd10pcs", "icd9pcs")}
+RECORDED = {"diagnosis": "is_billed", "procedure": "is_billed", "medication": "has_orders"}
+"""For each kind, the column of a MIMIC note that says whether the admission has any record of it."""
 
 
 def each_distinct(table: pd.DataFrame, function: Callable[..., object]) -> pd.Series:
@@ -35,11 +37,20 @@ def with_titles(labels: pd.DataFrame, vocabulary: Vocabulary) -> pd.DataFrame:
 
 
 def with_systems(notes: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    """Name the ICD version that each note was coded in, as its admission's date would."""
+    """Name the ICD version that each note was coded in. A note with no code gets that of most notes."""
     coded = labels.dropna(subset="system")
-    nine = coded["system"].str.startswith("icd9").groupby(coded["note_id"]).mean()
-    old = notes["note_id"].map(nine).astype(float).fillna(nine.mean()) > 0.5
-    return notes.assign(**{f"{kind}_system": np.where(old, icd9, icd10) for kind, (icd10, icd9) in SYSTEMS.items()})
+    icd9_share = coded["system"].str.startswith("icd9").groupby(coded["note_id"]).mean()
+    is_icd9 = notes["note_id"].map(icd9_share).astype(float).fillna(icd9_share.mean()) > 0.5
+    return notes.assign(**{f"{kind}_system": np.where(is_icd9, icd9, icd10) for kind, (icd10, icd9) in SYSTEMS.items()})
+
+
+def unrecorded(data: Data, kind: str) -> pd.Series:
+    """The ids of the notes whose labels of `kind` are unknown, which is not the same as having none.
+
+    A billed admission with no procedure had none. One with no bill, or with no orders, is a gap in MIMIC's tables.
+    """
+    notes = data.items.reindex(columns=["note_id", RECORDED[kind]], fill_value=True)
+    return notes.loc[~notes[RECORDED[kind]], "note_id"]
 
 
 def note_systems(data: Data, rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:

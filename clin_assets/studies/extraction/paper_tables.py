@@ -1,4 +1,4 @@
-"""The extraction paper's tables, with the workspace's figures beside the published ones."""
+"""The tables of the extraction paper and of the coding benchmark, with your figures beside the published ones."""
 
 from functools import partial
 from pathlib import Path
@@ -75,6 +75,38 @@ def paper_tables(study: Study[Any]) -> list[Exhibit]:
             lambda row, figure: Address(row["cell"], figure),
         ),
         Exhibit("paper_table_10", "The paper's Table 10: one physician, 46 notes", (), lambda _: paper.read("ratings")),
+    ]
+
+
+def benchmark_tables(study: Study[Any]) -> list[Exhibit]:
+    """The MIMIC-IV coding benchmark's scores and split. PLM-ICD's scores are known here for ICD-10 alone."""
+    keys, version = tuple(cell.key for cell in study.cells), study.dbt_vars()["icd_version"]
+
+    def published(name: str) -> pd.DataFrame:
+        table = Paper(study).read(name)
+        return table[table["icd_version"] == version].drop(columns="icd_version")
+
+    def scores(results: Results) -> pd.DataFrame:
+        ours = results.scores[(results.scores["split"] == "test") & results.scores["metric"].str.startswith("pooled_")]
+        table = ours[["metric"]].drop_duplicates()
+        for key, rows in ours.groupby("cell", sort=False):
+            names = {"value": key, "low": f"{key}_low", "high": f"{key}_high"}
+            table = table.merge(rows[["metric", *names]].rename(columns=names))
+        return table.merge(published("plm_icd"), how="left")
+
+    def sizes(results: Results) -> pd.DataFrame:
+        table, ours = published("plm_icd_split"), study.workspace.read("extraction_splits", ["split"])["split"]
+        table.insert(1, "notes", table["split"].map(ours.value_counts()))
+        return table
+
+    return [
+        Exhibit("benchmark_scores", f"The MIMIC-IV ICD-{version} coding benchmark, on the test notes", keys, scores),
+        Exhibit(
+            "benchmark_split",
+            "The benchmark's split: your scores compare with published ones only if these sizes agree",
+            keys[:1],
+            sizes,
+        ),
     ]
 
 

@@ -1,6 +1,7 @@
 """The extraction study's tables."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
@@ -31,6 +32,12 @@ PREDICTIONS = Schema(
     optional=("system", "code", "name", "mention", "assertion"),
     choices={"kind": CHOICES["kind"]},
 )
+SCORED_PREDICTIONS = replace(
+    PREDICTIONS,
+    optional=(*PREDICTIONS.optional, "score"),
+    patterns={"score": (r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", "a number")},
+)
+"""Another tool's output, where its codes are to be ranked."""
 
 FINDING = {
     **dict.fromkeys(("note_id", "kind", "system", "code", "name", "mention"), "str"),

@@ -1,18 +1,19 @@
 """Extraction's scores: on codes and ingredients, which choose the champion, and the paper's, on names."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
-from clin_assets.clinical.codes import normalize_code
+from clin_assets.clinical.codes import SYSTEMS, normalize_code
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.statistics import Bootstrap, Draws, ratio
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.extraction.labels import SYSTEMS, each_distinct
+from clin_assets.studies.extraction.labels import each_distinct, unrecorded
+from clin_assets.studies.extraction.ranking import RANKED_CODES
 from clin_assets.studies.extraction.schemas import KINDS
 from clin_assets.studies.study import OVERALL, Scores
 
@@ -23,8 +24,9 @@ NOT_CLAIMED = ("absent", "family", "allergy")
 
 def score(data: Data, rows: pd.DataFrame, bootstrap: Bootstrap, vocabulary: Vocabulary, one_to_one: bool) -> Scores:
     """Each metric for each kind that has labels, and overall as the mean of those kinds."""
+    tally = Tally(data.items["patient_id"], bootstrap)
     by_kind = {
-        kind: dict(_metrics(_Comparison(kind, gold, predicted, vocabulary), _Tally(data, bootstrap), one_to_one))
+        kind: dict(_metrics(_Comparison(kind, gold, predicted, vocabulary), tally, one_to_one))
         for kind, gold, predicted in _kinds(data, rows)
     }
     scores = {(metric, kind): draws for kind, metrics in by_kind.items() for metric, draws in metrics.items()}
@@ -33,11 +35,42 @@ def score(data: Data, rows: pd.DataFrame, bootstrap: Bootstrap, vocabulary: Voca
     return scores or {("f1", OVERALL): np.full(len(bootstrap.counts), np.nan)}
 
 
-def _kinds(data: Data, rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
-    """Each kind's labels and predictions, with `item`, the note's place in `data`."""
+def checkable(data: Data, predictions: Predictions) -> Predictions:
+    """Without the rows that the labels can call neither right nor wrong.
+
+    Those are of a kind that was not recorded for their note, or have a code that the benchmark leaves out as rare.
+    """
+    rows = predictions.rows
+    for kind in KINDS:
+        if len(notes := unrecorded(data, kind)):
+            rows = rows[~((rows["kind"] == kind) & rows["note_id"].isin(notes))]
+    if RANKED_CODES in data.tables:
+        codes = each_distinct(rows[["code"]], lambda code: code and normalize_code(code))
+        rows = rows[codes.isna() | codes.isin(data.tables[RANKED_CODES]["code"])]
+    return replace(predictions, rows=rows)
+
+
+def claimed_codes(data: Data, rows: pd.DataFrame, vocabulary: Vocabulary) -> pd.DataFrame:
+    """The diagnoses and procedures among `rows`, as the key, `label` (such as `icd10cm E119`) and `score`."""
+    gold, predicted = _placed(data, rows)
+    tables = []
+    for kind in SYSTEMS:
+        found = predicted[predicted["kind"] == kind]
+        labels = _Comparison(kind, gold[gold["kind"] == kind], found, vocabulary).labels(found)
+        tables.append(found[[*data.key, "score"]].assign(label=labels))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _placed(data: Data, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The labels and the predictions, with `item`, the note's place in `data`."""
     places = data.items[[*data.key, "diagnosis_system", "procedure_system"]].assign(item=range(len(data)))
     gold = data.labels.merge(places, on=list(data.key)).assign(mention=None)
-    predicted = rows[~rows["assertion"].isin(NOT_CLAIMED)].merge(places, on=list(data.key))
+    return gold, rows[~rows["assertion"].isin(NOT_CLAIMED)].merge(places, on=list(data.key))
+
+
+def _kinds(data: Data, rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+    """Each kind that has labels, with those and its predictions."""
+    gold, predicted = _placed(data, rows)
     for kind in KINDS:
         if (gold["kind"] == kind).any():
             yield kind, gold[gold["kind"] == kind], predicted[predicted["kind"] == kind]
@@ -49,17 +82,20 @@ class _Comparison:
     def __init__(self, kind: str, gold: pd.DataFrame, predicted: pd.DataFrame, vocabulary: Vocabulary) -> None:
         self.kind = kind
         self.vocabulary = vocabulary
-        self.tables = gold, predicted
-        self.coded = kind in SYSTEMS and gold["code"].notna().any()
+        self.gold, self.predicted = gold, predicted
+        self.coded = kind in SYSTEMS and (gold.empty or gold["code"].notna().any())
         # The labels' own titles count as dictionary entries, so that an exact name is always a hit.
         titled = gold.dropna(subset=["code", "name"])[["system", "name", "code"]].drop_duplicates()
         self.codes = {(system, _plain(name)): code for system, name, code in titled.itertuples(index=False)}
 
     def concepts(self) -> list[pd.DataFrame]:
+        return [_sets(table, self.labels(table)) for table in (self.gold, self.predicted)]
+
+    def labels(self, table: pd.DataFrame) -> pd.Series:
+        """Each row's ingredients, or its code; its plain name where it has neither."""
         if self.kind == "medication":
-            return [_sets(table, each_distinct(table[["name", "mention"]], self._ingredients)) for table in self.tables]
-        columns = [f"{self.kind}_system", "system", "code", "name", "mention"]
-        return [_sets(table, each_distinct(table[columns], self._code)) for table in self.tables]
+            return each_distinct(table[["name", "mention"]], self._ingredients)
+        return each_distinct(table[[f"{self.kind}_system", "system", "code", "name", "mention"]], self._code)
 
     def _ingredients(self, name: str | None, mention: str | None) -> tuple[str, ...]:
         return self.vocabulary.drugs.ingredients(name or mention or "") or (_plain(name or mention),)
@@ -68,14 +104,15 @@ class _Comparison:
         text = _plain(name or mention)
         if code and self.coded:
             # Another tool may write "ICD-10-CM" or nothing; only the version tells two codes apart.
-            return f"{SYSTEMS[self.kind]['9' in (system or usual)]} {normalize_code(code)}"
+            icd10, icd9 = SYSTEMS[self.kind]
+            return f"{icd9 if '9' in (system or usual) else icd10} {normalize_code(code)}"
         found = self.codes.get((usual, text)) or self.vocabulary.code(usual, text)
         return f"{usual} {found}" if found else text
 
     def names(self) -> list[pd.DataFrame]:
         return [
             _sets(table, each_distinct(table[["system", "code", "name", "mention"]], self._name))
-            for table in self.tables
+            for table in (self.gold, self.predicted)
         ]
 
     def _name(self, system: str | None, code: str | None, name: str | None, mention: str | None) -> str:
@@ -97,11 +134,11 @@ def _sets(table: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
     )
 
 
-class _Tally:
-    """Turns counts for each note into bootstrap draws."""
+class Tally:
+    """Turns sets of `item, label` into bootstrap draws. An item is a place in `patients`, which has each note's."""
 
-    def __init__(self, data: Data, bootstrap: Bootstrap) -> None:
-        self.patients = data.items["patient_id"]
+    def __init__(self, patients: pd.Series, bootstrap: Bootstrap) -> None:
+        self.patients = patients
         self.bootstrap = bootstrap
 
     def count(self, table: pd.DataFrame) -> np.ndarray:
@@ -139,22 +176,26 @@ class _Tally:
         return draws
 
 
-def _metrics(comparison: _Comparison, tally: _Tally, one_to_one: bool) -> Iterator[tuple[str, Draws]]:
-    concepts, names = comparison.concepts(), comparison.names()
+def _metrics(comparison: _Comparison, tally: Tally, one_to_one: bool) -> Iterator[tuple[str, Draws]]:
+    concepts = comparison.concepts()
+    gold_names, predicted_names = comparison.names()
     yield from tally.micro("", *concepts)
     yield "macro_f1", tally.macro(*concepts)
     if comparison.coded:
-        category = partial(pd.Series.replace, to_replace=r"^(icd\w+ \w{3})\w+$", value=r"\1", regex=True)
-        yield next(tally.micro("category_", *(_sets(table, category(table["label"])) for table in concepts)))
+        yield "category_f1", dict(tally.micro("", *map(_categories, concepts)))["f1"]
     if comparison.kind == "medication":
-        yield from _as_written(names[0], comparison.tables[1], tally)
-    yield from tally.micro("exact_", *names)
-    yield from tally.rates(
-        "fuzzy_", *_fuzzy_hits(names[0], names[1], len(tally.patients), one_to_one), *map(tally.count, names[::-1])
-    )
+        yield from _as_written(gold_names, comparison.predicted, tally)
+    yield from tally.micro("exact_", gold_names, predicted_names)
+    right, found = _fuzzy_hits(gold_names, predicted_names, len(tally.patients), one_to_one)
+    yield from tally.rates("fuzzy_", right, found, tally.count(predicted_names), tally.count(gold_names))
 
 
-def _as_written(gold: pd.DataFrame, rows: pd.DataFrame, tally: _Tally) -> Iterator[tuple[str, Draws]]:
+def _categories(codes: pd.DataFrame) -> pd.DataFrame:
+    """Each code cut to its first three characters."""
+    return _sets(codes, codes["label"].replace(r"^(icd\w+ \w{3})\w+$", r"\1", regex=True))
+
+
+def _as_written(gold: pd.DataFrame, rows: pd.DataFrame, tally: Tally) -> Iterator[tuple[str, Draws]]:
     """A row is right if its mention or its name equals a label that no other row has taken."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching
@@ -180,12 +221,11 @@ def _fuzzy_hits(gold: pd.DataFrame, predicted: pd.DataFrame, notes: int, one_to_
             lists[item].append(label)
         return lists
 
+    cutoff = FUZZY_SIMILARITY - 1e-6  # So that rounding cannot lose a pair that is exactly at it.
     hits = np.zeros((2, notes))
     for note, (ours, theirs) in enumerate(zip(by_note(predicted), by_note(gold), strict=True)):
         if ours and theirs:
-            alike = (
-                cdist(ours, theirs, scorer=Levenshtein.normalized_similarity, score_cutoff=FUZZY_SIMILARITY - 1e-6) > 0
-            )
+            alike = cdist(ours, theirs, scorer=Levenshtein.normalized_similarity, score_cutoff=cutoff) > 0
             if one_to_one:
                 hits[:, note] = alike[linear_sum_assignment(alike, maximize=True)].sum()
             else:

@@ -1,20 +1,20 @@
-"""The extraction study: its settings, inputs and grid."""
+"""The extraction study: its inputs, grid and scores."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any
 
 import pandas as pd
-from pydantic import AfterValidator, PositiveInt, model_validator
+import pyarrow.parquet as pq
 
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.errors import UserError
 from clin_assets.core.schemas import NOTES
-from clin_assets.core.section import PlannedLocation
 from clin_assets.core.statistics import Bootstrap
+from clin_assets.core.workspace import Workspace
 from clin_assets.sources.inputs import Input, table_input
-from clin_assets.sources.mimic import mimic_input
+from clin_assets.sources.mimic import mimic_input, split_input
 from clin_assets.sources.streams import read_text
 from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
@@ -27,74 +27,25 @@ from clin_assets.studies.extraction.judge import judge_scores, rehearse_judge
 from clin_assets.studies.extraction.labels import with_systems, with_titles
 from clin_assets.studies.extraction.linker import Linker, UntrainedLinker
 from clin_assets.studies.extraction.outputs import finished
-from clin_assets.studies.extraction.paper_tables import paper_tables
+from clin_assets.studies.extraction.paper_tables import benchmark_tables, paper_tables
+from clin_assets.studies.extraction.pooled_scores import ANY_SCORE, Matrix, best_threshold, pooled_scores
 from clin_assets.studies.extraction.prompting.methods import FourShot, TwoShot, Verify, ZeroShot
-from clin_assets.studies.extraction.schemas import LABELS, PREDICTIONS, findings
-from clin_assets.studies.extraction.scoring import commonest_errors, score
+from clin_assets.studies.extraction.ranking import RANKED_CODES
+from clin_assets.studies.extraction.schemas import LABELS, PREDICTIONS, SCORED_PREDICTIONS, findings
+from clin_assets.studies.extraction.scoring import checkable, claimed_codes, commonest_errors, score
+from clin_assets.studies.extraction.settings import ExtractionSettings
 from clin_assets.studies.method import Cell
 from clin_assets.studies.notes import note_batches
-from clin_assets.studies.study import USUAL, Exhibit, PromptFiles, Results, Scores, Study, StudySettings
+from clin_assets.studies.study import USUAL, Exhibit, Results, Scores, Study
 from clin_assets.studies.work import Rehearsal
 
-MIMIC_TABLES = (
-    "admissions",
-    "d_icd_diagnoses",
-    "d_icd_procedures",
-    "diagnoses_icd",
-    "discharge",
-    "prescriptions",
-    "procedures_icd",
-)
+CODING_TABLES = ("admissions", "d_icd_diagnoses", "d_icd_procedures", "diagnoses_icd", "discharge", "procedures_icd")
 PROMPTED = {
     "zero_shot": ZeroShot,
     "two_shot": TwoShot,
     "four_shot": FourShot,
     "verify": Verify,
 }
-PAPER_PATIENTS = 300
-
-
-def _ascending(ends: tuple[int, int]) -> tuple[int, int]:
-    if ends[0] > ends[1]:
-        raise ValueError("the least comes first")
-    return ends
-
-
-Range = Annotated[tuple[PositiveInt, PositiveInt], AfterValidator(_ascending)]
-
-
-class ExtractionSettings(StudySettings):
-    """`[extraction]`."""
-
-    methods: tuple[str, ...] = ("tfidf", "linker")
-    """Any of `most_frequent`, `tfidf`, `dictionary`, `linker_untrained`, `linker`, `zero_shot`, `two_shot`,
-    `four_shot`, `verify` and `encoder`."""
-    notes: PlannedLocation | None = None
-    """Your own notes, in place of MIMIC."""
-    labels: PlannedLocation | None = None
-    """Their labels. A note with none is a true negative."""
-    prompts: PromptFiles = {}
-    """Your own prompts, as `name = "file.txt"`. Each runs zero-shot on every model."""
-    canonical: bool = True
-    """Also score each prompted method with its answers mapped to the vocabulary."""
-    judge: str | None = None
-    """The `[models.*]` that judges every method's answers."""
-    evaluate: PositiveInt | None = None
-    """Score on a fixed subset of at most this many validation notes, and as many test notes."""
-    diagnoses: Range = (3, 20)
-    """MIMIC only: the least and most diagnoses that an admission may have."""
-    procedures: Range = (1, 8)
-    """MIMIC only: the least and most procedures."""
-    medications: Range = (10, 50)
-    """MIMIC only: the least and most medications."""
-    max_patients: PositiveInt | None = None
-    """MIMIC only: keep a fixed draw of this many patients. The paper's protocol keeps 300."""
-
-    @model_validator(mode="after")
-    def _labels_come_with_notes(self) -> Self:
-        if self.labels and not self.notes:
-            raise ValueError("labels needs notes")
-        return self
 
 
 class ExtractionStudy(Study[ExtractionSettings]):
@@ -117,14 +68,16 @@ class ExtractionStudy(Study[ExtractionSettings]):
     dbt_tables = ("cohort", "labels", "splits", "attrition")
     fresh_optional = ("patient_id", "date")
 
-    @property
-    def paper(self) -> bool:
-        return self.settings.protocol == "paper"
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        if self.settings.benchmark:
+            self.headline = "pooled_micro_f1"
+            self.headline_title = "micro-F1 on diagnoses and procedures pooled"
 
     def inputs(self) -> list[Input]:
         settings = self.settings
         if not settings.notes:
-            return [mimic_input(self.workspace, table) for table in MIMIC_TABLES]
+            return self._mimic_inputs()
         if not settings.notes.exists():
             raise UserError(f"clin.toml: extraction.notes: {settings.notes} does not exist")
         if not (settings.labels and settings.labels.exists()):
@@ -138,10 +91,23 @@ class ExtractionStudy(Study[ExtractionSettings]):
             table_input("extraction_raw_labels", settings.labels, LABELS, settings.columns.get("labels")),
         ]
 
+    def _mimic_inputs(self) -> list[Input]:
+        settings = self.settings
+        tables = CODING_TABLES if settings.benchmark else (*CODING_TABLES, "prescriptions")
+        inputs = [mimic_input(self.workspace, table) for table in tables]
+        if settings.split_file and settings.split_file.is_file():
+            return [*inputs, split_input(settings.split_file)]
+        # The sample's admissions are in no published file.
+        if settings.split_file or (settings.benchmark and not self.workspace.settings.data.sample):
+            problem = f"there is no file {settings.split_file}" if settings.split_file else "it is not set"
+            raise UserError(
+                f"clin.toml: extraction.split_file: {problem}. The benchmark's split files, such as "
+                "mimiciv_icd10_split.feather, are in github.com/JoakimEdin/medical-coding-reproducibility."
+            )
+        return inputs
+
     def dbt_vars(self) -> dict[str, Any]:
-        chosen = self.settings.model_dump(include={"protocol", "evaluate", "diagnoses", "procedures", "medications"})
-        cap = self.settings.max_patients or (PAPER_PATIENTS if self.paper else None)
-        return chosen | {"own": bool(self.settings.notes), "max_patients": cap}
+        return self.settings.cohort()
 
     @property
     def _notes(self) -> Path:
@@ -151,16 +117,22 @@ class ExtractionStudy(Study[ExtractionSettings]):
         return Vocabulary.load(self.workspace.settings, self.workspace.cache)
 
     def load(self) -> Data:
-        cohort = self.workspace.read("extraction_splits", ["note_id", "patient_id"])
-        wanted = [("note_id", "in", cohort["note_id"].tolist())] if len(cohort) else None
-        items = cohort.merge(pd.read_parquet(self._notes, columns=["note_id", "text"], filters=wanted).fillna(""))
-        labels = cohort[["note_id"]].merge(self.workspace.read("extraction_labels").astype("str"))
-        if len(items) and labels.empty:
+        notes = self.workspace.read("extraction_splits", ["note_id", "patient_id"])
+        if not self.settings.notes:
+            notes = notes.merge(self.workspace.read("extraction_cohort", ["note_id", "is_billed", "has_orders"]))
+        labels = self.workspace.read("extraction_labels").astype("str")
+        tables = {}
+        if self.settings.benchmark:
+            tables[RANKED_CODES] = labels[["system", "code"]].drop_duplicates().sort_values(["system", "code"])
+        labels = labels[labels["note_id"].isin(notes["note_id"])].reset_index(drop=True)
+        if len(notes) and labels.empty:
             raise UserError(f"{self.settings.labels}: no label's note_id is among the notes.")
         labels = with_titles(labels, self._vocabulary())
-        # The paper retrieves from every label's name, the test split's too.
-        leaked = {"label_names": labels.drop(columns="note_id").drop_duplicates()} if self.paper else {}
-        return Data(self.key, with_systems(items, labels), labels, leaked)
+        if self.settings.paper:
+            # The paper retrieves from every label's name, the test split's too.
+            tables["label_names"] = labels.drop(columns="note_id").drop_duplicates()
+        items = notes.assign(text=_texts(self._notes, notes["note_id"]))
+        return Data(self.key, with_systems(items, labels), labels, tables)
 
     def corpus(self) -> Iterator[Data]:
         """Each note with the ICD version that its admission was coded in, where that is known."""
@@ -177,7 +149,7 @@ class ExtractionStudy(Study[ExtractionSettings]):
 
     def grid(self, method: str, model: str | None) -> list[Cell]:
         (cell,) = super().grid(method, model)
-        if self.paper and method in (*PROMPTED, "encoder", "most_frequent"):
+        if self.settings.paper and method in (*PROMPTED, "encoder", "most_frequent"):
             cell = replace(cell, options={**cell.options, "paper": True})
         return self._with_canonical(cell) if method in PROMPTED else [cell]
 
@@ -208,10 +180,25 @@ class ExtractionStudy(Study[ExtractionSettings]):
     def scoring_settings(self) -> object:
         return self.settings.protocol, self.settings.judge and self.workspace.settings.model(self.settings.judge)
 
+    def refits(self, method: str) -> bool:
+        """The benchmark's models learn from its training notes alone."""
+        return not self.settings.benchmark and self.methods[method].refits
+
+    def tune_scoring(self, validation: Data, predictions: Predictions) -> dict[str, float]:
+        return {"threshold": best_threshold(self._matrix(validation, predictions))} if self.settings.benchmark else {}
+
+    def _matrix(self, data: Data, predictions: Predictions) -> Matrix:
+        return Matrix.of(data, predictions.details, claimed_codes(data, predictions.rows, self._vocabulary()))
+
     def score(self, data: Data, predictions: Predictions, bootstrap: Bootstrap, context: Context) -> Scores:
-        scores = score(data, predictions.rows, bootstrap, self._vocabulary(), one_to_one=not self.paper)
+        predictions, one_to_one = checkable(data, predictions), not self.settings.paper
+        scores = score(data, predictions.rows, bootstrap, self._vocabulary(), one_to_one)
+        if self.settings.benchmark:
+            # Another tool that ran on the test notes alone has chosen its codes already.
+            threshold = predictions.tuned.get("threshold", ANY_SCORE)
+            scores |= pooled_scores(self._matrix(data, predictions), threshold, data.items["patient_id"], bootstrap)
         if self.settings.judge:
-            scores |= judge_scores(data, predictions, bootstrap, context, self.settings.judge, not self.paper)
+            scores |= judge_scores(data, predictions, bootstrap, context, self.settings.judge, one_to_one)
         return scores
 
     def rehearse_scoring(self, scored: Data, work: Rehearsal) -> None:
@@ -219,18 +206,29 @@ class ExtractionStudy(Study[ExtractionSettings]):
             rehearse_judge(scored, work, self.settings.judge)
 
     def read_predictions(self, path: Path) -> pd.DataFrame:
-        return findings(read_table(path, PREDICTIONS))
+        return findings(read_table(path, SCORED_PREDICTIONS if self.settings.benchmark else PREDICTIONS))
 
     def exhibits(self) -> list[Exhibit]:
         keys = tuple(cell.key for cell in self.cells)
 
         def errors(results: Results) -> pd.DataFrame:
             best = results.best(self.headline)
-            table = commonest_errors(results.data, results.predictions(best), self._vocabulary())
+            predictions = checkable(results.data, results.predictions(best))
+            table = commonest_errors(results.data, predictions, self._vocabulary())
             return table.assign(method=best)
 
         return [
+            *(benchmark_tables(self) if self.settings.benchmark else []),
             *paper_tables(self),
             *exhibits(self.cells),
             Exhibit("errors", "The best method's commonest errors, by label", keys, errors),
         ]
+
+
+def _texts(notes: Path, ids: pd.Series) -> pd.Series:
+    """The text of each of `ids`. Other notes are never held, and where the file is in that order nothing is copied."""
+    wanted = pd.Index(ids)
+    with pq.ParquetFile(notes, pre_buffer=False) as file:
+        batches = (batch.to_pandas() for batch in file.iter_batches(1024, columns=["note_id", "text"]))
+        found = pd.concat(batch[wanted.get_indexer(batch["note_id"]) >= 0].fillna("") for batch in batches)
+    return found["text"].set_axis(wanted.get_indexer(found["note_id"])).sort_index()

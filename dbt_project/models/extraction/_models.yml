@@ -12,10 +12,33 @@ models:
     description: One row for each way that a drug is written in MIMIC's orders, with the label that it gives.
 
   - name: extraction_admission_labels
-    description: One row for each distinct label of each admission that has a note and a procedure.
+    description: One row for each distinct label of each admission that has a discharge summary.
 
   - name: extraction_admissions
-    description: One row an admission, with the first step of `extraction_attrition` that it fails, if any.
+    description: One row an admission, with the name of the first rule of `extraction_attrition` that it fails, if any.
+
+  - name: extraction_given_split
+    description: One row for each admission of the user's split file.
+    data_tests:
+      - refuses:
+          name: the_split_file_lists_admissions_of_this_mimic
+          arguments:
+            condition: not (select bool_or(is_in_mimic) from extraction_given_split)
+            message: |
+              'extraction.split_file: none of its _id values is a hadm_id of MIMIC''s admissions table.'
+      # A few admissions are coded in both versions, so the other version's file has some codes of this one.
+      - refuses:
+          name: the_split_file_is_of_the_icd_version
+          arguments:
+            condition: (select avg(is_of_version::int) from extraction_given_split) < 0.1
+            message: |
+              'extraction.split_file: its admissions are coded in the other ICD version. '
+              || 'Name the file of your icd_version, or change that setting.'
+      - accepted_values:
+          name: every_listed_admission_is_in_mimic
+          description: Admissions of the split file are left out, because this MIMIC lacks them. The published files are of v2.2.
+          config: {severity: warn, fail_calc: "coalesce(sum(n_records), 0)"}
+          arguments: {column_name: is_in_mimic, values: [true], quote: false}
 
   - name: extraction_given_labels
     description: One row for each row of the user's labels.
@@ -48,7 +71,7 @@ models:
           arguments: {column_name: has_note, values: [true], quote: false}
 
   - name: extraction_cohort
-    description: One row a note, with its patient and split.
+    description: One row a note, with its patient and split. From MIMIC, also whether its codes and its orders were recorded.
     data_tests:
       - unique_together:
           name: a_note_is_in_the_cohort_once

@@ -1,18 +1,36 @@
+{% set settings = var('extraction') %}
+
 with candidates as (
-    -- Two admissions in three have no note or no procedure. Dropping them first spares most of the work.
     select distinct admission_id
-    from {{ ref('mimic_codes') }}
-    semi join {{ ref('mimic_notes') }} using (admission_id)
-    where kind = 'procedure'
+    from {{ ref('mimic_notes') }}
+    where note_type = 'DS'
+    {% if settings.protocol == 'paper' %}
+        -- Half of these have no procedure, and so cannot be in the paper's cohort. Dropping them now spares that work.
+        and admission_id in (select admission_id from {{ ref('mimic_codes') }} where kind = 'procedure')
+    {% endif %}
 ),
 
 codes as (
     select distinct admission_id, kind, system, code
     from {{ ref('mimic_codes') }}
     semi join candidates using (admission_id)
-),
+    {% if settings.icd_version %}
+        where system = {{ code_system('kind', settings.icd_version) }}
+    {% endif %}
+)
 
-orders as (
+{% if settings.min_code_count %}
+
+-- The benchmark has no medications. It counts a code over all the admissions, before they are split.
+select
+    *,
+    null::varchar as name,
+    count(*) over (partition by system, code) < {{ settings.min_code_count }} as is_rare
+from codes
+
+{% else %}
+
+, orders as (
     select
         hadm_id as admission_id,
         drug,
@@ -27,6 +45,8 @@ drugs as (
     inner join {{ ref('extraction_drug_names') }} using (drug, drug_type)
 )
 
-select * from codes
+select *, false as is_rare from codes
 union all by name
-select *, 'medication' as kind from drugs
+select *, 'medication' as kind, false as is_rare from drugs
+
+{% endif %}

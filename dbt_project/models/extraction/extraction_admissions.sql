@@ -15,9 +15,26 @@ counts as (
         admission_id,
         count_if(kind = 'diagnosis') as diagnoses,
         count_if(kind = 'procedure') as procedures,
-        count_if(kind = 'medication') as medications
+        count_if(kind = 'medication') as medications,
+        count_if(not is_rare) as kept_labels
     from {{ ref('extraction_admission_labels') }}
     group by admission_id
+),
+
+described as (
+    select
+        admission_id,
+        patient_id,
+        note_id,
+        {{ 'split' if settings.split_file else hashed_split('patient_id') }} as split,
+        coalesce(columns(['diagnoses', 'procedures', 'medications', 'kept_labels']), 0),
+        coalesce(diagnoses + procedures > 0, false) as is_billed
+    from {{ ref('mimic_admissions') }}
+    left join summaries using (admission_id)
+    left join counts using (admission_id)
+    {% if settings.split_file %}
+        left join {{ ref('extraction_given_split') }} using (admission_id)
+    {% endif %}
 ),
 
 ruled as (
@@ -25,28 +42,25 @@ ruled as (
         admission_id,
         patient_id,
         note_id,
+        split,
+        is_billed,
+        medications > 0 as has_orders,
         case
-            when note_id is null then 1
-            when coalesce(least(diagnoses, procedures, medications), 0) = 0 then 2
-            {% for kind in ['diagnoses', 'procedures', 'medications'] %}
-                when {{ kind }} not between {{ settings[kind] | join(' and ') }} then {{ 2 + loop.index }}
+            {% for rule in extraction_rules() if 'holds' in rule %}
+                when not ({{ rule.holds }}) then '{{ rule.name }}'
             {% endfor %}
-        end as failed_step
-    from {{ ref('mimic_admissions') }}
-    left join summaries using (admission_id)
-    left join counts using (admission_id)
+        end as excluded_by
+    from described
 )
 
-select
-    admission_id,
-    patient_id,
-    note_id,
-    {% if settings.max_patients %}
-        coalesce(failed_step, if(
-            dense_rank() over (partition by failed_step order by {{ shuffled('patient_id', 'cap') }}, patient_id)
-            > {{ settings.max_patients }}, 6, null
-        )) as failed_step
-    {% else %}
-        failed_step
-    {% endif %}
+{% if settings.max_patients %}
+    select * replace (
+        coalesce(excluded_by, if(
+            dense_rank() over (partition by excluded_by order by {{ shuffled('patient_id', 'cap') }}, patient_id)
+            > {{ settings.max_patients }}, 'max_patients', null
+        )) as excluded_by
+    )
+{% else %}
+    select *
+{% endif %}
 from ruled

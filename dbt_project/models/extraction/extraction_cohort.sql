@@ -30,10 +30,12 @@ order by note_id
 select
     note_id,
     patient_id,
-    {{ hashed_split('patient_id') }} as split,
-    admission_id
+    split,
+    admission_id,
+    is_billed,
+    has_orders
 from {{ ref('extraction_admissions') }}
-where failed_step is null
+where excluded_by is null
 order by note_id
 
 {% endif %}

@@ -6,8 +6,12 @@ select
     split
 from {{ ref('extraction_cohort') }}
 {% if var('extraction').evaluate %}
-    qualify split = 'train'
-        or row_number() over (partition by split order by {{ shuffled('note_id', 'evaluate') }}, note_id)
-        <= {{ var('extraction').evaluate }}
+qualify case split
+    {% for split, most in var('extraction').evaluate.items() %}
+        when '{{ split }}'
+            then row_number() over (partition by split order by {{ shuffled('note_id', 'evaluate') }}, note_id) <= {{ most }}
+    {% endfor %}
+    else true
+end
 {% endif %}
 order by note_id

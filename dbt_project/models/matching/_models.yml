@@ -19,7 +19,7 @@ models:
     description: One row a note, or a day's structured facts of one kind written as text.
 
   - name: matching_judgements
-    description: One row a judgement, with the first step of `matching_attrition` that it fails, if any.
+    description: One row a judgement, with the name of the first rule of `matching_attrition` that it fails, if any.
     data_tests:
       - accepted_values:
           name: every_judgement_has_a_patient

@@ -1,11 +1,11 @@
-{% set settings = var('matching') %}
+{% set most = var('matching').max_pairs %}
+{% set rules = [
+    {'name': 'all', 'rule': 'Judgements'},
+    {'name': 'patient', 'rule': 'Names a known patient'},
+    {'name': 'trial', 'rule': 'Names a known, readable trial'},
+] %}
+{% if most %}
+    {% do rules.append({'name': 'max_pairs', 'rule': 'Is one of %d pairs drawn' % most}) %}
+{% endif %}
 
-with rules (step, rule) as (
-    values
-        (0, 'Judgements'),
-        (1, 'Names a known patient'),
-        (2, 'Names a known, readable trial')
-        {% if settings.max_pairs %}, (3, 'Is one of {{ settings.max_pairs }} pairs drawn'){% endif %}
-)
-
-{{ attrition(ref('matching_judgements')) }}
+{{ attrition(ref('matching_judgements'), rules) }}

@@ -34,13 +34,13 @@ select
     label in ('eligible', 'potential') as positive,
     case label when 'eligible' then 2 when 'irrelevant' then 0 else 1 end as grade,
     case
-        when not has_patient then 1
-        when not has_trial then 2
+        when not has_patient then 'patient'
+        when not has_trial then 'trial'
         {% if settings.max_pairs %}
             -- Collections take turns, so that a small subset holds as much of each.
             when row_number() over (partition by has_patient and has_trial order by turn, collection)
-                > {{ settings.max_pairs }} then 3
+                > {{ settings.max_pairs }} then 'max_pairs'
         {% endif %}
-    end as failed_step
+    end as excluded_by
 from drawn
 order by patient_id, trial_id

@@ -1,7 +1,7 @@
 with judged as (
     select patient_id, trial_id, collection, label, positive, grade
     from {{ ref('matching_judgements') }}
-    where failed_step is null
+    where excluded_by is null
 )
 
 select * from judged

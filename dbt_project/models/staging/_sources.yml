@@ -16,3 +16,4 @@ sources:
       - name: mimic_raw_patients
       - name: mimic_raw_prescriptions
       - name: mimic_raw_procedures_icd
+      - name: mimic_raw_split

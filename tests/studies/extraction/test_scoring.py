@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -9,7 +11,7 @@ from clin_assets.core.statistics import Bootstrap, interval
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.labels import with_systems, with_titles
 from clin_assets.studies.extraction.schemas import findings
-from clin_assets.studies.extraction.scoring import commonest_errors, score
+from clin_assets.studies.extraction.scoring import checkable, commonest_errors, score
 
 
 @pytest.fixture(scope="module")
@@ -106,3 +108,15 @@ def test_the_commonest_errors_show_no_free_text(vocabulary):
     data = labelled(vocabulary, [coded("I10"), coded("I10", "b")])
     errors = commonest_errors(data, Predictions.done(data, findings([named("a phrase from the note")])), vocabulary)
     assert errors[["label", "missed"]].to_numpy().tolist() == [["icd10cm I10", 2]]
+
+
+def test_an_admission_with_no_orders_is_not_scored_on_drugs_but_one_with_no_procedure_is_on_procedures(vocabulary):
+    data = labelled(vocabulary, [coded("I10"), coded("I10", "b"), named("aspirin", "medication")])
+    data = replace(data, items=data.items.assign(is_billed=True, has_orders=[True, False]))
+    rows = findings(named("x", kind, note_id=note) for note in "ab" for kind in ("medication", "procedure"))
+    kept = checkable(data, Predictions.done(data, rows)).rows
+    assert kept[["note_id", "kind"]].to_numpy().tolist() == [
+        ["a", "medication"],
+        ["a", "procedure"],
+        ["b", "procedure"],
+    ]
