@@ -15,9 +15,42 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from clin_assets.cli.main import main
+from clin_assets.clinical.vocabulary import Vocabulary
+from clin_assets.core.memory import collect_garbage_seldom
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
+collect_garbage_seldom()
+
+
+@pytest.fixture(scope="session")
+def share_vocabularies(request, tmp_path_factory):
+    """Links a temporary cache to vocabularies that are compiled once. They are named by content, so none is stale."""
+    (compiled := request.config.cache.mkdir("vocabulary") / "vocabulary").mkdir(exist_ok=True)
+
+    def share(cache):
+        if cache.is_relative_to(tmp_path_factory.getbasetemp()) and not (cache / "vocabulary").exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            (cache / "vocabulary").symlink_to(compiled)
+
+    return share
+
+
+@pytest.fixture(scope="session", autouse=True)
+def every_cache_shares_vocabularies(share_vocabularies):
+    """Compiling them takes longer than all else in a small run. `test_packaging.py` starts with none."""
+
+    def sharing(read):
+        def share_and_read(source, cache):
+            share_vocabularies(cache)
+            return read(source, cache)
+
+        return staticmethod(share_and_read)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("load", "open"):
+            patch.setattr(Vocabulary, name, sharing(getattr(Vocabulary, name)))
+        yield
 
 
 @pytest.fixture(scope="session")

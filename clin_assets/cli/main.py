@@ -7,6 +7,7 @@ import click
 from clin_assets.cli import jobs, studies
 from clin_assets.cli.review import review
 from clin_assets.core.errors import foreseen
+from clin_assets.core.memory import collect_garbage_seldom
 
 INTERRUPTED = 130
 """The shell's exit status for Ctrl+C."""
@@ -51,3 +52,4 @@ def main() -> None:
 
     Exit status: 0 when every input is done, 3 when some are not, 2 for bad input or settings.
     """
+    collect_garbage_seldom()

@@ -16,7 +16,9 @@ from clin_assets.core.errors import UserError
 @click.option("--mimic", type=PATH, help="The folder that holds MIMIC-IV and MIMIC-IV-Note, as downloaded.")
 @click.option("--sample", is_flag=True, help="Use the built-in synthetic sample.")
 @click.option(
-    "--paper", type=click.Choice(["extraction", "jargon", "matching"]), help="Write that paper's whole experiment."
+    "--paper",
+    type=click.Choice(["extraction", "jargon", "matching", "plm-icd"]),
+    help="Write that paper's whole experiment.",
 )
 def init(folder: Path, mimic: Path | None, sample: bool, paper: str | None) -> None:
     """Make DIR a workspace, with a commented clin.toml.

@@ -50,12 +50,15 @@ def code_fingerprint(cache_folder: Path, *roots: str) -> str:
 def _modules(cache_folder: Path) -> dict[str, Module]:
     """Parsing the package takes a second, so what it finds is cached by the package's bytes."""
 
-    def make(file: Path) -> None:
-        sources = PACKAGE.rglob("*.py")
-        file.write_text(json.dumps({_name(source): asdict(_read(source)) for source in sources}))
+    content = package_fingerprint()
+    file = cached(cache_folder / "code" / f"{content}.json", lambda draft: draft.write_text(_parsed(content)))
+    return {name: Module(**fields) for name, fields in json.loads(file.read_bytes()).items()}
 
-    saved = json.loads(cached(cache_folder / "code" / f"{package_fingerprint()}.json", make).read_bytes())
-    return {name: Module(**fields) for name, fields in saved.items()}
+
+@cache
+def _parsed(content: str) -> str:
+    """`content` only keys the memo, which serves a process that opens several workspaces."""
+    return json.dumps({_name(source): asdict(_read(source)) for source in PACKAGE.rglob("*.py")})
 
 
 @cache
@@ -80,7 +83,8 @@ def _read(source: Path) -> Module:
 
 
 def _is_context(node: ast.expr) -> bool:
-    return ast.unparse(node).endswith("context")
+    name = node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+    return name.endswith("context")
 
 
 def _imports(nodes: Iterable[ast.AST]) -> Iterator[str]:

@@ -102,10 +102,10 @@ def write_parquet(target: Path, table: pd.DataFrame) -> None:
 
 def link_tree(source: Path, target: Path) -> None:
     """Copy a folder whose files are never edited. Where the disk allows, the copies take no more space."""
-    shutil.copytree(source, target, copy_function=_link_or_copy, dirs_exist_ok=True)
+    shutil.copytree(source, target, copy_function=link_or_copy, dirs_exist_ok=True)
 
 
-def _link_or_copy(source: str, target: str) -> None:
+def link_or_copy(source: str | Path, target: str | Path) -> None:
     try:
         os.link(source, target)
     except OSError:
@@ -135,7 +135,7 @@ def _content(value: object) -> object:
 
 
 def _cell_hashes(column: pd.Series) -> Iterator[bytes]:
-    return (xxhash.xxh3_64_digest(str(cell).encode()) for cell in column)
+    return (xxhash.xxh3_64_digest(cell if isinstance(cell, bytes) else str(cell).encode()) for cell in column)
 
 
 def _version(file: Path) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from importlib import import_module
@@ -13,9 +13,8 @@ import pandas as pd
 
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import sole_writer, write_text
-from clin_assets.core.progress import say
 from clin_assets.core.workspace import Workspace
-from clin_assets.jobs.bulk import Job
+from clin_assets.jobs.bulk import Job, saved_tables
 from clin_assets.jobs.champion import choose
 from clin_assets.jobs.inputs import Inputs, NoteInputs, PairInputs, Place, Table
 from clin_assets.sources.export import SUFFIXES, write_parts
@@ -135,7 +134,6 @@ def _run(
         raise UserError(
             f"A page holds at most {PAGE_ITEMS:,} notes or pairs, not {inputs.count:,}. Write .csv or .parquet."
         )
-    say(f"Using {job.choice.description}.")
     with sole_writer(target):
         return Result(job.choice.description, _write(job, inputs, target, pages))
 
@@ -143,21 +141,21 @@ def _run(
 def _write(job: Job, inputs: Inputs, target: Path, pages: Path | None) -> pd.DataFrame:
     """Run the job into its files, and return the status table."""
     resume = target.with_name(f".{target.name}.resume")
-    parts = job.run_saving(inputs.batches(), inputs.count, resume)
-    status = inputs.status(_saved(parts, "status"))
+    batches = job.run_saving(inputs.batches(), inputs.count, resume)
+    status = inputs.status(saved_tables(batches, "status"))
     if target.suffix.lower() == ".html":
-        made = replace(Predictions.join(map(Predictions.read, parts)), status=status)
+        made = replace(Predictions.join(map(Predictions.read, batches)), status=status)
         page = import_module(f"clin_assets.reports.{job.study.name}_page").page
         write_text(target, page(Data.join(inputs.batches()), made, job.choice.description))
     else:
-        write_parts(target, _saved(parts, "rows"))
+        write_parts(target, saved_tables(batches, "rows"))
     if pages:
-        _write_pages(pages, zip(inputs.batches(), map(Predictions.read, parts), strict=True))
+        _write_pages(pages, zip(inputs.batches(), map(Predictions.read, batches), strict=True))
 
-    first = Predictions.read(parts[0])
-    tables = {name: _saved(parts, name) for name in first.extras}
+    first = Predictions.read(batches[0])
+    tables = {name: saved_tables(batches, name) for name in first.extras}
     if len(first.details.columns):
-        tables["criteria"] = _saved(parts, "details")
+        tables["criteria"] = saved_tables(batches, "details")
     if inputs.notes.converted:
         tables["text"] = inputs.texts()
     if beside(target, "status").exists():
@@ -170,10 +168,6 @@ def _write(job: Job, inputs: Inputs, target: Path, pages: Path | None) -> pd.Dat
     if len(failures(status)) <= len(failures(inputs.unread)):
         shutil.rmtree(resume)
     return status
-
-
-def _saved(parts: list[Path], table: str) -> Iterator[pd.DataFrame]:
-    return (pd.read_parquet(part / f"{table}.parquet") for part in parts)
 
 
 def _write_pages(folder: Path, batches: Iterable[tuple[Data, Predictions]]) -> None:

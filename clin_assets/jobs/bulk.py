@@ -4,24 +4,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 from uuid import uuid4
 
+import pandas as pd
+
 from clin_assets.core.files import atomic, fingerprint
 from clin_assets.core.privacy import withholding_messages
+from clin_assets.core.processes import cores, may_start_workers, worth_a_pool
 from clin_assets.core.progress import bar
 from clin_assets.jobs.champion import Choice
-from clin_assets.jobs.compute import calls_a_server, cluster, cores
+from clin_assets.jobs.cluster import cluster
 from clin_assets.studies.catalog import workspace_context
 from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.fitted import apply
 from clin_assets.studies.method import Method
 from clin_assets.studies.study import Study
-
-WORTH_A_POOL = 4
-"""With fewer batches than this, starting processes takes longer than it saves."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,8 +42,8 @@ class Job:
         return self.restricted_input or self.choice.restricted
 
     @cached_property
-    def stamp(self) -> str:
-        return fingerprint(self.choice.stamp(self.study), vars(self.request))
+    def fingerprint(self) -> str:
+        return fingerprint(self.choice.fingerprint(self.study), vars(self.request))
 
     @property
     def method(self) -> Method:
@@ -62,32 +62,39 @@ class Job:
     def run(self, batches: Iterable[Data]) -> Iterator[Predictions]:
         """Each batch's predictions, in order."""
         batches, workspace, cell = iter(batches), self.study.workspace, self.choice.cell
-        first = list(islice(batches, WORTH_A_POOL))
+        first: list[Data] = []
+        for batch in batches:
+            first.append(batch)
+            if worth_a_pool(first):
+                break
         with ExitStack() as stack:
-            if not first or calls_a_server(cell, workspace.settings):
+            if not first or cell.calls_a_server(workspace.settings):
                 mapper: Any = map
             elif workspace.settings.compute.scheduler:
                 mapper = stack.enter_context(cluster(workspace, self.restricted)).map
-            elif len(first) == WORTH_A_POOL and self.study.methods[cell.method].parallel:
+            elif worth_a_pool(first) and may_start_workers() and self.study.methods[cell.method].parallel:
                 mapper = stack.enter_context(cores()).map
             else:
                 mapper = map
             yield from mapper(self, chain(first, batches))
 
-    def run_saving(self, batches: Iterable[Data], total: int | None, folder: Path) -> list[Path]:
+    def progress(self, total: int) -> Any:
+        return bar(self.choice.description, total, f"{self.study.item}s")
+
+    def run_saving(self, batches: Iterable[Data], total: int, folder: Path) -> list[Path]:
         """Save each batch's predictions under `folder`, and skip the batches that are already there and done."""
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        parts: list[Path] = []
+        saved: list[Path] = []
         asked: list[Path] = []
-        progress = bar(self.study.name, total, "pairs" if len(self.study.key) > 1 else "notes")
+        progress = self.progress(total)
 
         def unfinished() -> Iterator[Data]:
             for batch in batches:
-                parts.append(folder / fingerprint(self.stamp, batch.items, dict(batch.tables)))
-                if parts[-1].exists() and (Predictions.read(parts[-1]).status["status"] == "done").all():
+                saved.append(folder / fingerprint(self.fingerprint, batch.items, dict(batch.tables)))
+                if saved[-1].exists() and (Predictions.read(saved[-1]).status["status"] == "done").all():
                     progress.update(len(batch))
                 else:
-                    asked.append(parts[-1])
+                    asked.append(saved[-1])
                     yield batch
 
         with progress:
@@ -95,4 +102,8 @@ class Job:
                 with atomic(asked[place]) as draft:
                     predictions.write(draft)
                 progress.update(len(predictions.status))
-        return parts
+        return saved
+
+
+def saved_tables(batches: Iterable[Path], table: str) -> Iterator[pd.DataFrame]:
+    return (pd.read_parquet(batch / f"{table}.parquet") for batch in batches)

@@ -12,7 +12,7 @@ from clin_assets.studies.context import Context
 from clin_assets.studies.fitted import load_method, saved_cell, upgraded
 from clin_assets.studies.method import Cell, Method
 from clin_assets.studies.study import Study
-from clin_assets.tracking.registry import Registry, Version
+from clin_assets.tracking.registry import Listing, Version, listing, method_folder
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Choice:
     restricted: bool = False
     """Whether the method itself holds restricted text, such as examples that every prompt would carry."""
 
-    def stamp(self, study: Study[Any]) -> str:
+    def fingerprint(self, study: Study[Any]) -> str:
         """Changes with all that can change an answer."""
         settings, code = study.workspace.settings, code_fingerprint(study.workspace.cache, type(study).__module__)
         cell = asdict(self.cell)
@@ -38,34 +38,33 @@ class Choice:
 
 def choose(study: Study[Any], method: str | None = None, model: str | None = None) -> Choice:
     """The champion, or the method asked for as last registered. Nothing learned from synthetic data is used."""
-    registry = Registry.existing(study.workspace, study.name)
+    registered = listing(study.workspace, study.name)
     if method or model:
-        return _named(study, registry, method, model)
-    champion = registry.champion()[0] if registry else None
-    if registry and champion and not champion.synthetic:
-        caution = "the trivial baseline " * (champion.cell.method == study.trivial)
-        return _registered(study, registry, champion, f"the champion, {caution}")
+        return _named(study, registered, method, model)
+    if (champion := registered.champion) and not champion.synthetic:
+        caution = "the trivial baseline " if champion.cell.method == study.trivial else ""
+        return _registered(study, champion, f"the champion, {caution}")
     reason = "the champion was trained on synthetic data" if champion else "there is no champion"
     return Choice(f"{study.own}, untrained, as {reason}", study.grid(study.own, None)[0])
 
 
-def _registered(study: Study[Any], registry: Registry, version: Version, title: str = "") -> Choice:
-    folder = upgraded(registry.method_folder(version), study.methods, workspace_context(study.workspace))
+def _registered(study: Study[Any], version: Version, title: str = "") -> Choice:
+    folder = upgraded(method_folder(study.workspace, version), study.methods, workspace_context(study.workspace))
     return Choice(
         f"{title}{version.cell.key} (version {version.number})", saved_cell(folder), folder, version.restricted
     )
 
 
-def _named(study: Study[Any], registry: Registry | None, method: str | None, model: str | None) -> Choice:
+def _named(study: Study[Any], registered: Listing, method: str | None, model: str | None) -> Choice:
     if not method:
         raise UserError("--model needs --method, as in: --method zero_shot --model NAME")
-    versions = [version for version in registry.versions() if not version.synthetic] if registry else []
+    versions = [version for version in registered.versions if not version.synthetic]
     if method in study.methods or not any(version.cell.key == method for version in versions):
         cell = _cell(study, method, model)
     else:
         cell = Cell(method, method)
-    if registry and (same := [version for version in versions if version.cell.key == cell.key]):
-        choice = _registered(study, registry, same[-1])
+    if same := [version for version in versions if version.cell.key == cell.key]:
+        choice = _registered(study, same[-1])
         # A method that needs no training follows clin.toml as it is now, not as it was at the last run.
         if not (cell.model and study.methods[cell.method].works_untrained):
             return choice

@@ -38,7 +38,7 @@ def _unneeded(graph: Graph) -> Iterator[Path]:
     yield from (folder for folder in cache.glob("dbt/*") if folder.name != graph.project.stamp)
     yield from (folder for folder in cache.glob("applied/*") if folder.name not in graph.studies)
     yield from (entry for entry in cache.glob("code/*") if entry.stem != package_fingerprint())
-    yield cache / "checked"
+    yield from (cache / "checked", cache / "listings")
     if all(map(results.is_finished, graph.studies)):
         yield from (cache / name for name in SCAFFOLDING)
     for name, study in graph.studies.items():

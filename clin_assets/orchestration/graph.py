@@ -11,9 +11,9 @@ from clin_assets.orchestration.automation import triggers
 from clin_assets.orchestration.dbt_assets import dbt_assets
 from clin_assets.orchestration.dbt_project import DbtProject
 from clin_assets.orchestration.landing import is_generated, landing_assets, sample_asset
-from clin_assets.orchestration.session import session_resource, step
+from clin_assets.orchestration.session import SessionResource, step
 from clin_assets.orchestration.study_assets import RESULTS, StudyAssets
-from clin_assets.studies.catalog import STUDIES, configured_studies
+from clin_assets.studies.catalog import STUDIES, configured_studies, workspace_context
 from clin_assets.studies.context import Context
 
 RESULT_MODELS = ("scores", "leaderboard")
@@ -23,7 +23,7 @@ REPORT = "report"
 class Graph:
     def __init__(self, workspace: Workspace, context: Context | None = None) -> None:
         self.workspace = workspace
-        self.context = context
+        self.context = context or workspace_context(workspace)
         self.studies = {study.name: study for study in configured_studies(workspace)}
         if not self.studies:
             raise UserError(f"clin.toml sets up no study. Add a table for one of: {', '.join(STUDIES)}.")
@@ -108,7 +108,7 @@ class Graph:
             jobs=[dg.define_asset_job(name, dg.AssetSelection.assets(*sorted(keys))) for name, keys in jobs.items()],
             sensors=[sensor for sensors, _ in automated for sensor in sensors],
             schedules=[schedule for _, schedules in automated for schedule in schedules],
-            resources={"session": session_resource(self.workspace, self.context)},
+            resources={"session": SessionResource(workspace=self.workspace, context=self.context)},
             # A step in its own process takes seconds to start, and would load its models again.
             executor=dg.in_process_executor,
         )

@@ -11,9 +11,8 @@ from clin_assets.core.errors import UserError
 from clin_assets.core.files import sweep
 from clin_assets.core.privacy import withholding_messages
 from clin_assets.core.workspace import Workspace
-from clin_assets.jobs.compute import check_cluster
+from clin_assets.jobs.cluster import check_cluster
 from clin_assets.orchestration.origins import Origin, dictionaries, origin_of_files
-from clin_assets.studies.catalog import workspace_context
 from clin_assets.studies.context import Context
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.study import Study
@@ -45,18 +44,20 @@ def check_destinations(workspace: Workspace, studies: list[Study[Any]], context:
             context.llm(model)
 
 
-def session_resource(workspace: Workspace, context: Context | None) -> dg.ResourceDefinition:
+class SessionResource(dg.ConfigurableResource[Session]):
     """Holds the workspace's lock for as long as the run lasts."""
 
-    @dg.resource
-    def session() -> Iterator[Session]:
+    workspace: dg.ResourceDependency[Workspace]
+    context: dg.ResourceDependency[Context]
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Session]:
+        workspace = self.workspace
         with workspace.writing():
             for folder in (workspace.root, *(path for pattern in WRITTEN for path in workspace.root.glob(pattern))):
                 sweep(folder)
             workspace.folder("warehouse")
-            yield Session(context or workspace_context(workspace), origin_of_files(workspace, dictionaries(workspace)))
-
-    return session
+            yield Session(self.context, origin_of_files(workspace, dictionaries(workspace)))
 
 
 @contextmanager

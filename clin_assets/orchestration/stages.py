@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,10 +11,15 @@ from clin_assets.core.files import write_parquet
 from clin_assets.core.progress import say
 from clin_assets.orchestration.metadata import Metadata, plot_metadata, rows_metadata
 from clin_assets.studies.entries import current_entry, score_table
+from clin_assets.studies.fitting import augment, fit
 from clin_assets.studies.folds import SCORED
 from clin_assets.studies.grid import Grid
-from clin_assets.studies.method import Cell, Method
+from clin_assets.studies.method import Cell
+from clin_assets.studies.predicting import predict, write_prompts
+from clin_assets.studies.results_cache import AUGMENTATIONS, METRICS, MODELS, PREDICTIONS, PROMPTS
 from clin_assets.studies.study import Plot, Study
+
+IDS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -28,31 +32,31 @@ class Stage:
     """Whether it is worth sending to a cluster."""
 
     def is_in(self, study: Study[Any]) -> bool:
-        return not self.hook or any(
-            getattr(method, self.hook) is not getattr(Method, self.hook) for method in study.methods.values()
-        )
+        return not self.hook or any(method.overrides(self.hook) for method in study.methods.values())
 
 
-def _publish(grid: Grid, stage: str, name: str, parts: list[pd.DataFrame]) -> Metadata:
-    file = grid.study.workspace.warehouse / f"{grid.study.name}_{stage}" / f"{name}.parquet"
-    if not parts:
+def _publish(grid: Grid, stage: str, name: str, tables: list[pd.DataFrame]) -> Metadata:
+    if not tables:
         return {}
-    table = pd.concat(parts, ignore_index=True)
+    workspace, table = grid.study.workspace, pd.concat(tables, ignore_index=True)
+    file = workspace.table(f"{grid.study.name}_{stage}/{name}")
     write_parquet(file, table)
-    return {"dagster/partition_row_count": len(table), "table": str(Path(*file.parts[-3:]))}
+    return {"dagster/partition_row_count": len(table), "table": str(file.relative_to(workspace.root))}
 
 
 def _augmentations(grid: Grid, cell: Cell) -> Metadata:
     """Unlabelled notes that a teacher has labelled. They are model-labelled."""
+    augment(grid, cell)
     folders = grid.augmentations(cell)
     counts = pd.DataFrame(json.loads((folder / "counts.json").read_text()) for folder in folders.values())
-    parts = [pd.read_parquet(folder / "labels.parquet").assign(fit=fit) for fit, folder in folders.items()]
+    labels = [pd.read_parquet(folder / "labels.parquet").assign(fit=name) for name, folder in folders.items()]
     totals = {str(name): int(total) for name, total in counts.sum().items()}
-    return _publish(grid, "augmentations", cell.key, parts) | totals
+    return _publish(grid, AUGMENTATIONS, cell.key, labels) | totals
 
 
 def _models(grid: Grid, cell: Cell) -> Metadata:
     """Each method, fitted for each fold."""
+    fit(grid, cell)
     folders = grid.models(cell)
     seconds = sum(json.loads((folder / "fit.json").read_text())["seconds"] for folder in folders)
     metadata: Metadata = {"fits": len(folders), "seconds": round(seconds, 1)}
@@ -64,20 +68,22 @@ def _models(grid: Grid, cell: Cell) -> Metadata:
 
 def _prompts(grid: Grid, cell: Cell) -> Metadata:
     """The prompts as they are sent, with the examples that fitting chose."""
-    return _publish(grid, "prompts", cell.key, [pd.read_parquet(file) for file in grid.prompts(cell)])
+    write_prompts(grid, cell)
+    return _publish(grid, PROMPTS, cell.key, [pd.read_parquet(file) for file in grid.prompts(cell)])
 
 
 def _predictions(grid: Grid, cell: Cell) -> Metadata:
     """Each method's output for the validation and test items, with a status for each."""
+    predict(grid, cell)
     made = {split: grid.predictions(cell.key, split) for split in SCORED}
     status = pd.concat(predictions.status.assign(split=split) for split, predictions in made.items())
-    _publish(grid, "predictions", f"{cell.key}.status", [status])
+    _publish(grid, PREDICTIONS, f"{cell.key}.status", [status])
     for (outcome, reason), items in status[status["status"] != "done"].groupby(["status", "reason"]):
-        ids = ", ".join(items[grid.data.key[0]].head(5)) + ", ..." * (len(items) > 5)
+        ids = ", ".join(items[grid.data.key[0]].head(IDS_SHOWN)) + (", ..." if len(items) > IDS_SHOWN else "")
         counted = "what was read is scored" if outcome == "partial" else "they count as misses"
         say(f"  {cell.key}: {len(items):,} of {len(status):,} {outcome} ({reason}); {counted}: {ids}")
     return {
-        **_publish(grid, "predictions", cell.key, [one.rows.assign(split=split) for split, one in made.items()]),
+        **_publish(grid, PREDICTIONS, cell.key, [one.rows.assign(split=split) for split, one in made.items()]),
         **{str(outcome): int(count) for outcome, count in status["status"].value_counts().items()},
         **{name: int(status[name].sum()) for name in ("input_tokens", "output_tokens")},
         **_cost(status["cost"]),
@@ -95,13 +101,13 @@ def _metrics(grid: Grid, cell: Cell) -> Metadata:
     entry, headline = current_entry(grid, cell.key), grid.study.headline
     scores = score_table([entry])[["split", "metric", "part", "value", "low", "high"]]
     values = {f"{split}_{headline}": entry.value(split, headline) for split in SCORED}
-    return {name: value for name, value in values.items() if value == value} | {"scores": rows_metadata(scores)}
+    return {name: value for name, value in values.items() if pd.notna(value)} | {"scores": rows_metadata(scores)}
 
 
 STAGES = (
-    Stage("augmentations", _augmentations, hook="augment"),
-    Stage("models", _models, heavy=True),
-    Stage("prompts", _prompts, hook="prompts"),
-    Stage("predictions", _predictions, heavy=True),
-    Stage("metrics", _metrics),
+    Stage(AUGMENTATIONS, _augmentations, hook="augment"),
+    Stage(MODELS, _models, heavy=True),
+    Stage(PROMPTS, _prompts, hook="prompts"),
+    Stage(PREDICTIONS, _predictions, heavy=True),
+    Stage(METRICS, _metrics),
 )

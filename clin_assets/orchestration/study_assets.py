@@ -1,6 +1,5 @@
 """The one factory that turns any study into assets."""
 
-import shutil
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -14,9 +13,10 @@ from clin_assets.core.code import code_fingerprint
 from clin_assets.core.files import write_parquet
 from clin_assets.core.privacy import withholding_messages
 from clin_assets.core.progress import bar, say
-from clin_assets.jobs.bulk import Job
+from clin_assets.jobs.applied import apply_to_corpus
+from clin_assets.jobs.bulk import Job, saved_tables
 from clin_assets.jobs.champion import choose
-from clin_assets.jobs.compute import calls_a_server, cluster
+from clin_assets.jobs.cluster import cluster
 from clin_assets.orchestration.metadata import plot_metadata, rows_metadata, standings, table_metadata
 from clin_assets.orchestration.origins import origin_of_tables, set_origin
 from clin_assets.orchestration.session import step
@@ -68,7 +68,7 @@ class StudyAssets:
                 # One local model is in memory at a time.
                 keys.sort(key=lambda key: grid.cells[key].model or "")
                 if stage.heavy and workspace.settings.compute.scheduler:
-                    sent = [key for key in keys if not calls_a_server(grid.cells[key], workspace.settings)]
+                    sent = [key for key in keys if not grid.cells[key].calls_a_server(workspace.settings)]
                     with cluster(workspace, workspace.restricted) as pool:
                         list(pool.map(partial(_on_worker, workspace.root, study.name, stage), sent))
                 if stage.heavy:
@@ -125,9 +125,7 @@ class StudyAssets:
         def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
             with step(context) as session:
                 grid = session.grid(study)
-                table = exhibit.build(
-                    results(grid, [key for key in exhibit.cells if grid.has_predictions(grid.cells[key])])
-                )
+                table = exhibit.build(results(grid, [key for key in exhibit.cells if grid.has_run(grid.cells[key])]))
                 write_parquet(study.workspace.table(f"{study.name}_{exhibit.name}"), table)
                 plot = {"plot": plot_metadata(table, exhibit.plot)} if exhibit.plot and len(table) else {}
                 return dg.MaterializeResult(metadata={"table": rows_metadata(table), **plot})
@@ -143,14 +141,10 @@ class StudyAssets:
             with step(context):
                 job = Job(study, choose(study), workspace.restricted)
                 say(f"{study.name}: applying {job.choice.description}...")
-                folder = workspace.cache / "applied" / study.name
-                parts = job.run_saving(study.corpus(), sum(map(len, study.corpus())), folder)
+                batches = apply_to_corpus(job)
                 for table, ending in (("rows", ""), ("status", ".status"), ("details", ".criteria")):
-                    if len(pd.read_parquet(parts[0] / f"{table}.parquet").columns):
-                        target = workspace.table(f"{study.name}_applied{ending}")
-                        write_parts(target, (pd.read_parquet(part / f"{table}.parquet") for part in parts))
-                for outdated in set(folder.iterdir()) - set(parts):
-                    shutil.rmtree(outdated)
+                    if len(pd.read_parquet(batches[0] / f"{table}.parquet").columns):
+                        write_parts(workspace.table(f"{study.name}_applied{ending}"), saved_tables(batches, table))
             metadata = table_metadata(workspace.table(f"{study.name}_applied"))
             return dg.MaterializeResult(metadata={"method": job.choice.description, **metadata})
 

@@ -1,10 +1,11 @@
 """What a method is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 USAGE = ("input_tokens", "output_tokens", "cost", "seconds")
@@ -12,7 +13,18 @@ USAGE = ("input_tokens", "output_tokens", "cost", "seconds")
 
 def among(table: pd.DataFrame, others: pd.DataFrame, key: tuple[str, ...]) -> pd.DataFrame:
     """The rows of `table` whose key is in `others`, in their own order."""
-    return table.merge(others[list(key)].drop_duplicates(), on=list(key))
+    return _rows(table, _is_among(table, others, key))
+
+
+def _is_among(table: pd.DataFrame, others: pd.DataFrame, key: tuple[str, ...]) -> np.ndarray:
+    matched = table[list(key)].merge(others[list(key)].drop_duplicates(), how="left", indicator=True)
+    return (matched["_merge"] == "both").to_numpy()
+
+
+def _rows(table: pd.DataFrame, chosen: np.ndarray) -> pd.DataFrame:
+    """A column at a time, as `table[chosen]` would first make a whole copy of a column of notes."""
+    columns = table.reset_index(drop=True).items()
+    return pd.DataFrame({name: column[chosen] for name, column in columns}, copy=False).reset_index(drop=True)
 
 
 # Neither class has a repr, because libraries log the arguments of a task that fails.
@@ -37,13 +49,21 @@ class Data:
         return replace(self, items=among(self.items, items, self.key), labels=labels)
 
     def without(self, others: "Data") -> Self:
-        key = list(self.key)
-        is_other = pd.MultiIndex.from_frame(self.items[key]).isin(pd.MultiIndex.from_frame(others.items[key]))
-        return self.only(self.items[~is_other])
+        return self.only(self.items[list(self.key)][~_is_among(self.items, others.items, self.key)])
 
     def emptied(self) -> Self:
         """The same columns and tables, with no item."""
         return replace(self, items=self.items.iloc[:0], labels=self.labels.iloc[:0])
+
+    def batches(self, size: int) -> Iterator[Self]:
+        """Of `size` notes, or of `size` patients with all their pairs and only their own rows of each table."""
+        first = self.key[0]
+        for _, items in self.items.groupby(pd.factorize(self.items[first])[0] // size):
+            tables = {
+                name: table[table[first].isin(items[first])] if first in table else table
+                for name, table in self.tables.items()
+            }
+            yield replace(self.only(items), tables=tables)
 
     @classmethod
     def join(cls, batches: Iterable["Data"]) -> Self:
@@ -67,6 +87,8 @@ class Predictions:
     """A second output table, such as the verdict on each criterion."""
     extras: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Further tables that are not scored, such as `medications`. A job writes each beside its output."""
+    tuned: Mapping[str, float] = field(default_factory=dict)
+    """From `Study.tune_scoring`, and only while they are being scored."""
 
     @classmethod
     def done(cls, data: Data, rows: pd.DataFrame, details: pd.DataFrame | None = None) -> Self:

@@ -1,21 +1,25 @@
 """What stands on a leaderboard: today's cells, an earlier version scored again, and other tools' output."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from clin_assets.core.errors import UserError
-from clin_assets.core.files import write_parquet
-from clin_assets.core.statistics import interval
+from clin_assets.core.files import fingerprint, write_parquet
+from clin_assets.core.statistics import Bootstrap, interval
 from clin_assets.studies.data import USAGE, Predictions, among
-from clin_assets.studies.folds import SCORED
-from clin_assets.studies.grid import Fits, Grid
+from clin_assets.studies.folds import SCORED, Subset
+from clin_assets.studies.grid import FitKeys, Grid
 from clin_assets.studies.method import Cell
+from clin_assets.studies.predicting import predict
+from clin_assets.studies.results_cache import METRICS, PREDICTIONS
+from clin_assets.studies.stored import StoredPredictions
 from clin_assets.studies.study import OVERALL, Results, Study
 
 EXTERNAL = "external"
@@ -23,36 +27,61 @@ EXTERNAL = "external"
 
 @dataclass(frozen=True)
 class Entry:
+    """A row of the leaderboard."""
+
     cell: Cell
     draws: Mapping[str, pd.DataFrame]
     """By split."""
     usage: Mapping[str, float]
     """`items`, `failed_share`, and the mean of each of `USAGE` for an item."""
-    predictions: Callable[[str], Predictions]
-    """Reads a split's predictions, which for a whole grid would not fit in memory."""
+    predictions: StoredPredictions
 
     def value(self, split: str, metric: str) -> float:
         return float(self.draws[split].loc[(metric, OVERALL), "draws"][0])
 
 
-def _entry(grid: Grid, cell: Cell, read: Callable[[str], Predictions], splits: Iterable[str] = SCORED) -> Entry:
-    predictions = {split: read(split) for split in splits}
-    status = predictions["test"].status
+def scored(grid: Grid, cell: Cell, predictions: StoredPredictions, split: str, fold: str | None = None) -> pd.DataFrame:
+    """One row for each metric and part, holding its bootstrap draws: over all the folds, or over one."""
+    study, design = grid.study, grid.design(cell.design)
+    folds = list(design.folds) if fold is None else [fold]
+    is_tuned = "validation" in predictions.splits
+
+    def fill(folder: Path) -> None:
+        tuned = {}
+        if is_tuned:
+            tuned = study.tune_scoring(design.scored("validation", folds), predictions.read("validation", fold))
+        data, made = design.scored(split, folds), replace(predictions.read(split, fold), tuned=tuned)
+        scores = study.score(data, made, Bootstrap(data.items["patient_id"]), grid.context)
+        index = pd.MultiIndex.from_tuples(scores, names=["metric", "part"])
+        draws = pd.DataFrame({"draws": [np.asarray(row) for row in scores.values()]}, index)
+        draws.to_parquet(folder / "draws.parquet")
+
+    inputs = {
+        name: [predictions.content(name, fold), [design.subset(one, name).fingerprint for one in folds]]
+        for name in ({split, "validation"} if is_tuned else {split})
+    }
+    return pd.read_parquet(grid.store(METRICS, fingerprint(grid.keys.scorer, split, inputs), fill) / "draws.parquet")
+
+
+def _entry(grid: Grid, cell: Cell, predictions: StoredPredictions) -> Entry:
+    status = predictions.status("test")
     usage = {
         "items": float(len(status)),
         "failed_share": float(status["status"].isin(["failed", "refused"]).mean()),
         **status.reindex(columns=list(USAGE)).astype(float).mean().to_dict(),
     }
-    draws = {split: grid.draws(made, split, cell.design) for split, made in predictions.items()}
-    return Entry(cell, draws, usage, read)
+    draws = {split: scored(grid, cell, predictions, split) for split in predictions.splits}
+    return Entry(cell, draws, usage, predictions)
 
 
 def current_entry(grid: Grid, key: str) -> Entry:
-    return _entry(grid, grid.cells[key], partial(grid.predictions, key))
+    return _entry(grid, grid.cells[key], grid.stored_predictions(grid.cells[key]))
 
 
-def earlier_entry(grid: Grid, cell: Cell, fits: Fits) -> Entry:
-    return _entry(grid, cell, partial(grid.predictions_of, cell, fits=fits))
+def earlier_entry(grid: Grid, cell: Cell, fit_keys: FitKeys) -> Entry:
+    """An earlier version is no partition of any asset, so its predictions are made here."""
+    predict(grid, cell, fit_keys)
+    return _entry(grid, cell, grid.stored_predictions(cell, fit_keys))
 
 
 def _external_folder(study: Study[Any]) -> Path:
@@ -73,16 +102,23 @@ def add_external(grid: Grid, path: Path, name: str | None = None) -> str:
 
 
 def external_entries(grid: Grid) -> list[Entry]:
-    entries, key = [], list(grid.data.key)
-    for file in sorted(_external_folder(grid.study).glob("*.parquet")):
-        rows, predictions = pd.read_parquet(file), {}
-        for split in SCORED:
-            data = grid.design().scored(split)
-            # A tool that was run on the test items alone has no validation score, not a score of zero.
-            if len(covered := data.items[list(data.key)].merge(rows, on=key)) or split == "test":
-                predictions[split] = Predictions.done(data, covered)
-        entries.append(_entry(grid, Cell(f"{EXTERNAL}.{file.stem}", EXTERNAL), predictions.__getitem__, predictions))
-    return entries
+    return [_external_entry(grid, file) for file in sorted(_external_folder(grid.study).glob("*.parquet"))]
+
+
+def _external_entry(grid: Grid, file: Path) -> Entry:
+    rows, design, key = pd.read_parquet(file), grid.design(), list(grid.data.key)
+
+    def stored(subset: Subset) -> Path:
+        def fill(folder: Path) -> None:
+            data = subset.data
+            Predictions.done(data, data.items[key].merge(rows, on=key)).write(folder)
+
+        return grid.store(PREDICTIONS, fingerprint(file, subset.unlabelled_fingerprint), fill)
+
+    # A tool that was run on the test items alone has no validation score, not a score of zero.
+    splits = SCORED if len(among(rows, design.scored("validation").items, grid.data.key)) else ("test",)
+    folders = {(split, fold): stored(design.subset(fold, split)) for split in splits for fold in design.folds}
+    return _entry(grid, Cell(f"{EXTERNAL}.{file.stem}", EXTERNAL), StoredPredictions(folders))
 
 
 def score_table(entries: Iterable[Entry], champion: Entry | None = None) -> pd.DataFrame:

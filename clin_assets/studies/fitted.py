@@ -139,7 +139,9 @@ def _same_model(saved: Mapping[str, str], current: ModelSettings | EmbedderSetti
 def apply(method: Method, data: Data) -> Predictions:
     """Predict without sight of the labels. Every item gets a status row, in order; an empty note is refused."""
     data, key = data.unlabelled(), list(data.key)
-    readable = data.only(data.items[data.items["text"].str.contains(r"\S")]) if "text" in data.items else data
+    readable = data
+    if "text" in data.items and not (has_text := data.items["text"].str.contains(r"\S")).all():
+        readable = data.only(data.items[key][has_text])
     predictions = method.predict(readable)
     status = data.items[key].merge(predictions.status, on=key, how="left")
     status = status[list(dict.fromkeys([*key, "status", "reason", *status.columns]))]

@@ -18,7 +18,8 @@ OPERATING = {
     "api_key_env", "approved_for_restricted", "concurrency", "device", "max_cost", "proxy", "retries", "timeout",
 }  # fmt: skip
 """A model's settings that change neither an answer nor its cost."""
-GRID = "clin_assets.studies.grid"
+STAGE_MODULES = ("clin_assets.studies.fitting", "clin_assets.studies.predicting")
+"""They import every study, so their own text counts in a key, and not their imports."""
 
 
 class Keys:
@@ -44,7 +45,7 @@ class Keys:
         parts = {name: self.method(part) for name, part in cell.parts.items()}
         return fingerprint(self.program(cell.method), self._tables, cell.key, cell.design, options, models, parts)
 
-    def answers(self, cell: Cell, fit: str, items: str) -> str:
+    def predictions(self, cell: Cell, fit: str, items: str) -> str:
         """Predictions hold their cost. At a new price they are made again from the model's kept answers."""
         models = cell.models(self.context.settings).values()
         prices = [{key: value for key, value in settings if _is_price(key)} for settings in models]
@@ -52,12 +53,13 @@ class Keys:
 
     @cached_property
     def scorer(self) -> str:
+        """All that a score depends on but its predictions and labels."""
         return fingerprint(self._code(type(self.study).__module__), self._tables, self.study.scoring_settings())
 
     def _code(self, *roots: str) -> str:
         settings, modules = self.context.settings, reached(self.context.cache, *roots)
-        # The grid imports every study, so only its own text counts.
-        parts: list[object] = [modules, reached(self.context.cache, GRID)[GRID]]
+        stages = reached(self.context.cache, *STAGE_MODULES)
+        parts: list[object] = [modules, [stages[name] for name in STAGE_MODULES]]
         if "clin_assets.ml.embedder" in modules:
             parts.append(settings.embedder)
         if "clin_assets.clinical.vocabulary" in modules:

@@ -47,6 +47,10 @@ class Cell:
         named += [name for part in self.parts.values() for name in part.models(settings)]
         return {name: model for name, model in settings.models.items() if name in named}
 
+    def calls_a_server(self, settings: Settings) -> bool:
+        """Such work stays in one process, where one spending cap and one rate limit govern it."""
+        return any(model.base_url for model in self.models(settings).values())
+
 
 class Method(ABC):
     """Subclasses are cheap to import and to construct: heavy libraries load inside `fit` and `predict`."""
@@ -75,6 +79,10 @@ class Method(ABC):
         """The folder that it was loaded from."""
         self.cached_fit: Callable[[Cell, Data, Data], Method] | None = None
         """During a run, gives a cell fitted on training and validation items, through the run's cache."""
+
+    @classmethod
+    def overrides(cls, hook: str) -> bool:
+        return getattr(cls, hook) is not getattr(Method, hook)
 
     @cached_property
     def parts(self) -> dict[str, Any]:

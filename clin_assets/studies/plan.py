@@ -14,6 +14,7 @@ from clin_assets.ml.spending import Budget
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
 from clin_assets.studies.fitted import apply
+from clin_assets.studies.fitting import untrained
 from clin_assets.studies.folds import SCORED, Fit
 from clin_assets.studies.footprint import footprint
 from clin_assets.studies.grid import Grid
@@ -25,6 +26,8 @@ SECONDS_PER_CELL, SECONDS_PER_ITEM = 10, 0.02
 """For all but the models: scoring and recording a cell, and reading one item in one fit."""
 ANSWER_BYTES = 400
 """A stored reply, apart from its text."""
+TOKEN_BYTES, WEIGHT_BYTES = 4, 2
+"""A token of a stored reply, and a weight of a model as it is downloaded."""
 
 
 @dataclass
@@ -44,7 +47,7 @@ def make_plan(grids: Sequence[Grid]) -> Plan:
     plan = Plan(Rehearsal(**context))
     remaining = []
     for grid in grids:
-        cached = [cell for cell in grid.cells.values() if grid.has_predictions(cell)]
+        cached = [cell for cell in grid.cells.values() if grid.has_run(cell)]
         todo = [cell for cell in grid.cells.values() if cell not in cached]
         plan.cells[grid.study.name] = len(cached), len(todo)
         # A finished cell's adapters and encodings serve the cells that share them.
@@ -61,14 +64,13 @@ def make_plan(grids: Sequence[Grid]) -> Plan:
         remaining.append((grid, todo))
     plan.work.disk["results"] += footprint(remaining)
     for llm in plan.work.llms.values():
-        plan.work.disk["results"] += llm.calls.new * ANSWER_BYTES + 4 * llm.calls.output_tokens
+        plan.work.disk["results"] += llm.calls.new * ANSWER_BYTES + TOKEN_BYTES * llm.calls.output_tokens
     return plan
 
 
 def _rehearse(grid: Grid, cell: Cell, work: Rehearsal) -> None:
     for fit in grid.fits(cell):
-        method = grid.study.methods[cell.method](cell, work)
-        method.fold = f"{cell.design}.{fit.fold}"
+        method = untrained(grid, cell, fit, work)
         if isinstance(method, Rehearses):
             method.rehearse(fit.train.data, fit.validation.data, _scored(grid, fit), work)
         elif cell.model and method.works_untrained and fit.predicts:
@@ -76,7 +78,7 @@ def _rehearse(grid: Grid, cell: Cell, work: Rehearsal) -> None:
 
 
 def _scored(grid: Grid, fit: Fit) -> Data:
-    members = [grid.data.items.head(0), *(part.members for part in fit.predicts.values())]
+    members = [grid.data.items.head(0), *(subset.members for subset in fit.predicts.values())]
     return grid.data.only(pd.concat(members)).unlabelled()
 
 
@@ -137,7 +139,7 @@ def _notes(plan: Plan, name: str, use: Use) -> Iterator[str]:
     if use.problem:
         yield f"{name}: its memory, disk and time are not counted. {use.problem}"
     elif use.size and not folder_here(settings.name):
-        yield f"{name}: will be downloaded first, about {_bytes(2 * use.size.parameters)} more."
+        yield f"{name}: will be downloaded first, about {_bytes(WEIGHT_BYTES * use.size.parameters)} more."
     if not (settings.base_url and calls.new):
         return
     budget = Budget(name, settings, plan.work.kept)

@@ -7,7 +7,8 @@ from pathlib import Path
 from clin_assets.core.files import write_text
 from clin_assets.core.layout import kept_beside
 
-FITS = "models"
+AUGMENTATIONS, MODELS, PROMPTS, PREDICTIONS, METRICS = "augmentations", "models", "prompts", "predictions", "metrics"
+"""The stages. Each names a folder of the cache, and the asset `<study>_<stage>`."""
 
 
 class ResultsCache:
@@ -17,13 +18,13 @@ class ResultsCache:
         self._lists = cache / "needed"
 
     def folder(self, stage: str, key: str) -> Path:
-        if stage == FITS and (kept := self.kept_fits / key).exists():
+        if stage == MODELS and (kept := self.kept_fits / key).exists():
             return kept
         return self.grid / stage / key
 
     def keep_fits(self, keys: Collection[str]) -> None:
         """Move these fits out of the cache, and any other kept fit back into it."""
-        cached = self.grid / FITS
+        cached = self.grid / MODELS
         for folder in (cached, self.kept_fits):
             folder.mkdir(parents=True, exist_ok=True)
         leaving = [fit for fit in self.kept_fits.iterdir() if fit.name not in keys]

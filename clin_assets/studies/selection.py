@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import isnan, log10
+from math import inf, isnan, log10
 
 import numpy as np
 
 from clin_assets.core.statistics import Draws, ratio
-from clin_assets.studies.data import Predictions
-from clin_assets.studies.entries import Entry
+from clin_assets.studies.entries import Entry, scored
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.study import OVERALL
+
+TIE_DECIMALS = 9
+"""Scores that agree this far differ only by rounding."""
+QUICK_SECONDS = 0.1
+"""Methods that take less for an item count as equally fast."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,9 @@ def select(grid: Grid, entries: Sequence[Entry]) -> Selection:
     overall = {entry.cell.key: entry.value("validation", grid.study.headline) for entry in entries}
     if len(folds := list(grid.design().folds)) == 1:
         return Selection(_best(entries, overall))
-    values: dict[str, dict[str, float]] = {fold: {} for fold in folds}
-    for entry in entries:
-        predictions = entry.predictions("validation")
-        for fold in folds:
-            values[fold][entry.cell.key] = _headline(grid, predictions, "validation", fold)[0]
+    values = {
+        fold: {entry.cell.key: _headline(grid, entry, "validation", fold)[0] for entry in entries} for fold in folds
+    }
     # A fold whose validation items give no score, as when all have one label, has no vote.
     chosen = {fold: _best(entries, values[fold]) for fold in folds if not np.isnan([*values[fold].values()]).all()}
     won = Counter(entry.cell.key for entry in chosen.values())
@@ -44,12 +46,12 @@ def select(grid: Grid, entries: Sequence[Entry]) -> Selection:
     winner = _best([entry for entry in entries if won[entry.cell.key] == most], overall)
     if len(won) < 2:
         return Selection(winner, won)
-    tested = np.array([_headline(grid, entry.predictions("test"), "test", fold) for fold, entry in chosen.items()])
+    tested = np.array([_headline(grid, entry, "test", fold) for fold, entry in chosen.items()])
     return Selection(winner, won, ratio(np.nansum(tested, axis=0), np.isfinite(tested).sum(axis=0), empty=np.nan))
 
 
-def _headline(grid: Grid, predictions: Predictions, split: str, fold: str) -> Draws:
-    return grid.draws(predictions, split, fold=fold).loc[(grid.study.headline, OVERALL), "draws"]
+def _headline(grid: Grid, entry: Entry, split: str, fold: str) -> Draws:
+    return scored(grid, entry.cell, entry.predictions, split, fold).loc[(grid.study.headline, OVERALL), "draws"]
 
 
 def _best(entries: Sequence[Entry], values: Mapping[str, float]) -> Entry:
@@ -57,8 +59,8 @@ def _best(entries: Sequence[Entry], values: Mapping[str, float]) -> Entry:
 
     def order(entry: Entry) -> tuple[float, ...]:
         value, usage = values[entry.cell.key], entry.usage
-        # Timings vary from run to run, so only their order of magnitude counts, and under 0.1 s not at all.
-        slowness = round(log10(max(usage["seconds"], 0.1)))
-        return 1 if isnan(value) else -round(value, 9), usage["cost"], usage["input_tokens"], slowness
+        # Timings vary from run to run, so only their order of magnitude counts.
+        slowness = round(log10(max(usage["seconds"], QUICK_SECONDS)))
+        return inf if isnan(value) else -round(value, TIE_DECIMALS), usage["cost"], usage["input_tokens"], slowness
 
     return min(entries, key=order)

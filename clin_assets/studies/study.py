@@ -97,7 +97,7 @@ class Study(ABC, Generic[S]):
     """A study as one workspace sets it up.
 
     Its dbt models live in `dbt_project/models/<name>/`. Among them is `<name>_splits`: `design, fold`, the
-    `key`, and `split` (train, validation or test). `<name>_attrition`, if there, is `step, rule, removed, remaining`.
+    `key`, and `split` (train, validation or test). `<name>_attrition`, if there, is `step, name, rule, removed, remaining`.
     """
 
     name: ClassVar[str]
@@ -108,9 +108,9 @@ class Study(ABC, Generic[S]):
     """The baseline that every leaderboard shows."""
     own: ClassVar[str]
     """The method that works untrained, used where there is no champion."""
-    headline: ClassVar[str]
+    headline: str
     """The metric whose `OVERALL` part chooses the champion."""
-    headline_title: ClassVar[str]
+    headline_title: str
     dbt_tables: ClassVar[tuple[str, ...]] = ("splits", "attrition")
     """The dbt models that `load` and the report read, with or without the study's name before them."""
     fresh_columns: ClassVar[tuple[str, ...]] = NOTES.required
@@ -171,6 +171,14 @@ class Study(ABC, Generic[S]):
     def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
         """Predictions as a user is given them."""
         return predictions
+
+    def refits(self, method: str) -> bool:
+        """Whether a method, once scored on validation items, is fitted again on those too."""
+        return self.methods[method].refits
+
+    def tune_scoring(self, validation: Data, predictions: Predictions) -> dict[str, float]:
+        """What `score` takes from a method's validation predictions, such as a threshold, as `Predictions.tuned`."""
+        return {}
 
     def scoring_settings(self) -> object:
         """The settings that change a score when predictions and labels stay the same."""

@@ -13,7 +13,8 @@ from clin_assets.studies.entries import EXTERNAL, Entry, current_entry, earlier_
 from clin_assets.studies.fitted import saved_cell
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.method import MAIN_DESIGN
-from clin_assets.studies.results_cache import FITS
+from clin_assets.studies.predicting import can_rescore
+from clin_assets.studies.results_cache import MODELS
 from clin_assets.studies.selection import Selection, select
 from clin_assets.studies.study import Study
 from clin_assets.tracking.registry import Registry, Version, keep_champions_fits
@@ -44,16 +45,17 @@ def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
         selection = select(grid, candidates)
         holder = versions[selection.winner.cell.key]
         registry.crown(holder.number)
-    keep_champions_fits(study.workspace)
     champion = next((one for one in candidates if holder and versions[one.cell.key].number == holder.number), None)
 
     if holder and champion and champion.cell.key not in grid.cells:
-        last_fit = grid.results.folder(FITS, list(holder.fits.values())[-1])
+        last_fit = grid.results.folder(MODELS, list(holder.fits.values())[-1])
         registrar.describe(holder, champion, runs.record(champion, last_fit))
     externals = external_entries(grid)
     for entry in externals:
         runs.record(entry)
     runs.mark_current(champion.cell.key if champion else None)
+    # Last, so that the listing that this caches is still current when a job reads it.
+    keep_champions_fits(study.workspace)
     if grid.cells.keys() <= runs.current.keys():
         grid.results.set_needed(study.name, grid.used)
 
@@ -70,7 +72,7 @@ def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _current_entries(grid: Grid) -> list[Entry]:
     study = grid.study
-    entries = [current_entry(grid, cell.key) for cell in study.cells if grid.has_predictions(cell)]
+    entries = [current_entry(grid, cell.key) for cell in study.cells if grid.has_run(cell)]
     if not any(entry.cell.design == MAIN_DESIGN for entry in entries):
         raise UserError(f"No method has run on the current data. Run: clin-assets run {study.name}")
     if all(isnan(entry.value("validation", study.headline)) for entry in entries):
@@ -119,7 +121,7 @@ def _defender(grid: Grid, registry: Registry, holder: Version, pinned: bool) -> 
     """The standing champion on today's items, scored by its own fits that held those items out."""
     study = grid.study
     comparable = (holder.synthetic, holder.tags["protocol"]) == (study.synthetic, study.settings.protocol)
-    if not (holder.cell.key in grid.cells and (pinned or comparable) and grid.can_rescore(holder.cell, holder.fits)):
+    if not (holder.cell.key in grid.cells and (pinned or comparable) and can_rescore(grid, holder.cell, holder.fits)):
         return None
     if holder.restricted and not study.workspace.restricted:
         return None  # An open workspace's gate would let its restricted examples out.

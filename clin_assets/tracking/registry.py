@@ -1,7 +1,7 @@
 """A study's registered model: its versions, its champion and its pin."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -12,25 +12,28 @@ from clin_assets.core.workspace import Workspace
 from clin_assets.studies.catalog import STUDIES
 from clin_assets.studies.method import Cell
 from clin_assets.studies.results_cache import ResultsCache
-from clin_assets.tracking.store import connect, database, local_artifacts
+from clin_assets.tracking.store import connect, database, local_path
 
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
 CHAMPION = "champion"
 PIN = "pinned"
-METHOD = "model/artifacts/method"
+METHOD = "artifacts/method"
+"""Where an MLflow model holds its saved method."""
 
 
 @dataclass(frozen=True)
 class Version:
     number: int
     run_id: str
+    source: str
+    """The address of its MLflow model."""
     tags: dict[str, str]
 
     @classmethod
     def of(cls, version: "ModelVersion") -> Self:
-        return cls(int(version.version), version.run_id, dict(version.tags))
+        return cls(int(version.version), version.run_id, version.source, dict(version.tags))
 
     @property
     def cell(self) -> Cell:
@@ -55,11 +58,6 @@ class Registry:
         self.workspace = workspace
         self.study = study
         self.client = connect(workspace)
-
-    @classmethod
-    def existing(cls, workspace: Workspace, study: str) -> Self | None:
-        """The registry, unless opening it would be what creates it."""
-        return cls(workspace, study) if workspace.settings.tracking.uri or database(workspace).exists() else None
 
     def versions(self) -> list[Version]:
         found = self.client.search_model_versions(f"name = '{self.study}'")
@@ -91,18 +89,50 @@ class Registry:
             self.client.delete_registered_model_tag(self.study, PIN)
 
     def method_folder(self, version: Version) -> Path:
-        """A version's saved method: where it lies in `mlruns/`, or fetched once from a server."""
-        if not (server := self.workspace.settings.tracking.uri):
-            return local_artifacts(self.client.get_run(version.run_id)) / METHOD
+        return method_folder(self.workspace, version)
 
-        def fetch(draft: Path) -> None:
-            Path(self.client.download_artifacts(version.run_id, METHOD, str(draft.parent))).rename(draft)
 
-        return cached(self.workspace.cache / "versions" / fingerprint(server, version.run_id), fetch)
+def method_folder(workspace: Workspace, version: Version) -> Path:
+    """A version's saved method: where it lies in `mlruns/`, or fetched once from a server."""
+    if not (server := workspace.settings.tracking.uri):
+        return local_path(version.source) / METHOD
+
+    def fetch(draft: Path) -> None:
+        Path(connect(workspace).download_artifacts(version.run_id, f"model/{METHOD}", str(draft.parent))).rename(draft)
+
+    return cached(workspace.cache / "versions" / fingerprint(server, version.run_id), fetch)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a study's registry holds."""
+
+    versions: list[Version]
+    champion: Version | None
+
+
+def listing(workspace: Workspace, study: str) -> Listing:
+    """Importing MLflow takes longer than a small job does, so its answer is cached by the bytes of its database.
+
+    Any change there is therefore seen, such as an alias moved in MLflow's own UI. A server is always asked.
+    """
+
+    def ask() -> Listing:
+        registry = Registry(workspace, study)
+        return Listing(registry.versions(), registry.champion()[0])
+
+    if workspace.settings.tracking.uri:
+        return ask()
+    if not database(workspace).exists():
+        return Listing([], None)
+    # The database holds absolute paths, which `connect` mends when the workspace has moved.
+    file = workspace.cache / "listings" / f"{fingerprint(study, str(workspace.root), database(workspace))}.json"
+    saved = json.loads(cached(file, lambda draft: draft.write_text(json.dumps(asdict(ask())))).read_bytes())
+    champion = Version(**saved["champion"]) if saved["champion"] else None
+    return Listing([Version(**version) for version in saved["versions"]], champion)
 
 
 def keep_champions_fits(workspace: Workspace) -> None:
     """A champion defends its title with the fits that it was scored by, so those are not left in the cache."""
-    registries = filter(None, (Registry.existing(workspace, study) for study in STUDIES))
-    champions = filter(None, (registry.champion()[0] for registry in registries))
+    champions = filter(None, (listing(workspace, study).champion for study in STUDIES))
     ResultsCache(workspace.cache).keep_fits({fit for champion in champions for fit in champion.fits.values()})

@@ -37,9 +37,9 @@ class Runs:
         facts = json.loads((fit / "fit.json").read_text()) if fit else {}
         params, scores = self._params(entry.cell, facts.get("templates", {})), score_table([entry])
         values = self._values(entry, scores) | ({"fit_seconds": facts["seconds"]} if fit else {})
-        stamp = fingerprint(facts.get("content"), params, scores, sorted(values))
-        found = self.client.search_runs([self.experiment], f"tags.stamp = '{stamp}'")
-        run = found[0] if found else self.client.create_run(self.experiment, None, {"stamp": stamp}, entry.cell.key)
+        content = fingerprint(facts.get("content"), params, scores, sorted(values))
+        found = self.client.search_runs([self.experiment], f"tags.content = '{content}'")
+        run = found[0] if found else self.client.create_run(self.experiment, None, {"content": content}, entry.cell.key)
         now, run_id = int(time.time() * 1000), run.info.run_id
         # The same answers can come to have another cost.
         metrics = [Metric(name, value, now, 0) for name, value in values.items() if run.data.metrics.get(name) != value]
@@ -83,7 +83,7 @@ class Runs:
             "protocol": study.settings.protocol,
             "data": "synthetic" if study.synthetic else settings.data.sensitivity,
             "data_set": f"{study.data_set}, {len(self.grid.data):,} {study.item}s",
-            "data_fingerprint": design.stamp,
+            "data_fingerprint": design.fingerprint,
             "folds": len(design.folds),
             **{f"option.{name}": value for name, value in cell.options.items() if len(str(value)) <= LONGEST_OPTION},
             **{f"prompt.{name}": self._prompt(cell.key, name, text) for name, text in templates.items()},

@@ -17,7 +17,6 @@ from clin_assets.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
 
 PATH_COLUMNS = {
     "experiments": ["artifact_location"],
@@ -25,6 +24,8 @@ PATH_COLUMNS = {
     "logged_models": ["artifact_location"],
     "model_versions": ["source", "storage_location"],
 }
+BUSY_SECONDS = 60
+"""How long to wait while another process writes to the database."""
 
 
 def database(workspace: Workspace) -> Path:
@@ -35,9 +36,9 @@ def artifacts(workspace: Workspace) -> Path:
     return workspace.root / "mlruns" / "artifacts"
 
 
-def local_artifacts(run: "Run") -> Path:
-    """A run's own folder in `mlruns/`. MLflow's download would leave a copy of it in the temporary folder."""
-    return Path(unquote(urlsplit(run.info.artifact_uri).path))
+def local_path(uri: str) -> Path:
+    """An artifact's own place in `mlruns/`. MLflow's download would leave a copy of it in the temporary folder."""
+    return Path(unquote(urlsplit(uri).path))
 
 
 def tracking_uri(workspace: Workspace) -> str:
@@ -94,11 +95,18 @@ def _create(workspace: Workspace) -> None:
 
 
 def _relocate(workspace: Workspace) -> None:
-    """MLflow stores absolute paths. The default experiment's shows where the workspace last was."""
-    with closing(sqlite3.connect(database(workspace), timeout=60)) as connection, connection:
+    """Point the database at `mlruns/` again, after the workspace has been moved or copied.
+
+    This is the one place where we write MLflow's tables ourselves. MLflow stores absolute paths, and has no call that
+    changes the path of an experiment, a run or a version. Registering them again would change the versions' numbers.
+    The default experiment's path shows where the workspace last was.
+    """
+    with closing(sqlite3.connect(database(workspace), timeout=BUSY_SECONDS)) as connection, connection:
         (default,) = connection.execute("select artifact_location from experiments where experiment_id = 0").fetchone()
         old, new = default.removesuffix("/0"), artifacts(workspace).as_uri()
-        for table, columns in PATH_COLUMNS.items() if old != new else ():
+        if old == new:
+            return
+        for table, columns in PATH_COLUMNS.items():
             for column in columns:
                 moved = f"?2 || substr({column}, length(?1) + 1)"
                 connection.execute(f"update {table} set {column} = {moved} where instr({column}, ?1) = 1", (old, new))

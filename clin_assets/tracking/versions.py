@@ -12,7 +12,7 @@ from clin_assets.studies.entries import Entry, score_table
 from clin_assets.studies.grid import Grid
 from clin_assets.tracking.packaging import rewrap, write_model
 from clin_assets.tracking.registry import Registry, Version
-from clin_assets.tracking.store import local_artifacts
+from clin_assets.tracking.store import local_path
 
 LONGEST_DESCRIPTION = 5000
 """MLflow's limit. The run holds the whole card."""
@@ -45,13 +45,13 @@ class Versions:
                 "restricted": json.dumps(study.workspace.restricted and facts["holds_note_text"]),
                 "release": installed("clin-assets"),
                 "content": content,
-                "fits": json.dumps(self.grid.stamps(cell)),
+                "fits": json.dumps(self.grid.fit_keys(cell)),
             }
             made = self.client.create_model_version(study.name, f"{run.info.artifact_uri}/model", run.info.run_id, tags)
             self.by_content[content] = Version.of(made)
         version = self.by_content[content]
         # New data can give the same model from other fits. It defends its title with the latest.
-        if version.fits != (fits := self.grid.stamps(cell)):
+        if version.fits != (fits := self.grid.fit_keys(cell)):
             self._tag(version, "fits", json.dumps(fits))
         self.describe(version, entry, run)
         return version
@@ -68,7 +68,7 @@ class Versions:
 
     def _store(self, method: Path, run: Run) -> None:
         if self.local:
-            write_model(self.study, method, local_artifacts(run) / "model")
+            write_model(self.study, method, local_path(run.info.artifact_uri) / "model")
             return
         with scratch_folder(self.study.workspace.state) as scratch:
             write_model(self.study, method, scratch / "model")
@@ -76,7 +76,7 @@ class Versions:
 
     def _rewrap(self, version: Version) -> None:
         """A version of format 1 asks pip for clin-assets by name."""
-        if (model := local_artifacts(self.client.get_run(version.run_id)) / "model").exists():
+        if (model := local_path(version.source)).exists():
             rewrap(self.study, model)
         self._tag(version, "release", installed("clin-assets"))
 

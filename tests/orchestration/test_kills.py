@@ -26,7 +26,7 @@ options.encoder = { model = "../bert", epochs = 10, frozen_epochs = 1 }
 MOMENTS = [
     ("pyarrow.parquet:ParquetWriter.write_table", 2),
     ("pathlib:Path.replace", 2),
-    ("subprocess:run", 1),
+    ("clin_assets.orchestration.dbt_project:run_dbt", 1),
     ("pathlib:Path.replace", 4),
     ("torch.optim:AdamW.step", 40),
     ("torch.optim:AdamW.step", 40),

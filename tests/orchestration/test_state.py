@@ -53,8 +53,8 @@ def test_clean_frees_what_is_outdated_and_leaves_nothing_to_do_again(workspace, 
     assert "Freed" in cli("clean", "-w", workspace)
     assert before and not before & set(fits.iterdir())
 
-    monkeypatch.setattr("clin_assets.studies.grid.save_method", None)
-    monkeypatch.setattr("clin_assets.studies.grid.apply", None)
+    monkeypatch.setattr("clin_assets.studies.fitting.save_method", None)
+    monkeypatch.setattr("clin_assets.studies.predicting.apply", None)
     assert "dbt" not in cli("run", "extraction_registry", "-w", workspace)
     registry = Registry(open_workspace(workspace), "extraction")
     assert [(registry.method_folder(one) / "method.json").exists() for one in registry.versions()] == [True] * 3

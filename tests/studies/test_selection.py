@@ -5,8 +5,10 @@ from clin_assets.core.files import write_parquet
 from clin_assets.core.workspace import Workspace
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.entries import current_entry
+from clin_assets.studies.fitting import fit
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.method import Method
+from clin_assets.studies.predicting import predict
 from clin_assets.studies.selection import select
 from clin_assets.studies.study import OVERALL, Study, StudySettings
 
@@ -46,6 +48,9 @@ def selected(folder, steady, lucky):
     write_parquet(workspace.table("toy_splits"), pd.concat(splits).assign(design="patient"))
     grid = Grid(Toy(workspace))
     assert grid.design().sizes() == {"train": 3, "validation": 3, "test": 3}
+    for cell in grid.cells.values():
+        fit(grid, cell)
+        predict(grid, cell)
     return select(grid, [current_entry(grid, key) for key in grid.cells])
 
 

@@ -15,6 +15,7 @@ import clin_assets
 from clin_assets.studies.catalog import open_workspace
 from clin_assets.studies.fitted import METHOD_FORMAT
 from clin_assets.tracking.registry import Registry
+from clin_assets.tracking.served import Served
 from clin_assets.tracking.store import tracking_uri
 
 NEW = pd.DataFrame({"note_id": [1, 2], "text": ["Has gout and anemia. Takes aspirin.", " "]})
@@ -62,6 +63,27 @@ def test_the_champion_of_a_moved_workspace_loads_as_a_pyfunc_and_answers_as_the_
     answer = mlflow.pyfunc.load_model("models:/extraction@champion").predict(NEW)
     assert answer["name"].tolist()[:-1] == expected["name"].tolist() != []
     assert answer.iloc[-1][["note_id", "status"]].tolist() == ["2", "refused"]
+
+
+def test_a_job_does_not_import_mlflow_until_the_alias_is_moved_there(finished_workspace, workspace):
+    program = "import sys, clin_assets.jobs.api as api; print(api.choose(api.open_study(api._workspace('.'), "
+    program += "'extraction')).cell.key, 'mlflow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=finished_workspace) == b"tfidf False\n"
+    assert "the champion, tfidf" in clin_assets.extract(NEW, workspace=workspace).method
+    registry(workspace).client.set_registered_model_alias("extraction", "champion", "1")
+    assert "most_frequent (version 1)" in clin_assets.extract(NEW, workspace=workspace).method
+
+
+def test_a_served_version_gives_the_same_table_from_every_core(finished_workspace, monkeypatch):
+    opened = registry(finished_workspace)
+    served = Served("extraction", opened.method_folder(opened.versions()[0]))
+    notes = pd.concat([NEW] * 4).assign(note_id=[*"hgfedcba"])
+    alone = served.predict(notes)
+    monkeypatch.setattr("clin_assets.tracking.served.BATCH", 2)
+    monkeypatch.setattr("clin_assets.core.processes.LEAST_ITEMS", len(notes))
+    monkeypatch.setattr(served.method, "parallel", True)
+    monkeypatch.setattr(served, "run", None)
+    assert served.predict(notes).equals(alone) and set(alone["status"]) == {"done", "refused"}
 
 
 def test_a_version_loads_from_its_own_copy_of_the_code_where_clin_assets_is_not_installed(finished_workspace, tmp_path):

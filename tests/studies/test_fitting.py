@@ -3,14 +3,17 @@ import shutil
 import pandas as pd
 import pytest
 
+from clin_assets.core.errors import UserError
 from clin_assets.core.files import write_parquet
 from clin_assets.core.section import Section
 from clin_assets.core.workspace import Workspace
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.fitted import load_method, save_method
+from clin_assets.studies.fitting import fit
 from clin_assets.studies.grid import Grid
 from clin_assets.studies.method import Cell, Method
+from clin_assets.studies.predicting import predict
 from clin_assets.studies.study import Study, StudySettings
 
 NOTES = pd.DataFrame(
@@ -76,6 +79,11 @@ def toy_grid(folder, **options):
     return Grid(Toy(workspace))
 
 
+def fitted(grid, key):
+    fit(grid, grid.cells[key])
+    return grid.models(grid.cells[key])
+
+
 def answer(method):
     return method.predict(Data(("note_id",), NOTES)).rows["seen"][0]
 
@@ -83,18 +91,18 @@ def answer(method):
 @pytest.mark.parametrize("order", [("both", "twice", "once"), ("once", "twice", "both")])
 def test_a_part_is_fitted_once_whichever_cell_comes_first_and_is_saved_inside_the_whole(tmp_path, order):
     grid = toy_grid(tmp_path / "workspace")
-    folders = {key: grid.models(grid.cells[key]) for key in order}
+    folders = {key: fitted(grid, key) for key in order}
     assert sorted(Remembers.fits) == [("once", "ac"), ("twice", "abc"), ("twice", "ac")]
-    copies = [shutil.copytree(fit / "method", tmp_path / fit.name) for fit in folders["both"]]
+    copies = [shutil.copytree(one / "method", tmp_path / one.name) for one in folders["both"]]
     shutil.rmtree(tmp_path / "workspace")
     assert [answer(load_method(copy, Toy.methods, Context())) for copy in copies] == ["ac+ac", "abc+ac"]
 
 
 def test_an_option_of_a_part_refits_that_part_and_the_whole(tmp_path):
     grid = toy_grid(tmp_path)
-    grid.models(grid.cells["both"])
+    fitted(grid, "both")
     grid = toy_grid(tmp_path, once={"mark": "!"})
-    last = grid.models(grid.cells["both"])[-1]
+    last = fitted(grid, "both")[-1]
     assert answer(load_method(last / "method", Toy.methods, Context())) == "abc+!ac"
     assert Remembers.fits == [("once", "!ac")]
 
@@ -104,3 +112,10 @@ def test_parts_are_fitted_and_saved_with_no_run(tmp_path):
     method.fit(data, data.emptied())
     save_method(method, tmp_path)
     assert answer(load_method(tmp_path, Toy.methods, Context())) == "abcd+abcd"
+
+
+def test_a_stage_whose_parent_has_not_run_names_it_and_fits_nothing(tmp_path):
+    grid = toy_grid(tmp_path)
+    with pytest.raises(UserError, match="Materialize toy_models first"):
+        predict(grid, grid.cells["once"])
+    assert not Remembers.fits
