@@ -97,7 +97,8 @@ class Study(ABC, Generic[S]):
     """A study as one workspace sets it up.
 
     Its dbt models live in `dbt_project/models/<name>/`. Among them is `<name>_splits`: `design, fold`, the
-    `key`, and `split` (train, validation or test). `<name>_attrition`, if there, is `step, name, rule, removed, remaining`.
+    `key`, and `split` (train, validation or test). `<name>_attrition`, if there, is
+    `step, name, rule, removed, remaining`.
     """
 
     name: ClassVar[str]
