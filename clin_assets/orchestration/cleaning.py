@@ -35,7 +35,7 @@ def _unneeded(graph: Graph) -> Iterator[Path]:
     workspace, cache = graph.workspace, graph.workspace.cache
     results = ResultsCache(cache)
     yield from results.unneeded(graph.studies)
-    yield from (folder for folder in cache.glob("dbt/*") if folder.name != graph.project.stamp)
+    yield from (folder for folder in cache.glob("dbt/*") if folder.name != graph.project.fingerprint)
     yield from (folder for folder in cache.glob("applied/*") if folder.name not in graph.studies)
     yield from (entry for entry in cache.glob("code/*") if entry.stem != package_fingerprint())
     yield from (cache / "checked", cache / "listings")

@@ -63,7 +63,7 @@ def dbt_assets(name: str, project: DbtProject, models: Collection[str]) -> dg.As
         chosen = sorted(wanted | {check.asset_key.to_user_string() for check in context.selected_asset_check_keys})
         with step(context):
             tables = [workspace.table(model) for model in chosen]
-            stamp = Stamp(workspace, f"dbt-{fingerprint(chosen)}", [project.stamp, project.reads(chosen)], tables)
+            stamp = Stamp(workspace, f"dbt-{fingerprint(chosen)}", [project.fingerprint, project.reads(chosen)], tables)
             if (outcomes := stamp.saved()) is None:
                 say(f"Building {name} with dbt...")
                 outcomes = project.build(chosen)

@@ -1,10 +1,8 @@
 """Running dbt for a workspace, so that tables reach the warehouse only once their tests pass."""
 
 import json
-import os
 import re
 import subprocess
-import sys
 from collections.abc import Collection, Mapping
 from fnmatch import filter as matching
 from functools import cached_property
@@ -16,12 +14,10 @@ from clin_assets.core.code import PACKAGE
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint, publish, scratch_folder
 from clin_assets.core.workspace import Workspace
+from clin_assets.orchestration.dbt_process import run_dbt
 
 # A wheel holds the project inside the package, and a checkout beside it.
 PROJECT = next(folder for folder in (PACKAGE / "dbt_project", PACKAGE.parent / "dbt_project") if folder.is_dir())
-
-# The garbage collector would spend a sixth of a short run going over dbt's modules.
-_DBT = "import gc; gc.disable(); from dbt.cli.main import cli; gc.freeze(); gc.enable(); cli()"
 
 Node = dict[str, Any]
 
@@ -33,7 +29,7 @@ class DbtProject:
         self.landed = landed
         self.variables = {"folders": [f"models/{name}" for name in ("staging", "results", *variables)], **variables}
         files = [PROJECT / name for name in ("dbt_project.yml", "profiles.yml", "macros", *self.variables["folders"])]
-        self.stamp = fingerprint(files, self.variables)
+        self.fingerprint = fingerprint(files, self.variables)
 
     def invoke(self, folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
         """dbt works in `folder`, so no path of the user's appears in any SQL."""
@@ -45,18 +41,17 @@ class DbtProject:
             "log-level-file": "none",
             "vars": json.dumps(self.variables),
         }
-        command = [sys.executable, "-c", _DBT, *arguments, *(f"--{key}={value}" for key, value in options.items())]
-        own = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
-        return subprocess.run([*command, "--no-use-colors"], cwd=folder, env=own, capture_output=True, text=True)
+        flags = [f"--{key}={value}" for key, value in options.items()]
+        return run_dbt(folder, [*arguments, *flags, "--no-use-colors"])
 
     @cached_property
     def _parsed(self) -> Path:
         def parse(folder: Path) -> None:
             folder.mkdir()
             if (done := self.invoke(folder, "parse")).returncode:
-                raise RuntimeError(f"dbt could not read its project:\n{done.stdout}{done.stderr}")
+                raise RuntimeError(f"dbt could not read its project:\n{done.stdout}")
 
-        return cached(self.workspace.cache / "dbt" / self.stamp, parse) / "target"
+        return cached(self.workspace.cache / "dbt" / self.fingerprint, parse) / "target"
 
     @cached_property
     def _manifest(self) -> dict[str, Node]:
@@ -107,7 +102,7 @@ class DbtProject:
                 *(test["name"] for test in tests.values()),
             )
             if not (results := folder / "target" / "run_results.json").exists():
-                raise RuntimeError(f"dbt did not start:\n{done.stdout}{done.stderr}")
+                raise RuntimeError(f"dbt did not start:\n{done.stdout}")
             outcomes = {}
             for result in json.loads(results.read_bytes())["results"]:
                 if test := tests.get(result["unique_id"]):

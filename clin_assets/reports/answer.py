@@ -19,7 +19,7 @@ Tone = Literal["good", "warn", "bad"]
 
 
 @dataclass(frozen=True)
-class Answer:
+class Recommendation:
     champion: Row
     verdict: str
     tone: Tone
@@ -84,7 +84,7 @@ def choice(champion: Row) -> str:
     )
 
 
-def answer(board: pd.DataFrame, item: str) -> Answer | None:
+def answer(board: pd.DataFrame, item: str) -> Recommendation | None:
     """`board` holds one study's rows of the main design, in rank order; `item` names what is scored."""
     rows = records(board)
     champion = next((row for row in rows if row["champion"]), None)
@@ -105,7 +105,7 @@ def answer(board: pd.DataFrame, item: str) -> Answer | None:
         comparisons, verdict, tone = [], f"{champion['cell']} is the champion, on too few {item}s to tell", "bad"
     if so_far := progress(champion):
         verdict, tone = so_far, "warn"
-    return Answer(
+    return Recommendation(
         champion,
         verdict,
         tone,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from clin_assets.clinical.codes import normalize_code
 from clin_assets.clinical.words import split_words
 from clin_assets.reports.review.codebook import SYSTEM_NAMES, Codebook
-from clin_assets.reports.review.records import Answer, Finding, FinishedNote, Item, Task
+from clin_assets.reports.review.records import Finding, FinishedNote, Item, ReviewedNote, Task
 
 CATEGORY = 3
 """The length of a code's category."""
@@ -55,7 +55,7 @@ def count_ballots(note: FinishedNote, codebook: Codebook) -> dict[Key, Ballot]:
     return dict(sorted(ballots.items()))
 
 
-def count_added(task: Task, answer: Answer, codebook: Codebook) -> int:
+def count_added(task: Task, answer: ReviewedNote, codebook: Codebook) -> int:
     """How many findings the reviewer added that the method had not given in other words."""
     standard = _Standard(task, [answer], codebook)
     given: set[Key] = set()
@@ -69,7 +69,7 @@ def count_added(task: Task, answer: Answer, codebook: Codebook) -> int:
 class _Standard:
     """Gives one note's findings their standard forms: a drug its ingredients, and a code its title."""
 
-    def __init__(self, task: Task, answers: Iterable[Answer], codebook: Codebook) -> None:
+    def __init__(self, task: Task, answers: Iterable[ReviewedNote], codebook: Codebook) -> None:
         self._task, self._codebook = task, codebook
         accepted = [item for answer in answers for item in answer.items if item.verdict == "accept"]
         coded = [(item, self._as_coded(item)) for item in accepted]

@@ -7,7 +7,7 @@ from statistics import mean
 from clin_assets.clinical.codes import display_code
 from clin_assets.reports.pages import Row
 from clin_assets.reports.review.ballots import Ballot, Key, name_key
-from clin_assets.reports.review.records import Answer, FinishedNote, Task
+from clin_assets.reports.review.records import FinishedNote, ReviewedNote, Task
 
 Ballots = dict[Key, Ballot]
 
@@ -41,7 +41,7 @@ def _ranks(note: FinishedNote, ballots: Ballots) -> Iterator[tuple[str, Key]]:
             yield f"{rank}.{place}", key
 
 
-def _accepted_terms(task: Task, answer: Answer) -> Iterator[tuple[Key, Key]]:
+def _accepted_terms(task: Task, answer: ReviewedNote) -> Iterator[tuple[Key, Key]]:
     """Each with its head: the nearest accepted condition above a tied term, and otherwise the term itself.
 
     `templates/review/ranks.js` shows the reviewer ranks by the same rule.

@@ -69,7 +69,7 @@ class Item(BaseModel):
     tied: bool = False
 
 
-class Answer(BaseModel):
+class ReviewedNote(BaseModel):
     finished: bool = False
     ratings: dict[Dimension, Annotated[int, Field(ge=1, le=5)]] = {}
     items: list[Item]
@@ -100,7 +100,7 @@ class Answers(BaseModel):
     review: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")]
     reviewer: Name
     saved: AwareDatetime
-    notes: dict[Annotated[int, Field(ge=0)], Answer]
+    notes: dict[Annotated[int, Field(ge=0)], ReviewedNote]
     """By the task's place in the review."""
 
 
@@ -123,7 +123,7 @@ class FinishedNote(NamedTuple):
     round: int
     place: int
     task: Task
-    answers: dict[str, Answer]
+    answers: dict[str, ReviewedNote]
     """By reviewer, for those who finished it."""
 
 
