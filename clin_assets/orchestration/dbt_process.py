@@ -4,6 +4,7 @@ A helper process imports dbt and forks for each command. So every command starts
 own, and gives its memory back. The helper ends with the process that started it.
 """
 
+import atexit
 import gc
 import json
 import os
@@ -50,7 +51,9 @@ def _helper() -> Any:
     # The user's own dbt settings are for the user's own projects.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen([sys.executable, "-P", "-m", __name__], env=environment, text=True, **pipes)
+    helper = subprocess.Popen([sys.executable, "-P", "-m", __name__], env=environment, text=True, **pipes)
+    atexit.register(helper.communicate)
+    return helper
 
 
 def _serve() -> None:
@@ -70,6 +73,7 @@ def _serve() -> None:
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
             output.seek(0)
             print(_ANSWER + json.dumps([status, output.read()]), flush=True)
+    os._exit(0)  # Taking dbt's modules apart would keep the user waiting.
 
 
 def _run_and_exit(cli: Callable[[list[str]], None], output: IO[str], folder: str, arguments: list[str]) -> NoReturn:

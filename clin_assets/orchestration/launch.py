@@ -14,6 +14,7 @@ from clin_assets.orchestration.graph import REPORT, RESULT_MODELS, Graph
 from clin_assets.orchestration.home import BY_COMMAND, dagster_home, open_instance
 from clin_assets.orchestration.session import check_destinations
 from clin_assets.studies.catalog import STUDIES, configured_study, workspace_context
+from clin_assets.tracking.registry import listing
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -73,7 +74,7 @@ def _plan(graph: Graph, names: Sequence[str]) -> Iterator[Launch]:
             configured_study(graph.workspace, name)
         elif name not in graph.parents:
             raise UserError(f"There is no study or asset '{name}'. {nearest(name, [*graph.studies, *graph.parents])}")
-    wanted = graph.with_parents(name for name in names if name not in graph.studies)
+    wanted = {asset for name in names if name not in graph.studies for asset in _needed_for(graph, name)}
     done: set[str] = set()
     for name, made in graph.study_assets.items():
         whole = graph.of_study(name)
@@ -92,6 +93,13 @@ def _plan(graph: Graph, names: Sequence[str]) -> Iterator[Launch]:
         chosen = {cell.key: every or cell.key in needed for cell in made.study.cells}
         ranges = [list(keys) for is_chosen, keys in groupby(chosen, chosen.get) if is_chosen]
         for cells in ranges:
-            yield Launch(
-                name, assets if cells is ranges[-1] else assets - exhibits.keys(), cell_range(cells[0], cells[-1])
-            )
+            is_last = cells is ranges[-1]
+            yield Launch(name, assets if is_last else assets - exhibits.keys(), cell_range(cells[0], cells[-1]))
+
+
+def _needed_for(graph: Graph, asset: str) -> set[str]:
+    """An asset with its parents. No new fit can replace a pinned champion, so applying one needs only the data."""
+    study = asset.removesuffix("_applied")
+    if study in graph.studies and listing(graph.workspace, study).pinned:
+        return {asset, *graph.with_parents(graph.tables(study))}
+    return graph.with_parents([asset])

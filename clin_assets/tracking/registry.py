@@ -109,6 +109,7 @@ class Listing:
 
     versions: list[Version]
     champion: Version | None
+    pinned: bool
 
 
 def listing(workspace: Workspace, study: str) -> Listing:
@@ -119,17 +120,17 @@ def listing(workspace: Workspace, study: str) -> Listing:
 
     def ask() -> Listing:
         registry = Registry(workspace, study)
-        return Listing(registry.versions(), registry.champion()[0])
+        return Listing(registry.versions(), *registry.champion())
 
     if workspace.settings.tracking.uri:
         return ask()
     if not database(workspace).exists():
-        return Listing([], None)
+        return Listing([], None, False)
     # The database holds absolute paths, which `connect` mends when the workspace has moved.
     file = workspace.cache / "listings" / f"{fingerprint(study, str(workspace.root), database(workspace))}.json"
     saved = json.loads(cached(file, lambda draft: draft.write_text(json.dumps(asdict(ask())))).read_bytes())
     champion = Version(**saved["champion"]) if saved["champion"] else None
-    return Listing([Version(**version) for version in saved["versions"]], champion)
+    return Listing([Version(**version) for version in saved["versions"]], champion, saved["pinned"])
 
 
 def keep_champions_fits(workspace: Workspace) -> None:

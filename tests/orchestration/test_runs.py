@@ -125,10 +125,17 @@ def test_two_runs_at_once_both_finish_with_the_warehouse_open(workspace, start, 
     assert len(Registry(open_workspace(workspace), "extraction").versions()) <= 4
 
 
-def test_the_champion_is_applied_to_every_note(workspace, cli):
+def test_the_champion_is_applied_to_every_note_and_once_pinned_is_not_trained_again(
+    workspace, cli, own_tables, monkeypatch
+):
     cli("run", "extraction_applied", "-w", workspace)
     assert table(workspace, "extraction_applied.status")["status"].tolist() == ["done"] * 80
     assert table(workspace, "extraction_applied")["note_id"].nunique() == 80
+    Registry(open_workspace(workspace), "extraction").pin(2)
+    own_tables(workspace, 81)
+    monkeypatch.setattr(Tfidf, "fit", None)
+    cli("run", "extraction_applied", "-w", workspace)
+    assert table(workspace, "extraction_applied")["note_id"].nunique() == 81
 
 
 def test_the_cohorts_rules_pass_their_dbt_unit_tests_and_each_note_keeps_its_icd_version(tmp_path, cli):

@@ -1,0 +1,144 @@
+"""Whole commands in this tree against release 0.1.0, on synthetic discharge summaries of about 9 KB.
+
+Both run in this environment, one after the other. Each has compiled its vocabularies before a job is timed, and has
+not seen that job's notes. `run` starts from a new workspace.
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from benchmarks.speed.processes import CLI, SCRATCH, timed
+from clin_assets.sources.sample import write_sample
+
+RELEASE = "feb0737"
+TREE = Path(__file__).parents[2]
+JOB_NOTES, LABELLED_NOTES = 785, 10_000
+MORE = 100
+"""One note in this many is new to the second `extraction_applied`."""
+LINKER_VERSION = 3
+SETTINGS = """
+[vocabulary]
+diagnoses = ["../sample/hosp/d_icd_diagnoses.csv.gz"]
+procedures = ["../sample/hosp/d_icd_procedures.csv.gz"]
+
+[extraction]
+notes = "../notes.csv"
+labels = "../labels.csv"
+methods = ["tfidf", "linker"]
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU)"
+
+    def times(self, other: "Cost") -> str:
+        return f"{self.seconds / other.seconds:.1f}x ({self.cpu_seconds / other.cpu_seconds:.1f}x in CPU)"
+
+
+@dataclass(frozen=True)
+class Contender:
+    code: Path
+    workspace: Path
+
+    def __call__(self, *arguments: object) -> Cost:
+        """Run `clin-assets ARGUMENTS` beside the workspace, with a user cache of its own."""
+        environment = f"PYTHONPATH={self.code}", f"XDG_CACHE_HOME={self.workspace}-cache"
+        before = _children_cpu_seconds()
+        timing = timed("env", *environment, *CLI, *arguments, folder=self.workspace.parent)
+        return Cost(timing.seconds, _children_cpu_seconds() - before)
+
+
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def check_out(folder: Path) -> Path:
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "archive", RELEASE, "clin_assets", "dbt_project"], cwd=TREE)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder
+
+
+def labelled_notes(folder: Path, count: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    write_sample(folder, 2 * count, extraction_only=True)  # A patient has about one summary.
+    notes = pd.read_csv(folder / "note" / "discharge.csv.gz", dtype=str).query("note_type == 'DS'").head(count)
+    tables = [pd.read_csv(folder / "hosp" / "prescriptions.csv.gz", dtype=str).assign(kind="medication")]
+    for table, kind, ending in ("diagnoses_icd", "diagnosis", "cm"), ("procedures_icd", "procedure", "pcs"):
+        codes = pd.read_csv(folder / "hosp" / f"{table}.csv.gz", dtype=str)
+        tables.append(codes.assign(kind=kind, system="icd" + codes["icd_version"] + ending))
+    labels = notes[["note_id", "hadm_id"]].merge(pd.concat(tables)).rename(columns={"icd_code": "code", "drug": "name"})
+    notes = notes.rename(columns={"subject_id": "patient_id"})[["note_id", "patient_id", "text"]]
+    return notes, labels[["note_id", "kind", "system", "code", "name"]].drop_duplicates()
+
+
+def report(work: str, released: Cost, now: Cost) -> None:
+    print(f"{work}: {released} then, {now} now, {released.times(now)}", flush=True)
+
+
+def measure(folder: Path, scale: float) -> None:
+    job_count, labelled_count = round(scale * JOB_NOTES), round(scale * LABELLED_NOTES)
+    notes, labels = labelled_notes(folder / "sample", 2 + job_count + labelled_count + labelled_count // MORE)
+    print(f"The notes average {notes['text'].str.len().mean() / 1000:.1f} KB.")
+    unseen = notes.assign(patient_id=notes["note_id"])
+    for name, rows in ("first", unseen[:1]), ("one", unseen[1:2]), ("many", unseen[2 : 2 + job_count]):
+        rows.to_csv(folder / f"{name}.csv", index=False)
+    grown = notes[2 + job_count :].reset_index(drop=True)
+    labelled = grown[grown.index % (MORE + 1) != MORE // 2]
+    labelled.to_csv(folder / "notes.csv", index=False)
+    labels.merge(labelled["note_id"]).to_csv(folder / "labels.csv", index=False)
+
+    both = Contender(check_out(folder / "code"), folder / "released"), Contender(TREE, folder / "now")
+    for one in both:
+        subprocess.run([sys.executable, "-m", "compileall", "-q", one.code / "clin_assets"], check=True)
+        one.workspace.mkdir()
+        (one.workspace / "clin.toml").write_text(SETTINGS)
+
+    report(f"run, {len(labelled):,} labelled notes", *(one("run", "-w", one.workspace) for one in both))
+    for one in both:
+        one("promote", "extraction", LINKER_VERSION, "-w", one.workspace)
+
+    def time_job(work: str, command: str, given: str, *more: object, with_champion: bool = False) -> None:
+        costs = []
+        for one in both:
+            rest = [*more, "-o", "out.csv", *(["-w", one.workspace] if with_champion else [])]
+            one(command, "first.csv", *rest)
+            costs.append(one(command, given, *rest))
+        report(work, *costs)
+
+    time_job("extract with a champion, one note", "extract", "one.csv", with_champion=True)
+    time_job(f"extract with a champion, {job_count} notes", "extract", "many.csv", with_champion=True)
+    time_job(f"jargon, {job_count} notes", "jargon", "many.csv")
+    time_job(f"match, {job_count} patients and 8 trials", "match", "many.csv", "sample/trials.jsonl")
+
+    now = both[1]
+    first = now("run", "extraction_applied", "-w", now.workspace)
+    grown.to_csv(folder / "notes.csv", index=False)
+    again = now("run", "extraction_applied", "-w", now.workspace)
+    added = len(grown) - len(labelled)
+    print(f"extraction_applied: {first} at first, {again} with {added} more notes among them, {first.times(again)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="A share of the notes, such as 0.1.")
+    scale = parser.parse_args().scale
+    SCRATCH.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=SCRATCH) as scratch:
+        measure(Path(scratch), scale)
+
+
+if __name__ == "__main__":
+    main()
