@@ -1,4 +1,4 @@
-"""Whole commands in this tree against release 0.1.0, on synthetic discharge summaries of about 9 KB.
+"""Whole commands in this tree against release 0.1.0, on synthetic discharge summaries of 9 to 10 KB.
 
 Both run in this environment, one after the other. Each has compiled its vocabularies before a job is timed, and has
 not seen that job's notes. `run` starts from a new workspace.
@@ -75,7 +75,8 @@ def check_out(folder: Path) -> Path:
 def labelled_notes(folder: Path, count: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     write_sample(folder, 2 * count, extraction_only=True)  # A patient has about one summary.
     notes = pd.read_csv(folder / "note" / "discharge.csv.gz", dtype=str).query("note_type == 'DS'").head(count)
-    tables = [pd.read_csv(folder / "hosp" / "prescriptions.csv.gz", dtype=str).assign(kind="medication")]
+    drugs = pd.read_csv(folder / "hosp" / "prescriptions.csv.gz", dtype=str).dropna(subset="drug")
+    tables = [drugs[drugs["drug"].str.strip() != ""].assign(kind="medication")]
     for table, kind, ending in ("diagnoses_icd", "diagnosis", "cm"), ("procedures_icd", "procedure", "pcs"):
         codes = pd.read_csv(folder / "hosp" / f"{table}.csv.gz", dtype=str)
         tables.append(codes.assign(kind=kind, system="icd" + codes["icd_version"] + ending))

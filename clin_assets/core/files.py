@@ -19,6 +19,9 @@ from clin_assets.core.folders import walk
 
 DRAFTS = ".writing-"
 _WRITER = ".writer"
+_CELLS_AT_ONCE = 2000
+"""Taking cells out of Arrow one by one is slow, and a whole column of notes may not fit in memory twice."""
+_BLOCK_BYTES = 1 << 20
 
 
 @contextmanager
@@ -135,7 +138,9 @@ def _content(value: object) -> object:
 
 
 def _cell_hashes(column: pd.Series) -> Iterator[bytes]:
-    return (xxhash.xxh3_64_digest(cell if isinstance(cell, bytes) else str(cell).encode()) for cell in column)
+    for start in range(0, len(column), _CELLS_AT_ONCE):
+        for cell in column.iloc[start : start + _CELLS_AT_ONCE].to_numpy(object):
+            yield xxhash.xxh3_64_digest(cell if isinstance(cell, bytes) else str(cell).encode())
 
 
 def _version(file: Path) -> tuple[int, int]:
@@ -148,6 +153,6 @@ def _digest(file: Path, size: int, changed: int) -> str:
     """`size` and `changed` only key the memo, so a file that is rewritten is read again."""
     digest = xxhash.xxh3_128()
     with file.open("rb") as stream:
-        while block := stream.read(1 << 20):
+        while block := stream.read(_BLOCK_BYTES):
             digest.update(block)
     return digest.hexdigest()

@@ -17,8 +17,8 @@ def among(table: pd.DataFrame, others: pd.DataFrame, key: tuple[str, ...]) -> pd
 
 
 def _is_among(table: pd.DataFrame, others: pd.DataFrame, key: tuple[str, ...]) -> np.ndarray:
-    matched = table[list(key)].merge(others[list(key)].drop_duplicates(), how="left", indicator=True)
-    return (matched["_merge"] == "both").to_numpy()
+    marked = others[list(key)].drop_duplicates().assign(is_among=1.0)
+    return table[list(key)].merge(marked, how="left")["is_among"].notna().to_numpy()
 
 
 def _rows(table: pd.DataFrame, chosen: np.ndarray) -> pd.DataFrame:
