@@ -49,12 +49,13 @@ def file_rows(path: Path, header: Header, export: Export, skip: Collection[Path]
         skipped = {file.name for file in skip}
         files = (file for file in walk(path) if file.name not in skipped or file.resolve() not in skip)
         names = {file: file.relative_to(path).as_posix() for file in files if not _is_litter(file)}
-    stems = Counter(map(_stem, names.values()))
+    stems = {file: _stem(name, suffix_of(file)) for file, name in names.items()}
+    counts = Counter(stems.values())
     for file, name in names.items():
+        stem, is_document = stems[file], suffix_of(file) in DOCUMENTS
         # `a.txt` is the note `a`, unless another file could be.
-        bare = suffix_of(file) in DOCUMENTS and (stems[_stem(name)] == 1 or name == f"{_stem(name)}.txt")
-        row = NoteRow(_stem(name) if bare else name)
-        if header.schema.required[0] == "patient_id" and suffix_of(file) in DOCUMENTS:
+        row = NoteRow(stem if is_document and (counts[stem] == 1 or name == f"{stem}.txt") else name)
+        if header.schema.required[0] == "patient_id" and is_document:
             row = row._replace(patient_id=row.note_id)
         try:
             with explained():
@@ -75,8 +76,7 @@ def _is_litter(file: Path) -> bool:
     return file.name.startswith(("._", "~$")) or (file.name.startswith(".") and suffix_of(file) not in DOCUMENTS)
 
 
-def _stem(name: str) -> str:
-    suffix = suffix_of(Path(name))
+def _stem(name: str, suffix: str) -> str:
     return name[: name.lower().rindex(suffix)] if suffix in DOCUMENTS else name
 
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from gzip import BadGzipFile
+from os.path import splitext
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -53,7 +54,7 @@ def check_expansion(packed: int, unpacked: int) -> None:
 
 def suffix_of(path: Path) -> str:
     """`.csv` for `notes.CSV.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return splitext(path.name.lower().removesuffix(".gz"))[1]
 
 
 def read_bytes(path: Path, most: int) -> bytes:
