@@ -54,9 +54,12 @@ class DrugClasses:
         """The class that a clinician would name: "calcium channel blocker" for amlodipine, not "dihydropyridine"."""
         return next((name for name in self.of(ingredient) if name not in self._subgroups), None)
 
-    def find(self, written: Sequence[str]) -> Iterator[tuple[int, int, str]]:
-        """Each class that tokens name: its first token, the token after its last, and its name in the hierarchy."""
-        for first, stop, (name, needs_capitals) in self._phrases.find(lower_case(written)):
+    def find(self, written: Sequence[str], words: Sequence[str] = ()) -> Iterator[tuple[int, int, str]]:
+        """Each class that tokens name: its first token, the token after its last, and its name in the hierarchy.
+
+        `words` are the same tokens in lower case, if the caller has them.
+        """
+        for first, stop, (name, needs_capitals) in self._phrases.find(words or lower_case(written)):
             if not needs_capitals or written[first].removesuffix("s").isupper():
                 yield first, stop, name
 

@@ -37,9 +37,9 @@ class Phrase(NamedTuple):
     """False for the name inside a longer phrase, as "anemia" is in "severe anemia"."""
 
 
-def find_phrases(note: Note, mentions: Sequence[Mention]) -> list[Phrase]:
+def find_phrases(runs: Runs, mentions: Sequence[Mention]) -> list[Phrase]:
     """Every phrase of a known kind in order, whatever the note says of it."""
-    words, runs = phrase_words(note.lists), Runs(note, 0, len(note.text))
+    note, words = runs.note, phrase_words(runs.note.lists)
     phrases, cores = {}, []
     for mention in mentions:
         numbers = runs.touching(mention.start, mention.end)
@@ -52,7 +52,7 @@ def find_phrases(note: Note, mentions: Sequence[Mention]) -> list[Phrase]:
     names = [(core, numbers) for core, numbers in cores if core.kind != "drug"]
     named_from = {numbers[-1]: core.start for core, numbers in reversed(names)}
     named_to = {numbers[-1]: core.end for core, numbers in names}
-    for number in sorted(runs.headed.difference(*(numbers for _, numbers in cores))):
+    for number in sorted(set(runs.headed).difference(*(numbers for _, numbers in cores))):
         if run := runs[number]:
             cores.append((_phrase(note, run.starts[0], *run.heads[-1]), range(number, number + 1)))
 
@@ -65,13 +65,15 @@ def find_phrases(note: Note, mentions: Sequence[Mention]) -> list[Phrase]:
     return sorted(phrases.values())
 
 
-def other_phrases(note: Note, known: Sequence[Phrase], start: int, end: int) -> Iterator[Phrase]:
+def other_phrases(runs: Runs, known: Sequence[Phrase], start: int, end: int) -> Iterator[Phrase]:
     """The runs of `note.text[start:end]` that are no part of a known phrase, and no label or person's name."""
-    runs = Runs(note, start, end)
+    note = runs.note
     inside = known[bisect_left(known, (start,)) : bisect_left(known, (end,))]
-    taken = runs.headed.union(*(runs.touching(phrase.start, phrase.end) for phrase in inside))
-    for number in range(len(runs)):
-        if number not in taken and (run := runs[number]) and not _is_a_label_or_name(note, run):
+    taken = {number for phrase in inside for number in runs.touching(phrase.start, phrase.end)}
+    for number in runs.touching(start, end):
+        if number in taken or number in runs.headed:
+            continue
+        if (run := runs[number]) and not _is_a_label_or_name(note, run):
             yield _phrase(note, run.starts[0], run.ends[-1], "other")
 
 
@@ -120,13 +122,16 @@ def _kind_of(mention: Mention, words: PhraseWords) -> str:
 
 def _widened(note: Note, core: Phrase, runs: Runs, numbers: range, span: tuple[int, int]) -> Phrase:
     """A name with the words that describe it, a later head ("kidney stone removal") and its site ("of the hip")."""
-    first, last, site = runs[numbers[0]], runs[numbers[-1]], runs[numbers[-1] + 1]
+    first = runs[numbers[0]]
+    last = runs[numbers[-1]] if len(numbers) > 1 else first
     if not (first and last):
         return core
     start, end, kind, name = min(core.start, span[0], first.starts[0]), max(core.end, span[1]), core.kind, ""
     if last.heads and last.heads[-1].end > end:
         end, kind, name = last.heads[-1]
-    end = max(end, *(stop for begin, stop in zip(last.starts, last.ends, strict=True) if begin < end))
+    # A name may end inside a word, as "B" does in "B-cell".
+    end = max(end, last.ends[bisect_left(last.starts, end) - 1])
+    site = runs[numbers[-1] + 1] if _OF.match(note.text, end) else None
     if site and len(site.words) <= _LONGEST_SITE and _OF.fullmatch(note.text, end, site.starts[0]):
         end = site.ends[-1]
     text = note.text[start:end]

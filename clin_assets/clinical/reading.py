@@ -14,6 +14,7 @@ from clin_assets.clinical.medications import DrugReading, Medication, read_drugs
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.phrases import Phrase, find_phrases
+from clin_assets.clinical.runs import Runs
 from clin_assets.clinical.terms import Terms, read_terms
 from clin_assets.clinical.values import Value, find_values
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -71,9 +72,13 @@ class Reading:
         return find_sex(self.note)
 
     @cached_property
+    def runs(self) -> Runs:
+        return Runs(self.note)
+
+    @cached_property
     def phrases(self) -> list[Phrase]:
         """The note's own wording of its conditions and drugs, and its tests, procedures and other uncoded phrases."""
-        return find_phrases(self.note, self.conditions + self.drugs)
+        return find_phrases(self.runs, self.conditions + self.drugs)
 
     def of_kind(self, kind: str) -> list[Mention]:
         return getattr(self, {"diagnosis": "conditions", "procedure": "procedures", "medication": "drugs"}[kind])

@@ -83,41 +83,46 @@ phrase_words = cache(PhraseWords)
 
 
 class Runs:
-    """The runs of `note.text[start:end]`, by number."""
+    """The runs of a note, by number."""
 
-    def __init__(self, note: Note, start: int, end: int) -> None:
+    def __init__(self, note: Note) -> None:
+        self.note = note
         words = phrase_words(note.lists)
-        _, self._said, self._starts, self._ends = tokens_of(note.text[start:end], _SPACED_WORD, start)
+        _, self._said, self._starts, self._ends = tokens_of(note.plain, _SPACED_WORD)
         is_content, is_head, is_numbered = words.traits.of(self._said)
         # The number of "type 2" and "stage I" is part of a name.
         for place in np.flatnonzero(is_numbered[:-1]).tolist():
             is_content[place + 1] |= self._said[place + 1].isdigit() or self._said[place + 1] == "i"
-        heads = np.flatnonzero(is_head).tolist()
-        self._heads = {place: Head(self._ends[place], str(words.kinds[self._said[place]])) for place in heads}
+        places = np.flatnonzero(is_head).tolist()
+        heads = {place: Head(self._ends[place], str(words.kinds[self._said[place]])) for place in places}
         for first, stop, (kind, name) in words.names.find(self._said):
             is_content[first:stop] = True
             # The glossary files symptoms with conditions.
             is_symptom = words.kinds[self._said[stop - 1]] == "symptom"
-            self._heads[stop - 1] = Head(self._ends[stop - 1], "symptom" if is_symptom else kind, name)
+            heads[stop - 1] = Head(self._ends[stop - 1], "symptom" if is_symptom else kind, name)
 
-        first, stop = note.token(start), note.token(end)
-        tokens = first + np.searchsorted(note.ends[first:stop], self._starts, "right")
-        is_content &= ~note.in_heading[tokens]
-        goes_on = is_content[:-1] & is_content[1:] & (np.diff(note.sentence[tokens]) == 0)
-        self._firsts = np.flatnonzero(is_content & ~np.append(False, goes_on)).tolist()
-        self._lasts = np.flatnonzero(is_content & ~np.append(goes_on, False)).tolist()
-        self.headed = {bisect_right(self._firsts, place) - 1 for place in self._heads if is_content[place]}
-
-    def __len__(self) -> int:
-        return len(self._firsts)
+        for token in np.flatnonzero(note.in_heading).tolist():
+            first = bisect_left(self._starts, note.starts[token])
+            is_content[first : bisect_left(self._starts, note.ends[token], first)] = False
+        # Whether each word, and the end of the note, carries on the run before it.
+        carries_on = np.zeros(len(is_content) + 1, bool)
+        carries_on[1:-1] = is_content[:-1] & is_content[1:]
+        carries_on[[bisect_left(self._starts, note.starts[first]) for first in note.bounds[:-1]]] = False
+        self._firsts = np.flatnonzero(is_content & ~carries_on[:-1]).tolist()
+        self._lasts = np.flatnonzero(is_content & ~carries_on[1:]).tolist()
+        self._heads: dict[int, list[Head]] = {}
+        for place in sorted(heads):
+            if is_content[place]:
+                self._heads.setdefault(bisect_right(self._firsts, place) - 1, []).append(heads[place])
+        self.headed = self._heads.keys()
+        """The runs that have a head."""
 
     def __getitem__(self, number: int) -> Run | None:
         """None for a run too long to be a phrase, or past the last."""
-        if number >= len(self) or self._lasts[number] - self._firsts[number] >= LONGEST:
+        if number >= len(self._firsts) or self._lasts[number] - self._firsts[number] >= LONGEST:
             return None
-        first, stop = self._firsts[number], self._lasts[number] + 1
-        heads = [self._heads[place] for place in range(first, stop) if place in self._heads]
-        return Run(self._starts[first:stop], self._ends[first:stop], self._said[first:stop], heads)
+        words = slice(self._firsts[number], self._lasts[number] + 1)
+        return Run(self._starts[words], self._ends[words], self._said[words], self._heads.get(number, []))
 
     def start(self, number: int) -> int:
         return self._starts[self._firsts[number]]

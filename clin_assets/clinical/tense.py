@@ -46,7 +46,6 @@ class Stretch(NamedTuple):
     stop: int
 
 
-_YEAR_CUES = Phrases(dict.fromkeys(YEARS))
 _REACH = 60
 _LONGEST_DATE = 5
 """In tokens: the farthest that a cue reaches, and the length of an opening such as "Back in May of 2015"."""
@@ -57,10 +56,8 @@ _PHRASE_ENDS = _ITEM_ENDS - {"and"}
 
 @cache
 def _cues(lists: Lists) -> Phrases[str]:
-    heads = lists.entries("tenses")
-    return Phrases(
-        {phrase_key(cue): head for head, cues in heads if head not in ("remark", "unit", "opening") for cue in cues}
-    )
+    heads = (entry for entry in lists.entries("tenses") if entry[0] not in ("remark", "unit", "opening"))
+    return Phrases(dict.fromkeys(YEARS, "year") | {phrase_key(cue): head for head, cues in heads for cue in cues})
 
 
 def find_tenses(note: Layout) -> Iterator[Stretch]:
@@ -72,11 +69,6 @@ def find_tenses(note: Layout) -> Iterator[Stretch]:
     for opening, words, cues in note.cued_sentences(_cues(note.lists)):
         for tense, first, stop in _of_cues(words, cues, sets):
             yield Stretch(tense, opening + first, opening + stop)
-    for opening, words, years in note.cued_sentences(_YEAR_CUES):
-        for place, _, _ in years:
-            if _dates_the_past(words, place, sets["unit"]):
-                first, stop = _item(words, place, place + 1, sets)
-                yield Stretch(Tense.REMOTE, opening + first, opening + stop)
 
 
 def _of_cues(
@@ -85,6 +77,8 @@ def _of_cues(
     """The stretches of one sentence."""
     for number, (first, stop, head) in enumerate(cues):
         name, _, reach = head.partition(" ")
+        if name == "year" and _dates_the_past(words, first, sets["unit"]):
+            yield Stretch(Tense.REMOTE, *_item(words, first, stop, sets))
         if not reach:
             continue
         tense = Tense[name.upper()]

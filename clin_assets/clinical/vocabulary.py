@@ -3,6 +3,7 @@
 import shutil
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -28,7 +29,7 @@ from clin_assets.clinical.normalizer import normalizer
 from clin_assets.clinical.ranges import Codes
 from clin_assets.clinical.spelling import Speller
 from clin_assets.clinical.wordlists import BUILT_IN, Lists, open_lists
-from clin_assets.core.files import atomic, fingerprint, write_parquet
+from clin_assets.core.files import atomic, fingerprint, link_or_copy, write_parquet
 from clin_assets.core.settings import Settings
 from clin_assets.sources.mimic import mimic_file
 
@@ -81,7 +82,7 @@ class Vocabulary:
     @staticmethod
     def open(folder: Path, cache: Path) -> "Vocabulary":
         """What `save` wrote."""
-        tables = (_compiled(cache, (), pd.read_parquet, folder / f"{name}.parquet") for name in _TABLES)
+        tables = (_copied(cache, folder / f"{name}.parquet") for name in _TABLES)
         return _shared(cache, open_lists(folder / "lists"), *tables)
 
     @staticmethod
@@ -98,7 +99,7 @@ class Vocabulary:
         self.lists.save(folder / "lists")
         for name, file in self._tables.items():
             with atomic(folder / f"{name}.parquet") as draft:
-                shutil.copyfile(file, draft)
+                link_or_copy(file, draft)
 
     def with_titles(self, titles: pd.DataFrame) -> "Vocabulary":
         """This vocabulary, with those of the rows `system, code, name` whose code it lacks."""
@@ -204,9 +205,31 @@ def _sources(patterns: Sequence[str]) -> list[Path]:
     return [file for pattern in patterns for file in sorted(_SOURCE.glob(pattern))]
 
 
+@dataclass(frozen=True)
+class _Tables:
+    """Equal where their content is, wherever their files are."""
+
+    content: str
+    files: tuple[Path, ...] = field(compare=False)
+
+
+def _shared(cache: Path, lists: Lists, *files: Path) -> Vocabulary:
+    """One object for one content, so that a saved method and its workspace load and remember things once."""
+    return _vocabulary(cache, lists, _Tables(fingerprint(files), files))
+
+
 @lru_cache(4)
-def _shared(cache: Path, lists: Lists, *tables: Path) -> Vocabulary:
-    return Vocabulary(dict(zip(_TABLES, tables, strict=True)), lists, cache)
+def _vocabulary(cache: Path, lists: Lists, tables: _Tables) -> Vocabulary:
+    return Vocabulary(dict(zip(_TABLES, tables.files, strict=True)), lists, cache)
+
+
+def _copied(cache: Path, saved: Path) -> Path:
+    """A table is read on first use, by when its own folder may be gone."""
+    file = cache / "vocabulary" / f"{fingerprint(saved)}.parquet"
+    if not file.exists():
+        with atomic(file) as draft:
+            shutil.copyfile(saved, draft)
+    return file
 
 
 def _compiled(cache: Path, made_by: Sequence[str], build: Callable[..., pd.DataFrame], *inputs: Any) -> Path:

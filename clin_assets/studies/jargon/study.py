@@ -189,8 +189,8 @@ class JargonStudy(Study[JargonSettings]):
         name, models = self.settings.teacher, self.workspace.settings.models
         if name != RANKER and name not in models:
             raise UserError(f"clin.toml: jargon.teacher is no [models.*]. {nearest(name, [RANKER, *models])}")
-        stamp = "" if name == RANKER else fingerprint(models[name].name, models[name].base_url, models[name].parameters)
-        return {"teacher": name, "teacher_stamp": stamp, "filtered": not self.paper}
+        model = "" if name == RANKER else fingerprint(models[name].name, models[name].base_url, models[name].parameters)
+        return {"teacher": name, "teacher_stamp": model, "filtered": not self.paper}
 
     def _baseline(self, cell: Cell) -> str | None:
         """A tuned model builds on the plain one under the same prompt, and a ranker on the one that learned less."""

@@ -87,7 +87,7 @@ class Chart:
 
     def has_word(self, name: str) -> bool:
         """Whether the note holds any word of this head of `lists/coding_words.txt`; if not, a rule can be skipped."""
-        return not self.lists.words("coding_words")[name].isdisjoint(self._words)
+        return not self.lists.words("coding_words")[name].isdisjoint(self.note.words)
 
     def is_assessed(self, mention: Mention) -> bool:
         """Whether the clinician weighed it. In a note with no conclusion, all that it says counts."""
@@ -114,10 +114,6 @@ class Chart:
     def says(self, name: str, words: str) -> bool:
         """Whether words from `around` hold a phrase of this head of `lists/coding_words.txt`."""
         return bool(_phrases(self.lists, name).search(f" {words} "))
-
-    @cached_property
-    def _words(self) -> set[str]:
-        return set(self.note.words)
 
     @cached_property
     def _places(self) -> dict[Section, Place]:

@@ -50,22 +50,19 @@ class Candidate:
     grave: bool = False
     standing: str = "current"
     """What the note says of it on the whole; see `Term.standing`."""
+    kind: str = "other"
+    concept: str = ""
+    """The weightiest kind among its own phrases, and the first concept."""
 
-    @cached_property
-    def meaning(self) -> frozenset[str]:
-        return self.wording.meaning
+    def __post_init__(self) -> None:
+        self.meaning = self.wording.meaning
+        self.vague = len(self.meaning) == 1 and self.wording.loose
 
-    @cached_property
-    def kind(self) -> str:
-        return min((occurrence.phrase.kind for occurrence in self.own), key=KINDS.index)
-
-    @cached_property
-    def concept(self) -> str:
-        return next((occurrence.phrase.concept for occurrence in self.own if occurrence.phrase.concept), "")
-
-    @cached_property
-    def vague(self) -> bool:
-        return len(self.meaning) == 1 and self.wording.loose
+    def add(self, occurrence: Occurrence, is_clause: bool) -> None:
+        self.own.append(occurrence)
+        self.is_clause &= is_clause
+        self.kind = min(self.kind, occurrence.phrase.kind, key=KINDS.index)
+        self.concept = self.concept or occurrence.phrase.concept
 
     @cached_property
     def _lists(self) -> set[int]:
@@ -89,7 +86,7 @@ def find_candidates(reading: Reading, *, any_words: bool = False) -> list[Candid
     """With `any_words`, also clauses and phrases of no known kind, of which only labels can teach the worth."""
     note, ranking = reading.note, reading.vocabulary.lists.words("ranking")
     stretches = [(0, len(note.text))] if any_words else setting_out(note)
-    others = (other for stretch in stretches for other in other_phrases(note, reading.phrases, *stretch))
+    others = (other for stretch in stretches for other in other_phrases(reading.runs, reading.phrases, *stretch))
     phrases = sorted([*reading.phrases, *others])
     clauses = set(find_clauses(note, phrases)) if any_words else set()
     by_words: dict[tuple[str, ...], Candidate] = {}
@@ -102,8 +99,7 @@ def find_candidates(reading: Reading, *, any_words: bool = False) -> list[Candid
         elif wording.meaning:
             if wording.words not in by_words:
                 by_words[wording.words] = Candidate(" ".join(phrase.text.split()), wording, denials[wording.meaning])
-            by_words[wording.words].own.append(occurrence)
-            by_words[wording.words].is_clause &= phrase in clauses
+            by_words[wording.words].add(occurrence, is_clause=any_words and phrase in clauses)
 
     _find_kin(list(by_words.values()))
     candidates = [candidate for candidate in by_words.values() if not _is_ruled_out(candidate)]
@@ -139,11 +135,15 @@ def _is_ruled_out(candidate: Candidate) -> bool:
 def _wording(text: str, vocabulary: Vocabulary) -> Wording:
     terms = frozenset(vocabulary.terms_of(vocabulary.abbreviations.expand(text)))
     last = text.lower().split()[-1]
-    is_a_site = not normalizer(vocabulary.lists).classes["site"].isdisjoint(vocabulary.terms_of(last)[-1:])
     listed = vocabulary.lists.words("ranking")
-    is_no_thing = is_a_site or last in listed["part"] or bool(_ADJECTIVE.search(last))
     loose = last in listed["vague"] or _OF.split(text.lower())[0].split()[-1] in listed["step"]
-    return Wording(words(text), terms - _qualifiers(vocabulary), loose, is_no_thing)
+    return Wording(words(text), terms - _qualifiers(vocabulary), loose, _is_no_thing(last, vocabulary))
+
+
+@lru_cache(1 << 16)
+def _is_no_thing(word: str, vocabulary: Vocabulary) -> bool:
+    is_a_site = not normalizer(vocabulary.lists).classes["site"].isdisjoint(vocabulary.terms_of(word)[-1:])
+    return is_a_site or word in vocabulary.lists.words("ranking")["part"] or bool(_ADJECTIVE.search(word))
 
 
 @lru_cache(4)
@@ -174,7 +174,7 @@ def _find_kin(candidates: list[Candidate]) -> None:
         for term in candidate.meaning:
             with_term[term].add(number)
     for candidate in candidates:
-        kin = set.intersection(*sorted((with_term[term] for term in candidate.meaning), key=len))
+        kin = set.intersection(*sorted(map(with_term.__getitem__, candidate.meaning), key=len))
         fuller = {number for number in kin if candidates[number].meaning != candidate.meaning}
         candidate.kinds_of_it = len(fuller)
         for number in fuller:

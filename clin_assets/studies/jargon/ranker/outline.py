@@ -1,6 +1,8 @@
 """From scored candidates to a ranked list: nothing twice, and each drug or test under its condition."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 from clin_assets.clinical.phrases import CARE
 from clin_assets.clinical.reading import Reading
@@ -30,11 +32,17 @@ def _is_taken(scored: Scored) -> bool:
 def distinct(candidates: Sequence[Candidate], scores: Sequence[float]) -> list[Scored]:
     """The best wording of each thing, best first."""
     chosen: list[Scored] = []
+    # Only candidates that share a term or a concept can repeat each other.
+    sharing: dict[str, list[Candidate]] = defaultdict(list)
     for scored in sorted(zip(candidates, scores, strict=True), key=lambda pair: -pair[1]):
         candidate, score = scored
-        wanted = score > 0 and (len(chosen) < MOST_TERMS or _is_taken(scored))
-        if wanted and not any(candidate.repeats(other) for other, _ in chosen):
+        if score <= 0 or (len(chosen) >= MOST_TERMS and not _is_taken(scored)):
+            continue
+        groups = [sharing[key] for key in (*candidate.meaning, candidate.concept) if key]
+        if not any(map(candidate.repeats, chain.from_iterable(groups))):
             chosen.append(scored)
+            for group in groups:
+                group.append(candidate)
     return chosen
 
 
