@@ -70,6 +70,7 @@ def dbt_assets(name: str, project: DbtProject, models: Collection[str]) -> dg.As
         problems = [outcome["message"] for outcome in outcomes.values() if outcome["status"] in FAILED]
         if not problems:
             stamp.save(outcomes)
+            # Parents come first, as a table's origin is made of theirs.
             for model in sorted(wanted, key=lambda model: len(project.with_ancestors([model]))):
                 set_origin(workspace, model, origin_of_tables(workspace, project.parents(nodes[model])))
                 yield dg.MaterializeResult(asset_key=model, metadata=_metadata(workspace, model))

@@ -1,8 +1,9 @@
-"""The graph's left edge: the synthetic sample, and users' files checked into Parquet."""
+"""The first assets of every run: the synthetic sample, and users' files checked into Parquet."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -89,18 +90,19 @@ def _stamp(workspace: Workspace, source: Input) -> Stamp:
             raise UserError(f"{path} does not exist.")
     # A folder of notes gives its ids by file name, and a single `.txt` by its own.
     names = [path.name for path in source.paths]
-    # The first is the module that names the reader, for a reader that a study brings itself.
-    code = code_fingerprint(workspace.cache, getattr(source.land, "func", source.land).__module__, Input.__module__)
+    # A study may bring a reader of its own, whose code counts too.
+    reader = source.land.func if isinstance(source.land, partial) else source.land
+    code = code_fingerprint(workspace.cache, reader.__module__, Input.__module__)
     inputs = [source.paths, names, dict(source.options), code]
     return Stamp(workspace, source.name, inputs, [workspace.table(source.name)])
 
 
 def land(workspace: Workspace, inputs: Sequence[Input], keep: bool = True) -> dict[str, dict[str, Any]]:
-    """Land what has changed, the largest first, on every core. If any input is refused, no table changes."""
-    inputs = sorted(
-        inputs,
-        key=lambda one: -sum(file.stat().st_size for path in one.paths for file in files_in(path) if file.exists()),
-    )
+    """Land what has changed, the largest first, on every core, and return each input's counts.
+
+    If any input is refused, no table changes. Without `keep`, the inputs are only checked.
+    """
+    inputs = sorted(inputs, key=_size, reverse=True)
     stamps = {source.name: _stamp(workspace, source) for source in inputs}
     origins = {source.name: origin_of_files(workspace, given_files(workspace, [source])) for source in inputs}
     reports = {name: report for name, stamp in stamps.items() if (report := stamp.saved()) is not None}
@@ -112,16 +114,25 @@ def land(workspace: Workspace, inputs: Sequence[Input], keep: bool = True) -> di
         for source in inputs:
             if _stamp(workspace, source).inputs != stamps[source.name].inputs:
                 raise UserError(f"{source.paths[0]} changed while it was being read. Run again once it is whole.")
-        for source, report in zip(changed, counts, strict=True) if keep else ():
+        if not keep:
+            return reports
+        for source, report in zip(changed, counts, strict=True):
             publish(scratch / f"{source.name}.parquet", workspace.table(source.name))
             reports[source.name] = stamps[source.name].save(report)
-            if notes := [
-                f"{name.replace('_', ' ')}: {value}" for name, value in report.items() if name != "rows" and value
-            ]:
-                say(f"{source.name}: {'; '.join(notes)}")
-    for name in origins if keep else ():
-        set_origin(workspace, name, origins[name])
+            _say_remarks(source, report)
+    for name, origin in origins.items():
+        set_origin(workspace, name, origin)
     return reports
+
+
+def _size(source: Input) -> int:
+    return sum(file.stat().st_size for path in source.paths for file in files_in(path) if file.exists())
+
+
+def _say_remarks(source: Input, report: Mapping[str, Any]) -> None:
+    """What the reader counted besides rows, such as notes that it could not read."""
+    if remarks := [f"{name.replace('_', ' ')}: {value}" for name, value in report.items() if name != "rows" and value]:
+        say(f"{source.name}: {'; '.join(remarks)}")
 
 
 def given_files(workspace: Workspace, inputs: Sequence[Input]) -> list[Path]:

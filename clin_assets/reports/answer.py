@@ -12,6 +12,8 @@ from clin_assets.reports.tables import number, with_interval
 SYNTHETIC = "The data is synthetic: these scores show only that the pipeline works, not which method suits real notes."
 PAPER = "This is the paper's own protocol, which is for replication; some of its choices flatter the scores."
 FEW_ITEMS = 50
+"""A smaller test split earns a caution."""
+MOST_RIVALS_NAMED = 3
 ENOUGH_TO_COMPARE = 8
 """With fewer items, a bootstrap has so little to vary that its intervals mean nothing."""
 
@@ -61,7 +63,7 @@ def headline(board: pd.DataFrame) -> str:
 
 
 def tested(champion: Row) -> tuple[float | None, float | None, float | None]:
-    """The score and interval to quote: of a choice that was made without the items that it was tested on."""
+    """The score and interval to quote. Where folds chose different methods, it is the mean of their choices' scores."""
     if champion.get("nested") is not None:
         return champion["nested"], champion["nested_low"], champion["nested_high"]
     return champion["test"], champion["low"], champion["high"]
@@ -95,9 +97,8 @@ def answer(board: pd.DataFrame, item: str) -> Recommendation | None:
     rivals = [row for row in others if row is not trivial]
     comparisons = [_compare(trivial, "the trivial baseline")] if trivial else []
     comparisons += [_compare(row, "the best of the rest on validation") for row in rivals[:1]]
-    comparisons += [
-        _compare(row, "another tool" if row["external"] else "a rival") for row in rivals[1:] if _ahead(row)
-    ][:3]
+    ahead = [row for row in rivals[1:] if _ahead(row)][:MOST_RIVALS_NAMED]
+    comparisons += [_compare(row, "another tool" if row["external"] else "a rival") for row in ahead]
     if close := [row for row in rivals[1:] if not _ahead(row) and not _behind(row)]:
         comparisons.append(f"It is not clearly better than {_names(close)}.")
     verdict, tone = _verdict(champion, trivial, rivals)
@@ -152,7 +153,9 @@ def _compare(row: Row, role: str) -> str:
     if _ahead(row):
         gap = with_interval(row["difference"], row["difference_low"], row["difference_high"])
         return f"It is clearly worse than {other}, by {gap}."
-    lead = with_interval(*(row[end] and -row[end] for end in ("difference", "difference_high", "difference_low")))
+    # The champion's lead is this row's difference turned round, and so are the ends of its interval.
+    ends = row["difference"], row["difference_high"], row["difference_low"]
+    lead = with_interval(*(None if end is None else -end for end in ends))
     if _behind(row):
         return f"It is clearly better than {other}, by {lead}."
     return f"It is not clearly better than {other}: its lead is {lead}."
@@ -168,17 +171,22 @@ def _cost(row: Row, item: str) -> str:
     parts = [_duration(1000 * row["seconds"])] if row["seconds"] is not None else []
     if tokens := 1000 * ((row["input_tokens"] or 0) + (row["output_tokens"] or 0)):
         parts.append(f"{tokens:,.0f} tokens")
-    parts.append(
-        "no price set" if row["cost"] is None else f"${number(1000 * row['cost'], 2)}" if row["cost"] else "no fees"
-    )
+    if row["cost"] is None:
+        parts.append("no price set")
+    else:
+        parts.append(f"${number(1000 * row['cost'], 2)}" if row["cost"] else "no fees")
     return f"For 1,000 {item}s: {', '.join(parts)}."
 
 
 def _duration(seconds: float) -> str:
+    """In the largest unit that there are at least two of."""
     if seconds < 1:
         return "under a second"
-    size, unit = (3600, "hours") if seconds >= 7200 else (60, "minutes") if seconds >= 120 else (1, "seconds")
-    return f"about {seconds / size:,.{0 if seconds / size >= 10 else 1}f} {unit}"
+    amount, unit = seconds, "seconds"
+    for larger in ("minutes", "hours"):
+        if amount >= 2 * 60:
+            amount, unit = amount / 60, larger
+    return f"about {number(amount, 0 if amount >= 10 else 1)} {unit}"
 
 
 def _cautions(champion: Row, others: list[Row], item: str) -> Iterator[str]:

@@ -12,28 +12,39 @@ from markupsafe import Markup
 from clin_assets.reports.pages import Row, records
 from clin_assets.studies.study import Plot
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 480, 280, 52, 456, 28, 234
+WIDTH, HEIGHT = 480, 280
+LEFT, RIGHT, TOP, BOTTOM = 52, 456, 28, 234
+"""The edges of the plotted area. Like every bare number below, they are in pixels."""
+MARGIN, BAR, LETTER = 12, 13, 7.2
+"""The space left of bars and legends, a bar's thickness, and the mean width of a letter."""
 COLOURS = ("#0b6477", "#d9730d", "#7a4fb5", "#3f8f3a", "#c23a6b", "#4b8fe0", "#8a6d3b", "#566371")
-INK, GRID = "#1c2733", "#dde3e8"
+INK, GREY, GRID = "#1c2733", "#7d8994", "#dde3e8"
 DASHES = ("none", "6 3", "2 3")
 MOST_CATEGORIES = 10
 """A line over this few values of x spaces them evenly, which suits both 20, 40, 60 and 10, 100, 1,000."""
+MOST_DOTS = 30
+"""A line of more points is drawn without its dots and intervals."""
 
 
 @dataclass(frozen=True)
 class Axis:
+    """Called with a value, it gives the value's pixel between `start` and `end`."""
+
     ticks: dict[float, str]
     start: float
     end: float
 
     @classmethod
     def linear(cls, values: Iterable[float], start: float, end: float) -> Self:
+        """About five steps that cover `values`, each 1, 2 or 5 times a power of ten."""
         numbers = list(values)
         low, high = min(numbers), max(numbers)
         rough = (high - low or abs(high) or 1) / 5
-        step = next(step for times in (1, 2, 5, 10) if (step := times * 10 ** floor(log10(rough))) >= rough)
-        first = floor(round(low / step, 9))
-        steps = range(first, max(ceil(round(high / step, 9)), first + 1) + 1)
+        power = 10 ** floor(log10(rough))
+        step = next(times * power for times in (1, 2, 5, 10) if times * power >= rough)
+        # Rounded first, as 0.3 / 0.1 is a little under 3.
+        first, last = floor(round(low / step, 9)), ceil(round(high / step, 9))
+        steps = range(first, max(last, first + 1) + 1)
         return cls({count * step: f"{count * step:,g}" for count in steps}, start, end)
 
     @classmethod
@@ -54,7 +65,7 @@ def draw(table: pd.DataFrame, plot: Plot) -> str:
         return _svg("Nothing to plot", 40, [_text(0, 24, "Nothing to plot")])
     names = dict.fromkeys(row[plot.series] if plot.series else None for row in rows)
     colours = dict(zip(names, cycle(COLOURS)))
-    shapes, height = (_bars if plot.kind == "bar" else _lines)(rows, plot, colours)
+    shapes, height = _bars(rows, plot, colours) if plot.kind == "bar" else _lines(rows, plot, colours)
     legend, height = _legend(colours, height, plot) if plot.series else ([], height)
     return _svg(f"{_words(plot.y)} by {_words(plot.x)}", height, shapes + legend)
 
@@ -66,12 +77,14 @@ def trade_off(board: pd.DataFrame, column: str, label: str) -> str:
     least = floor(min(log10(row[column]) for row in rows if row[column] > 0))
     places = [log10(row[column]) if row[column] > 0 else least - 1 for row in rows]
     x = Axis.logarithmic(places, LEFT, RIGHT)
-    x.ticks.update({least - 1: "0"} if least - 1 in places else {})
+    if least - 1 in places:
+        x.ticks[least - 1] = "0"
     y = Axis.linear([0, *_extent(rows, "test")], BOTTOM, TOP)
     shapes = _frame(x, y, label, "test score")
     for row, place in zip(rows, places, strict=True):
-        at, height, colour = x(place), y(row["test"]), COLOURS[0] if row["champion"] else "#7d8994"
-        shapes += [_line(at, y(row["low"]), at, y(row["high"]), colour)] if _has_interval(row) else []
+        at, height, colour = x(place), y(row["test"]), COLOURS[0] if row["champion"] else GREY
+        if _has_interval(row):
+            shapes.append(_line(at, y(row["low"]), at, y(row["high"]), colour))
         shapes.append(_tag("circle", _tag("title", row["cell"]), cx=at, cy=height, r=10, fill=colour, stroke="#fff"))
         shapes.append(_text(at, height + 4, row["rank"], "middle", fill="#fff", font_size=11, pointer_events="none"))
     return _svg(f"Test score against {label}", HEIGHT, shapes)
@@ -79,17 +92,17 @@ def trade_off(board: pd.DataFrame, column: str, label: str) -> str:
 
 def _bars(rows: list[Row], plot: Plot, colours: Mapping[Any, str]) -> tuple[list[Markup], float]:
     """Bars lie flat, under their labels, so that a long name is never cut or turned."""
-    x = Axis.linear([0, *_extent(rows, plot.y)], 12, WIDTH - 56)
+    x = Axis.linear([0, *_extent(rows, plot.y)], MARGIN, WIDTH - 56)
     shapes, top = [], 0.0
     for name in dict.fromkeys(row[plot.x] for row in rows):
-        shapes.append(_text(12, top + 18, name))
+        shapes.append(_text(MARGIN, top + 18, name))
         top += 24
         for row in (row for row in rows if row[plot.x] == name):
             value, colour = row[plot.y], colours[row[plot.series] if plot.series else None]
             left, right = sorted((x(0), x(value)))
-            shapes.append(_tag("rect", x=left, y=top, width=right - left, height=13, rx=2, fill=colour))
+            shapes.append(_tag("rect", x=left, y=top, width=right - left, height=BAR, rx=2, fill=colour))
             if _has_interval(row):
-                shapes.append(_line(x(row["low"]), top + 6.5, x(row["high"]), top + 6.5, INK))
+                shapes.append(_line(x(row["low"]), top + BAR / 2, x(row["high"]), top + BAR / 2, INK))
                 right = max(right, x(row["high"]))
             shapes.append(_text(right + 6, top + 11, f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"))
             top += 16
@@ -114,8 +127,11 @@ def _lines(rows: list[Row], plot: Plot, colours: Mapping[Any, str]) -> tuple[lis
         line.sort(key=lambda point: point[0])
         points = " ".join(f"{at:.1f},{y(row[plot.y]):.1f}" for at, row in line)
         shapes.append(_tag("polyline", points=points, fill="none", **_stroke(number, colour)))
-        for at, row in line if len(line) <= 3 * MOST_CATEGORIES else ():
-            shapes += [_line(at, y(row["low"]), at, y(row["high"]), colour, opacity=0.5)] if _has_interval(row) else []
+        if len(line) > MOST_DOTS:
+            continue
+        for at, row in line:
+            if _has_interval(row):
+                shapes.append(_line(at, y(row["low"]), at, y(row["high"]), colour, opacity=0.5))
             shapes.append(_tag("circle", cx=at, cy=y(row[plot.y]), r=3, fill=colour))
     return shapes, HEIGHT
 
@@ -129,11 +145,11 @@ def _frame(x: Axis, y: Axis, across: str, upward: str) -> list[Markup]:
 
 def _legend(colours: Mapping[Any, str], top: float, plot: Plot) -> tuple[list[Markup], float]:
     shapes: list[Markup] = []
-    left = 12.0
+    left: float = MARGIN
     for number, (name, colour) in enumerate(colours.items()):
-        width = 44 + 7.2 * len(str(name))
-        if left + width > WIDTH and left > 12:
-            left, top = 12, top + 20
+        width = 44 + LETTER * len(str(name))
+        if left + width > WIDTH and left > MARGIN:
+            left, top = MARGIN, top + 20
         stroke = _stroke(number, colour) if plot.kind == "line" else {"stroke": colour, "stroke_width": 10}
         shapes += (
             _tag("line", x1=left, y1=top + 10, x2=left + 20, y2=top + 10, **stroke),
@@ -144,7 +160,9 @@ def _legend(colours: Mapping[Any, str], top: float, plot: Plot) -> tuple[list[Ma
 
 
 def _stroke(number: int, colour: str) -> dict[str, Any]:
-    return {"stroke": colour, "stroke_width": 2, "stroke_dasharray": DASHES[number // len(COLOURS) % len(DASHES)]}
+    """Each time the colours run out, the dashes change."""
+    lap = number // len(COLOURS)
+    return {"stroke": colour, "stroke_width": 2, "stroke_dasharray": DASHES[lap % len(DASHES)]}
 
 
 def _has_interval(row: Row) -> bool:
@@ -152,7 +170,9 @@ def _has_interval(row: Row) -> bool:
 
 
 def _extent(rows: Sequence[Row], column: str) -> list[float]:
-    return [row[name] for row in rows for name in ((column, "low", "high") if _has_interval(row) else (column,))]
+    """The values that an axis must cover."""
+    ends = [row[end] for row in rows if _has_interval(row) for end in ("low", "high")]
+    return [row[column] for row in rows] + ends
 
 
 def _words(column: str) -> str:

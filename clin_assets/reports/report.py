@@ -53,10 +53,11 @@ def _section(workspace: Workspace, study: Study[Any]) -> dict[str, Any]:
         return section | {"board": board, "answer": None, "main": []}
     board = board.sort_values("rank", kind="stable")
     main, scores = board[board["design"] == MAIN_DESIGN], _read(workspace, "scores", study.name)
+    rows = records(main)
     return section | {
         "board": board,
         "answer": answer(main, study.item),
-        "main": (rows := records(main)),
+        "main": rows,
         "progress": progress(rows[0]),
         "no_champion": no_champion(rows[0]),
         "about": about(study, board["method"], scores["metric"]),

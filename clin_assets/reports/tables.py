@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from clin_assets.reports.pages import records
+from clin_assets.reports.pages import Row, records
 from clin_assets.sources.export import to_csv
 
+DECIMALS = 3
+ROUNDING_ERROR = 1e-12
+"""A smaller number is what arithmetic left of zero."""
 MOST_ROWS = 200
 MOST_COLUMNS = 9
 """As many as fit across A4 paper with their intervals."""
@@ -25,17 +28,24 @@ class Shown:
     """Each cell's text, and its interval if it has one."""
     left_out: int
 
+    def only(self, places: list[int]) -> "Shown":
+        """The columns at these places."""
+        columns = list(self.columns.items())
+        rows = [[row[place] for place in places] for row in self.rows]
+        return Shown(dict(columns[place] for place in places), rows, self.left_out)
 
-def number(value: float | None, digits: int = 3) -> str:
+
+def number(value: float | None, digits: int = DECIMALS) -> str:
     """Fixed decimals, except that a small number keeps two figures of its own and is never shown as zero."""
     if value is None:
         return "–"
-    if 1e-12 < abs(value) < 10**-digits:
-        return f"{value:.2g}".replace("-", "−", value < 0)
+    if ROUNDING_ERROR < abs(value) < 10**-digits:
+        sign = "−" if value < 0 else ""
+        return f"{sign}{abs(value):.2g}"
     return f"{value:z,.{digits}f}".replace("-", "−")
 
 
-def span(low: float | None, high: float | None, digits: int = 3) -> str:
+def span(low: float | None, high: float | None, digits: int = DECIMALS) -> str:
     return "" if low is None or high is None else f"{number(low, digits)} to {number(high, digits)}"
 
 
@@ -48,44 +58,50 @@ def csv_link(table: pd.DataFrame) -> str:
 
 
 def show(table: pd.DataFrame) -> Shown:
-    """`x_low` and `x_high` are folded into `x`; plain `low` and `high` into the column before them."""
-    names = list(table.columns)
-    ends = {name: (f"{name}_low", f"{name}_high") for name in names if {f"{name}_low", f"{name}_high"} <= set(names)}
-    if {"low", "high"} <= set(names[1:]):
-        ends[names[names.index("low") - 1]] = ("low", "high")
-    kept = [name for name in names if not any(name in pair for pair in ends.values())]
-    digits = {name: _digits(table[name]) for name in kept}
+    """Each column as text, with its interval under each number."""
+    intervals = _interval_columns(list(table.columns))
+    ends = {name for pair in intervals.values() for name in pair}
+    digits = {name: _digits(table[name]) for name in table.columns if name not in ends}
 
-    def cell(row: dict[str, float], name: str) -> tuple[str, str]:
-        value, places = row[name], digits[name]
-        if places is None:
-            return "–" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value), ""
-        if name in ends:
-            return number(value, places or 3), span(row[ends[name][0]], row[ends[name][1]], places or 3)
-        return number(value, places), ""
+    def cell(row: Row, name: str) -> tuple[str, str]:
+        value, decimals = row[name], digits[name]
+        if decimals is None:
+            return _text(value), ""
+        if name not in intervals:
+            return number(value, decimals), ""
+        # A score that happens to be whole in every row is still a score.
+        decimals, (low, high) = decimals or DECIMALS, intervals[name]
+        return number(value, decimals), span(row[low], row[high], decimals)
 
     return Shown(
-        {str(name).replace("_", " "): digits[name] is not None for name in kept},
-        [[cell(row, name) for name in kept] for row in records(table.head(MOST_ROWS))],
+        {str(name).replace("_", " "): decimals is not None for name, decimals in digits.items()},
+        [[cell(row, name) for name in digits] for row in records(table.head(MOST_ROWS))],
         max(len(table) - MOST_ROWS, 0),
     )
 
 
+def _interval_columns(names: list[str]) -> dict[str, tuple[str, str]]:
+    """`x_low` and `x_high` belong to `x`; plain `low` and `high` to the column before them."""
+    found = {name: (f"{name}_low", f"{name}_high") for name in names if {f"{name}_low", f"{name}_high"} <= set(names)}
+    if {"low", "high"} <= set(names[1:]):
+        found[names[names.index("low") - 1]] = ("low", "high")
+    return found
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "–" if value is None else str(value)
+
+
 def sheets(table: pd.DataFrame) -> list[Shown]:
-    """A wide table as several, each of which repeats the columns that name a row."""
+    """A wide table as several, each of which repeats the first columns, those that name a row."""
     whole = show(table)
-    names = list(whole.columns)
-    labels = min(max(len(list(takewhile(lambda name: not whole.columns[name], names))), 1), MOST_COLUMNS // 2)
-    count = max(ceil((len(names) - labels) / (MOST_COLUMNS - labels)), 1)
-    return [
-        Shown(
-            {names[place]: whole.columns[names[place]] for place in places},
-            [[row[place] for place in places] for row in whole.rows],
-            whole.left_out,
-        )
-        for part in np.array_split(range(labels, len(names)), count)
-        for places in [[*range(labels), *part]]
-    ]
+    leading_text = len(list(takewhile(lambda is_number: not is_number, whole.columns.values())))
+    repeated = min(max(leading_text, 1), MOST_COLUMNS // 2)
+    others = range(repeated, len(whole.columns))
+    count = max(ceil(len(others) / (MOST_COLUMNS - repeated)), 1)
+    return [whole.only([*range(repeated), *some]) for some in np.array_split(others, count)]
 
 
 def as_text(table: pd.DataFrame) -> str:
@@ -99,4 +115,6 @@ def _digits(column: pd.Series) -> int | None:
     if not is_numeric_dtype(column) or is_bool_dtype(column):
         return None
     values = column.dropna().abs()
-    return 0 if (values % 1 == 0).all() else 1 if values.max() >= 10 else 3
+    if (values % 1 == 0).all():
+        return 0
+    return 1 if values.max() >= 10 else DECIMALS

@@ -19,6 +19,7 @@ _ID = (r"\d{1,18}", "a whole number")
 
 
 def _schema(table: str, filled: str, sparse: str = "", optional: str = "", key: str = "") -> Schema:
+    """Columns are parted by spaces. `filled` ones need a value in each row; `sparse` ones need only be there."""
     required = (*filled.split(), *sparse.split())
     return Schema(
         table,

@@ -51,7 +51,10 @@ class Paper:
 
         def build(results: Results) -> pd.DataFrame:
             ours = scores(results).reindex(columns=[*Address._fields, "value", "low", "high"])
-            found = {Address(*row[:4]): row[4:] for row in ours.itertuples(index=False, name=None)}
+            found = {
+                Address(cell, metric, split, part): estimate
+                for cell, metric, split, part, *estimate in ours.itertuples(index=False, name=None)
+            }
             return pd.DataFrame(compared(row, found) for row in rows)
 
         def compared(row: Row, found: Mapping[Address, Sequence[float]]) -> dict[str, object]:

@@ -21,6 +21,7 @@ TITLES = {
 }
 JUDGE = "the model judge"
 JUDGE_ACCEPTS = 0.5
+"""The judge's "partly correct" counts as accepting."""
 
 Marks = Mapping[str, Mapping[tuple[int, int], float]]
 """For each rater, their mark for each task and finding."""
@@ -125,5 +126,6 @@ def _agreement(review: Review, received: list[Answers]) -> Iterator[Row]:
 def kappa(ours: NDArray[np.float64], theirs: NDArray[np.float64], patients: pd.Series) -> Draws:
     """Cohen's kappa with quadratic weights, which for two categories is the plain one."""
     moments = np.column_stack([ours, theirs, ours**2 + theirs**2, (ours - theirs) ** 2])
-    first, second, squares, observed = Bootstrap(patients).mean(moments, patients).T
-    return 1 - ratio(observed, squares - 2 * first * second, np.nan)
+    our_mean, their_mean, squares, disagreement = Bootstrap(patients).mean(moments, patients).T
+    by_chance = squares - 2 * our_mean * their_mean  # The mean squared difference of two independent raters.
+    return 1 - ratio(disagreement, by_chance, np.nan)

@@ -17,6 +17,7 @@ KINDS: dict[str, tuple[Kind, ...]] = {"extraction": ("diagnosis", "procedure", "
 """The studies that can be reviewed, and what each finds."""
 
 LARGEST_ANSWERS = 50_000_000
+"""In bytes."""
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -54,7 +55,7 @@ class Task(BaseModel):
 
 
 class Review(BaseModel):
-    """The key to a page. It names the methods, so it stays in the workspace."""
+    """One round's tasks. Unlike the page that is sent out, it names the methods, so it stays in the workspace."""
 
     id: str
     round: int
@@ -70,6 +71,8 @@ class Item(BaseModel):
 
 
 class ReviewedNote(BaseModel):
+    """One reviewer's verdicts and ratings for one task."""
+
     finished: bool = False
     ratings: dict[Dimension, Annotated[int, Field(ge=1, le=5)]] = {}
     items: list[Item]

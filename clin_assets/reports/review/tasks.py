@@ -112,6 +112,7 @@ class Draw:
         if self._ranked and (judge := getattr(self.study.settings, "judge", None)):
             rows = rows.assign(judge=row_verdicts(self._grid.data.only(data.items), rows, context, judge))
         found, usual = by_note(rows), _usual_systems(rows)
+        as_findings = _terms if self.study.name == "jargon" else _findings
         return [
             Task(
                 study=self.study.name,
@@ -121,7 +122,7 @@ class Draw:
                 method=method,
                 synthetic=self.study.workspace.settings.data.synthetic and not (self.notes or self._own_notes),
                 systems={kind: note.get(f"{kind}_system", system) for kind, system in usual.items()},
-                findings=(_terms if self.study.name == "jargon" else _findings)(found[note["note_id"]]),
+                findings=as_findings(found[note["note_id"]]),
             )
             for note in notes
         ]

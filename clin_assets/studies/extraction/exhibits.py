@@ -56,11 +56,11 @@ def _scores(
     rows = []
     for cell in cells:
         for part in parts:
-            values = {
-                metric + end: value
-                for metric in metrics
-                for end, value in zip(("", "_low", "_high"), found.get((cell.key, part, metric), ()), strict=False)
-            }
+            values = {}
+            for metric in metrics:
+                if (cell.key, part, metric) in found:
+                    value, low, high = found[cell.key, part, metric]
+                    values |= {metric: value, f"{metric}_low": low, f"{metric}_high": high}
             if values:
                 rows.append({"method": cell.key, "kind": part, **values})
     return pd.DataFrame(rows)

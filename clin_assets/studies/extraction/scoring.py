@@ -1,4 +1,8 @@
-"""Extraction's scores: on codes and ingredients, which choose the champion, and the paper's, on names."""
+"""Extraction's scores for each kind of label.
+
+A note's labels and findings are each made into a set, and compared twice: as codes and drug ingredients, which chooses
+the champion, and as names, as the paper does. Hits are counted for each note, and the bootstrap resamples those counts.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -145,7 +149,7 @@ class Tally:
         return np.bincount(table["item"], minlength=len(self.patients))
 
     def rates(self, prefix: str, *counts: np.ndarray) -> Iterator[tuple[str, Draws]]:
-        """From the right predictions, the labels found, and all predictions and labels."""
+        """F1, precision and recall, from each note's right predictions, labels found, predictions and labels."""
         right, found, predicted, gold = self.bootstrap.total(np.column_stack(counts), self.patients).T
         precision, recall = ratio(right, predicted), ratio(found, gold)
         yield f"{prefix}f1", ratio(2 * precision * recall, precision + recall)

@@ -1,5 +1,6 @@
 """The extraction study: its inputs, grid and scores."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -40,6 +41,7 @@ from clin_assets.studies.study import USUAL, Exhibit, Results, Scores, Study
 from clin_assets.studies.work import Rehearsal
 
 CODING_TABLES = ("admissions", "d_icd_diagnoses", "d_icd_procedures", "diagnoses_icd", "discharge", "procedures_icd")
+NOTES_AT_ONCE = 5000
 PROMPTED = {
     "zero_shot": ZeroShot,
     "two_shot": TwoShot,
@@ -226,9 +228,14 @@ class ExtractionStudy(Study[ExtractionSettings]):
 
 
 def _texts(notes: Path, ids: pd.Series) -> pd.Series:
-    """The text of each of `ids`. Other notes are never held, and where the file is in that order nothing is copied."""
-    wanted = pd.Index(ids)
+    """The text of each of `ids`, held only once: sorting the whole column would hold it three times, so blocks are."""
+    wanted, blocks = pd.Index(ids), defaultdict(list)
     with pq.ParquetFile(notes, pre_buffer=False) as file:
-        batches = (batch.to_pandas() for batch in file.iter_batches(1024, columns=["note_id", "text"]))
-        found = pd.concat(batch[wanted.get_indexer(batch["note_id"]) >= 0].fillna("") for batch in batches)
-    return found["text"].set_axis(wanted.get_indexer(found["note_id"])).sort_index()
+        for batch in file.iter_batches(NOTES_AT_ONCE, columns=["note_id", "text"]):
+            table = batch.to_pandas()
+            texts = table["text"].fillna("").set_axis(wanted.get_indexer(table["note_id"]))
+            texts = texts[texts.index >= 0]
+            for block, some in texts.groupby(texts.index // NOTES_AT_ONCE):
+                blocks[block].append(some)
+    ordered = [pd.concat(blocks.pop(block)).sort_index() for block in sorted(blocks)]
+    return pd.concat(ordered) if ordered else pd.Series(dtype="str")

@@ -15,6 +15,7 @@ from clin_assets.studies.method import Cell
 @pytest.mark.parametrize(("notes", "words"), [(12, 30), (30, 12)])
 def test_ridge_and_its_held_out_scores_are_scikit_learns(notes, words, monkeypatch):
     monkeypatch.setattr("clin_assets.studies.extraction.ridge.ROWS_AT_ONCE", 5)
+    monkeypatch.setattr("clin_assets.studies.extraction.ridge.DENSE_SPEED", 10)  # So that rows go both ways.
     random = np.random.default_rng(0)
     features, truth = ((random.random((notes, width)) < 0.3).astype(np.float32) for width in (words, 4))
     weights, held_out = ridge(csr_matrix(features), csr_matrix(truth), 0.5, np.array([2, 7]))
