@@ -1,4 +1,7 @@
-"""What every page shares: one offline template, and notes with their evidence marked."""
+"""What every page shares: one offline template, and notes with their evidence marked.
+
+To add a page, extend `templates/base.html` and fill it with `render`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable

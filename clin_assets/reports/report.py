@@ -20,7 +20,7 @@ from clin_assets.reports.figures import draw, trade_off
 from clin_assets.reports.pages import records, render
 from clin_assets.reports.review.measures import TITLES as REVIEW_TITLES
 from clin_assets.studies.method import MAIN_DESIGN
-from clin_assets.studies.study import Plot, Study
+from clin_assets.studies.study import OVERALL, Plot, Study
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ def _trade_offs(board: pd.DataFrame, item: str) -> Iterator[Markup]:
 
 
 def _by_part(scores: pd.DataFrame) -> pd.DataFrame:
-    """One cell's test scores: a row for each metric, and a column for each part."""
+    """One cell's test scores: a row for each metric, and a column for each part, the overall one first."""
     rows: dict[str, dict[str, object]] = {}
-    for row in records(scores[scores["split"] == "test"]):
+    for row in sorted(records(scores[scores["split"] == "test"]), key=lambda row: row["part"] != OVERALL):
         part = row["part"]
         cells = {part: row["value"], f"{part}_low": row["low"], f"{part}_high": row["high"]}
         rows.setdefault(row["metric"], {"metric": row["metric"]}).update(cells)

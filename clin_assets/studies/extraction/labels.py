@@ -56,9 +56,9 @@ def unrecorded(data: Data, kind: str) -> pd.Series:
 def note_systems(data: Data, rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
     """The code system for each row: its note's, or for a new note the newest in `labels`. Empty for a medication."""
     systems = pd.Series("", rows.index)
-    items = data.items.drop_duplicates("note_id").set_index("note_id")
+    items = data.items.filter(regex="^note_id$|_system$").drop_duplicates("note_id").set_index("note_id")
     for kind, choices in SYSTEMS.items():
         newest = next((system for system in choices if (labels["system"] == system).any()), choices[0])
-        of_notes = items.reindex(columns=[f"{kind}_system"], fill_value=newest).iloc[:, 0]
+        of_notes = items.get(f"{kind}_system", pd.Series(newest, items.index))
         systems = systems.mask(rows["kind"] == kind, rows["note_id"].map(of_notes))
     return systems
