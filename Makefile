@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip compiles all but an editable package, which under PYTHONDONTWRITEBYTECODE every command would compile again.
+COMPILE := $(BIN)/python -m compileall -q clin_assets
 
 .PHONY: demo test browser speed
 
@@ -28,8 +30,10 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	$(COMPILE)
 	touch $@
 
 .venv/installed-test: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q -c constraints.txt -e '.[test]'
+	$(COMPILE)
 	touch $@ .venv/installed

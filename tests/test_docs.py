@@ -27,6 +27,11 @@ def commands(text):
     return [words[1:] for words in lines if words[:1] == ["clin-assets"]]
 
 
+def shortened(settings):
+    """The real model still answers, but for fewer notes and in fewer words."""
+    return re.sub(r"max_tokens = \d+", "max_tokens = 16", re.sub(r"evaluate = \d+", "evaluate = 1", settings))
+
+
 @pytest.mark.parametrize("name", RUNNABLE)
 def test_a_pages_examples_run_in_order(name, tmp_path, monkeypatch, cli, own_tables):
     monkeypatch.chdir(tmp_path)
@@ -35,7 +40,7 @@ def test_a_pages_examples_run_in_order(name, tmp_path, monkeypatch, cli, own_tab
     ran = 0
     for language, file, text in blocks(ROOT / "docs" / f"{name}.md"):
         if file:
-            Path(file).write_text(text)
+            Path(file).write_text(shortened(text))
         elif language == "python":
             ran += not subprocess.check_call([sys.executable, "-c", text])
         elif language == "sh":

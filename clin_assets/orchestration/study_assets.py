@@ -135,7 +135,9 @@ class StudyAssets:
     def _applied(self) -> dg.AssetsDefinition:
         study, workspace = self.study, self.study.workspace
 
-        @dg.asset(**self._options("applied", "results"), deps=[f"{study.name}_registry"], kinds={"python"})
+        @dg.asset(
+            **self._options("applied", "results"), deps=[f"{study.name}_registry", *self.tables], kinds={"python"}
+        )
         def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
             """The champion's output for all the workspace's notes, in the cohort or not."""
             with step(context):

@@ -60,7 +60,10 @@ def test_a_bad_last_row_leaves_the_earlier_output(finished_workspace, cli, notes
     assert out.read_text() == "earlier"
 
 
-def test_a_job_that_was_stopped_goes_on_from_there(finished_workspace, notes, monkeypatch):
+def test_a_job_that_was_stopped_goes_on_from_there(finished_workspace, own_tables, tmp_path, monkeypatch):
+    monkeypatch.setattr("clin_assets.studies.notes.BATCH", 4)
+    own_tables(tmp_path, 12 * 4)
+    notes = tmp_path / "notes.csv"
     predict, batches, out = Tfidf.predict, [], notes.with_name("out.parquet")
 
     def stopped_once(self, data):

@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 from random import Random
@@ -36,28 +37,47 @@ MOMENTS = [
     ("mlflow:MlflowClient.create_model_version", 2),
 ]
 
-DOOMED = """
-import itertools, os, pkgutil, signal, sys
+# Each run is a fork of one process, so that the libraries are imported once.
+RUNS = """
+import itertools, json, os, pkgutil, signal, sys
 from unittest.mock import patch
+
 from clin_assets.cli.main import main
+from clin_assets.core.memory import collect_garbage_seldom
+from clin_assets.core.processes import end_with
 
-target, last, *arguments = sys.argv[1:]
-original, calls = pkgutil.resolve_name(target), itertools.count(1)
+collect_garbage_seldom()
+import clin_assets.orchestration.launch, clin_assets.tracking.champion, mlflow.store.tracking.sqlalchemy_store
+from transformers import BertModel, LlamaForCausalLM
 
-def dying(*values, **options):
-    result = original(*values, **options)
-    if next(calls) == int(last):
-        os.killpg(0, signal.SIGKILL)
-    return result
+def die_after(target, last):
+    original, calls = pkgutil.resolve_name(target), itertools.count(1)
 
-if target.startswith("torch"):
-    patch("clin_assets.ml.training.CHECKPOINT_SECONDS", 0).start()
-with patch(target.replace(":", "."), dying):
-    main(arguments)
+    def dying(*values, **options):
+        result = original(*values, **options)
+        if next(calls) == last:
+            os.killpg(0, signal.SIGKILL)
+        return result
+
+    if target.startswith("torch"):
+        patch("clin_assets.ml.training.CHECKPOINT_SECONDS", 0).start()
+    patch(target.replace(":", "."), dying).start()
+
+for folder, *moment in json.loads(sys.argv[1]):
+    if not (child := os.fork()):
+        os.setsid()
+        end_with(os.getppid(), whole_group=True)
+        os.dup2(2, 1)
+        if moment:
+            die_after(*moment)
+        main(["run", "-w", folder])
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
 
 
-def test_runs_killed_at_ten_moments_end_with_the_results_of_an_unbroken_one(tmp_path, own_tables, start):
+def test_runs_killed_at_ten_moments_end_with_the_results_of_an_unbroken_one(
+    tmp_path, own_tables, start, share_vocabularies
+):
     tiny_model(tmp_path / "llama", max_position_embeddings=2048)
     tiny_model(tmp_path / "bert", "bert")
     whole, broken = folders = tmp_path / "whole", tmp_path / "broken"
@@ -65,15 +85,14 @@ def test_runs_killed_at_ten_moments_end_with_the_results_of_an_unbroken_one(tmp_
         folder.mkdir()
         own_tables(folder, 60)
         (folder / "clin.toml").write_text(SETTINGS)
+        share_vocabularies(folder / ".clin" / "cache")
 
     random = Random(0)
-    (tmp_path / "doomed.py").write_text(DOOMED)
-    for target, most in MOMENTS:
-        run = start("doomed", target, random.randint(1, most), "run", "-w", broken, cwd=tmp_path)
-        assert run.wait() == -signal.SIGKILL, target
+    runs = [["broken", target, random.randint(1, most)] for target, most in MOMENTS] + [["whole"], ["broken"]]
+    (tmp_path / "runs.py").write_text(RUNS)
+    statuses = start("runs", json.dumps(runs), cwd=tmp_path, stdout=subprocess.PIPE).stdout.read().split()
+    assert list(map(int, statuses)) == [-signal.SIGKILL] * len(MOMENTS) + [0, 0]
 
-    for folder in folders:
-        assert start("clin_assets", "run", "-w", folder, stdout=subprocess.DEVNULL).wait() == 0
     for table in ("scores", "extraction_predictions/encoder", "extraction_predictions/zero_shot.tiny"):
         pd.testing.assert_frame_equal(
             *(pd.read_parquet(folder / "warehouse" / f"{table}.parquet") for folder in folders)
