@@ -56,7 +56,7 @@ def _scores(
     rows = []
     for cell in cells:
         for part in parts:
-            values = {}
+            values: dict[str, float] = {}
             for metric in metrics:
                 if (cell.key, part, metric) in found:
                     value, low, high = found[cell.key, part, metric]

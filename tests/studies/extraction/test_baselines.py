@@ -52,3 +52,12 @@ def test_tfidf_learns_from_more_notes_than_its_sample_and_ranks_below_its_thresh
     made = predicted(Tfidf, data)
     assert made.rows["code"].tolist() == ["I10"] * 15 + ["M10.9"] * 5
     assert unpacked(made.details["scores"][19]) == pytest.approx([-np.inf, 0, 5 / (5 + Tfidf.PENALTY)])
+
+
+def test_most_frequent_of_format_1_gives_all_the_labels_that_it_saved(data, tmp_path):
+    saved = pd.DataFrame({"kind": "diagnosis", "system": "icd10cm", "code": ["I10", "E119"], "name": "x", "score": 0.5})
+    saved.to_parquet(tmp_path / "labels.parquet")
+    method = MostFrequent(Cell("most_frequent", "most_frequent"), Context())
+    method.upgrade(tmp_path, 1)
+    method.load(tmp_path)
+    assert method.predict(data.unlabelled()).rows["code"].tolist() == ["I10", "E11.9"] * 20

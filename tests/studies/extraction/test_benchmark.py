@@ -10,6 +10,7 @@ from clin_assets.core.errors import UserError
 from clin_assets.sources.mimic import split_input
 from clin_assets.sources.sample import write_sample
 from clin_assets.studies.catalog import open_study, open_workspace
+from clin_assets.studies.study import Results
 
 FILE = "mimiciv_icd10_split.feather"
 
@@ -109,3 +110,12 @@ def test_settings_that_cannot_give_the_benchmark_are_refused(benchmark, tmp_path
     (tmp_path / "clin.toml").write_text(f'[data]\nmimic = "{benchmark.root}/mimic"\n[extraction]\n{keys}\n')
     with pytest.raises(UserError, match=problem):
         open_study(open_workspace(tmp_path), "extraction").inputs()
+
+
+def test_the_published_scores_of_icd_10_are_not_shown_for_icd_9(tmp_path):
+    (tmp_path / "clin.toml").write_text(starter(sample=True, paper="plm-icd").replace("version = 10", "version = 9"))
+    exhibit = open_study(open_workspace(tmp_path), "extraction").exhibits()[0]
+    score = {"cell": "tfidf", "split": "test", "metric": "pooled_micro_f1", "value": 0.5, "low": 0.4, "high": 0.6}
+    table = exhibit.build(Results(None, pd.DataFrame([score]), None))
+    assert table["tfidf"].tolist() == [0.5]
+    assert table["PLM-ICD_published"].isna().all()
