@@ -14,6 +14,7 @@ from clin_assets.studies.matching.eligibility.rules import (
     Unreadable,
     all_of,
     any_of,
+    as_partial,
     is_demographic,
     leaves,
     never_failed,
@@ -21,6 +22,7 @@ from clin_assets.studies.matching.eligibility.rules import (
 )
 from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT, SLOT, Slots
 from clin_assets.studies.matching.eligibility.thesaurus import GRADES, Thesaurus, drug_term, is_drug
+from clin_assets.studies.matching.eligibility.unread import UNREAD, has_unread
 from clin_assets.studies.matching.eligibility.wording import Wording
 
 RESTATED = "\1"
@@ -61,7 +63,11 @@ def flattened(text: str, words: Wording) -> str:
             return f" {window[0]} "
         if RULE_SLOT.search(bracket.string[: bracket.start()].rstrip()[-1:]):
             return " "
-        return f" {limit[0]} " if (limit := words.unchecked.search(inside)) else " "
+        if limit := words.unchecked.search(inside):
+            return f" {limit[0]} "
+        outside = bracket.string[: bracket.start()] + bracket.string[bracket.end() :]
+        is_another_name = all(word in outside for word in re.findall(r"[a-z]{5,}", inside))
+        return " " if is_another_name else f" {UNREAD} "
 
     return _GRADES.sub(_each_grade, _BRACKETS.sub(opened, _BRACKETS.sub(opened, text)))
 
@@ -138,12 +144,25 @@ class Clauses:
         shared = self._terms(purpose[1] if purpose else control[0] if control else "")
         narrowed = replace(self, template=replace(self.template, terms=frozenset(shared)), barring=True)
         ways = [self._qualified(head), narrowed._qualified(rest)]
-        if ways[1] and self.words["cause"].search(head):
-            # In "insomnia caused by a disease such as arthritis", the example is only the cause.
-            ways[1] = never_met(ways[1])
+        last = _ITEM_BREAK.split(head.rstrip(", :"))[-1]
+        is_specific = self.barring and set(self._terms(last)) - self.thesaurus.modifiers and self._names_a_condition(last)
+        if ways[1] and (is_specific or self.words["cause"].search(head)):
+            # The examples of "secondary hypertension" or "insomnia caused by a disease" are only its causes.
+            ways[1] = as_partial(ways[1])
+        if ways[0] and self.barring and (self.words["namely"].fullmatch(examples[0]) or self._has_unread(rest)):
+            # In "steroids (such as prednisone) for asthma", the last words are about the first.
+            ways[0] = as_partial(ways[0])
         return any_of(list(filter(None, ways))) if any(ways) else None
 
     def _qualified(self, text: str) -> Rule | None:
+        rule = self._joined(text)
+        return as_partial(rule) if rule and self._has_unread(text) else rule
+
+    def _has_unread(self, text: str) -> bool:
+        subject = self.studied | self.thesaurus.for_cancer if self.of_cancer else frozenset()
+        return self.barring and has_unread(_ITEM_BREAK.split(text), self.slots, subject)
+
+    def _joined(self, text: str) -> Rule | None:
         parts = [(part, rule) for part in self.words["qualifies"].split(text) if (rule := self._clause(part))]
         if (
             len(parts) == 2
@@ -189,7 +208,11 @@ class Clauses:
         if rules and not self._adds_to(rules, item):
             terms = []
         if terms and (finding := self._finding(terms, items[place:])):
-            rules.append(never_met(finding) if self.barring and self._is_narrowed(terms, items, place) else finding)
+            follows_a_dose = place and DRUG_SLOT.search(item) and re.search(r"[<>≤≥] ?\d", self._plain(items[0]))
+            is_partial = self.barring and (follows_a_dose or self._is_a_piece(terms, items, place))
+            # "No more than 10% weight loss" does not ask for any.
+            is_capped = not self.barring and re.search(r"[≤<] ?\d", self._plain(item))
+            rules.append(as_partial(finding) if is_partial else never_failed(finding) if is_capped else finding)
         elif terms and not rules:
             rules.append(Unreadable())
         # "Any other cancer" is not met by the patient's own, but "asthma or other lung disease" is by any.
@@ -197,12 +220,16 @@ class Clauses:
             rules.append(Unreadable())
         return all_of(rules) if rules else None
 
-    def _is_narrowed(self, terms: list[str], items: list[str], place: int) -> bool:
-        """By a dose that opens its list, or as "surgery or radiation for this cancer" is by its purpose."""
-        follows_a_dose = place and DRUG_SLOT.search(items[place]) and re.search(r"[<>≤≥] ?\d", self._plain(items[0]))
-        return bool(
-            follows_a_dose or (set(terms) == self.thesaurus.of("surgery") and " for " in " ".join(items[place:]))
-        )
+    def _is_a_piece(self, terms: list[str], items: list[str], place: int) -> bool:
+        """As the first item is in "arterial or venous malformation", and the last in "serious lung or heart disease"."""
+        severity, thesaurus = self.words["severity"], self.thesaurus
+        if set(terms) <= thesaurus.modifiers and severity.search(items[0]) and not severity.search(items[place]):
+            return thesaurus.of("severe serious uncontrolled unstable").isdisjoint(terms)
+        is_known = thesaurus.is_known(frozenset(terms))
+        return len(items) > 1 and len(terms) == 1 and not (is_known or self._names_a_condition(items[place]))
+
+    def _names_a_condition(self, text: str) -> bool:
+        return bool(self.thesaurus.category(self._plain(text).strip()))
 
     def _adds_to(self, rules: list[Rule], item: str) -> bool:
         """Whether the words beside a slot ask for something more, as in "stage IV melanoma" and "adult smokers"."""
@@ -212,13 +239,13 @@ class Clauses:
         is_a_value = bool(measures - {"age", CANCER_STAGE}) or any(
             isinstance(leaves(rule)[0], Marker) for rule in rules
         )
-        return not is_a_value or bool(DRUG_SLOT.search(item) or self.thesaurus.category(self._plain(item).strip()))
+        return not is_a_value or bool(DRUG_SLOT.search(item)) or self._names_a_condition(item)
 
     def _finding(self, terms: list[str], items: list[str]) -> Rule | None:
         """`items` are the finding's own and those after it: a window at the end of a list is for all before it."""
         thesaurus, wanted = self.thesaurus, frozenset(terms) | self.template.terms
         days = next(filter(None, map(self.words.days, items)), self.template.days)
-        template = replace(self.template, days=days)
+        template = replace(self.template, days=days, is_barred=self.barring)
         rules: list[Rule] = []
         if self.template.assertion == "allergy" and wanted <= thesaurus.of_a_drug:
             return replace(template, terms=wanted)
@@ -234,7 +261,7 @@ class Clauses:
                     return any_of([replace(template, terms=way) for way in ways])
         is_only_a_place = wanted <= thesaurus.sites
         if not is_only_a_place and (wanted - thesaurus.modifiers or (len(wanted) > 1 and wanted - thesaurus.general)):
-            is_known = any(map(is_drug, wanted)) or not thesaurus.uncoded.isdisjoint(thesaurus.wider(wanted))
+            is_known = thesaurus.is_known(wanted)
             is_a_piece = self.barring and self.is_long and not is_known
             is_own = (len(wanted) == 1 or is_a_piece) and not is_known and wanted <= set(self._terms(items[0]))
             written = self._plain(items[0]).strip() if is_own else ""

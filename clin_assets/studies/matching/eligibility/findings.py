@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.dates import calendar
 from clin_assets.clinical.tense import Tense
 from clin_assets.studies.matching.eligibility.pages import SYMPTOMS, Denial, Occurrence, Statement
 from clin_assets.studies.matching.eligibility.record import Record
@@ -13,6 +14,8 @@ from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug
 FERTILE_YEARS = (9, 55)
 POSTMENOPAUSAL = 60
 WEANED = 3
+LONG_QUOTE = 220
+"""In a sentence of more characters, a denial or a warning may reach further than the reading sees."""
 
 _DENIES = re.compile(r"\b(?:no|not|denie[sd]|negative|without)\b", re.I)
 _PERSONAL_HISTORY = ("Z85", "Z86", "Z87")
@@ -22,6 +25,7 @@ _ENDED = (Tense.RESOLVED, Tense.CURED)
 class Answer(NamedTuple):
     holds: bool | None
     evidence: Statement | None = None
+    """With no verdict, this is a near miss: the record has what is barred, but for words that no rule reads."""
 
 
 OPEN = Answer(None)
@@ -42,9 +46,39 @@ class Finding:
     """Its words, where the reading must be asked whether they name a condition."""
     is_a_piece: bool = False
     """Whether it is cut from a long exclusion, and so may be no finding at all."""
+    is_barred: bool = False
+    """Whether to have it rules a patient out, so that the record must say so plainly."""
+    is_partial: bool = False
+    """Whether its sentence bars it with words that were not read, so that to have it is only a near miss."""
     kind: Literal["finding"] = "finding"
 
     def check(self, record: Record) -> Answer:
+        answer = self._answer(record)
+        if answer.holds and answer.evidence and (self.is_partial or self._is_doubtful(record, answer.evidence)):
+            return Answer(None, answer.evidence)
+        return answer
+
+    def _is_doubtful(self, record: Record, statement: Statement) -> bool:
+        """Whether a sentence that has the finding is too weak a ground to rule the patient out."""
+        if not self.is_barred or self.assertion != "present":
+            return False
+        thesaurus, quote = record.thesaurus, statement.quote.lower()
+        cues = thesaurus.cues
+        if cues["musing"].search(quote) or (len(quote) > LONG_QUOTE and cues["doubt"].search(quote)):
+            return True
+        if self.days is not None and self.days < 1:
+            return True
+        if (self.days is None and self.when != "now") or cues["fresh"].search(quote):
+            return False
+        if self.days is not None and any(calendar(thesaurus.lists).find(quote)):
+            return False
+        # A problem list does not say when a stroke was. A drug or a cancer on it goes on.
+        is_lasting = not thesaurus.lasting.isdisjoint(thesaurus.wider(self.terms))
+        if self.days is None or any(map(is_drug, self.terms)):
+            return not is_lasting and bool(cues["bygone"].search(quote))
+        return not is_lasting
+
+    def _answer(self, record: Record) -> Answer:
         if self.assertion != "present":
             return self._of_another_kind(record)
         # Most findings have nothing to do with a given record.
@@ -55,6 +89,8 @@ class Finding:
         if is_of_mothers and (impossible := _cannot_be_pregnant(record, self.when == "ever")):
             return impossible
         mentions = [found for found in record.find(self.terms) if self._counts(record, found)]
+        if any(plain := [not self._is_doubtful(record, found.statement) for found in mentions]):
+            mentions = [found for found, is_plain in zip(mentions, plain, strict=True) if is_plain or found.tense in _ENDED]
         denial = self._denial(record)
         thesaurus, is_a_drug = record.thesaurus, any(map(is_drug, self.terms))
         is_taken = is_a_drug and thesaurus.courses.isdisjoint(thesaurus.wider(self.terms))
@@ -115,6 +151,8 @@ class Finding:
         # "No medications" speaks of "taking warfarin", and not of "warfarin resistance".
         thesaurus = record.thesaurus
         is_plain_treatment = all(map(is_drug, self.terms - thesaurus.general - thesaurus.of("systemic")))
+        if self.terms & thesaurus.of("risk"):
+            return None
         denials = [
             denial
             for term in sorted(wider & record.denials.keys())

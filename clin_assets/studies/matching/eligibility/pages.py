@@ -172,7 +172,8 @@ class Page:
             spreads = words[token] == "radiation" and not known["radiates"].isdisjoint(
                 words[max(token - 12, 0) : token]
             )
-            if words[token] not in known["misleading"] and not (spreads and last == first):
+            is_another_smoke = words[token].startswith("smok") and known["not tobacco"] & set(words[token : token + 2])
+            if words[token] not in known["misleading"] and not (spreads and last == first) and not is_another_smoke:
                 kept.append((term, first, *terms.span(first, last)))
         covering = {start: found for found in self.reading.conditions for start in range(found.start, found.end)}
         written, place = [], 0
@@ -238,7 +239,7 @@ class Page:
                 found.append(Mention.at(note, start, end, "medication", None, None, name, assertion, 1.0))
         if self.has_cancer or re.search(r"\b(?:cycles?|chemo\w*)\b", self.lower):
             found += find_regimens(note, drugs)
-        return found
+        return [drug for drug in found if not self.thesaurus.cues["not a drug"].match(self.lower, drug.end + 1)]
 
     @property
     def has_cancer(self) -> bool:

@@ -25,6 +25,7 @@ from clin_assets.studies.matching.eligibility.rules import (
     Unreadable,
     all_of,
     any_of,
+    as_partial,
     at_least,
     findings,
     is_demographic,
@@ -72,6 +73,8 @@ class Parser:
 
     def parse(self, criterion: Criterion) -> Rule:
         barring, lead, words = criterion.side == "exclusion", lower_case(criterion.lead), self.words
+        if self._is_permission(lower_case(criterion.label), barring):
+            return Unreadable()
         if not criterion.parts or words["exception"].search(lead):
             return self._text(criterion.text.removeprefix(criterion.label).strip(), barring, _ANY_FINDING)
         if (
@@ -212,6 +215,9 @@ class Parser:
         is_described = demand and re.match(rf" (?:be|have been) (?!{words.any('present')})", demand[0])
         if is_described and findings(rule, True) and re.search(r"\w", subject) and not words["those"].search(subject):
             return True
+        # "Smokers and nonsmokers" are two groups.
+        if {found.terms for found in findings(rule, True)} & {found.terms for found in findings(rule, False)}:
+            return True
         # Two ranges of age are two groups, and "pregnant or nursing" is an exclusion under the wrong heading.
         ages = [leaf for leaf in leaves(rule) if isinstance(leaf, Range) and leaf.measure == "age"]
         is_misfiled = any(found.terms == self.thesaurus.of("breastfeeding") for found in findings(rule, True))
@@ -242,7 +248,10 @@ class Parser:
         phrase = "informed consent" if consent else "comply protocol"
         said = Finding(self.thesaurus.vocabulary.term_set([phrase]), prospective=True)
         if barring or words["unable"].search(lower) or words["negation"].match(lower):
-            return never_failed(Not(said)) if barring and "," in lower else Not(said)
+            if not barring:
+                # "No illness that would preclude consent" does not ask for a refusal.
+                return Unreadable()
+            return never_failed(Not(said)) if "," in lower else Not(said)
         return said
 
 
@@ -256,6 +265,6 @@ def _without_failing_findings(rule: Rule) -> Rule:
 def _excepted(rule: Rule, barring: bool) -> Rule:
     """The patient may be the exception. What is barred then proves nothing, and its absence still does."""
     if barring:
-        return never_met(rule)
+        return never_met(as_partial(rule))
     is_a_limit = isinstance(rule, Not) or not any(isinstance(leaf, Finding) for leaf in leaves(rule, True))
     return never_failed(rule) if is_a_limit else never_failed(never_met(rule))

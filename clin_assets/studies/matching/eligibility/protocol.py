@@ -141,4 +141,4 @@ def _besides(rule: Rule, studied: list[Terms], barring: bool) -> Rule:
     # A stroke trial may well bar a recent stroke.
     is_recent = rule.days is not None and rule.days < DAYS_IN_YEAR
     is_own = any(rule.terms <= terms for terms in studied)
-    return never_met(rule) if is_own and not is_recent else rule
+    return never_met(replace(rule, is_partial=False)) if is_own and not is_recent else rule

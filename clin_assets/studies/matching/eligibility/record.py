@@ -166,12 +166,10 @@ class Record:
     def _implied(self, measure: str) -> list[Measured]:
         """What other words say of a value: somebody on dialysis has an eGFR under 15."""
         signs = self.thesaurus.signs
-        for sign in signs["bounds"] + (signs["extent"][1:] if any(page.has_cancer for page in self.pages) else []):
-            found = (
-                [each for each in self.find(sign.terms) if each.assertion == "present"]
-                if sign.measure == measure
-                else []
-            )
+        for sign in (sign for sign in signs["bounds"] + signs["extent"][1:] if sign.measure == measure):
+            found = [each for each in self.find(sign.terms) if each.assertion == "present"]
+            if measure == CANCER_STAGE:
+                found = [each for each in found if self._is_about_cancer(each.statement)]
             if found and found[-1].tense in (Tense.UNSAID, Tense.HISTORY, Tense.NOW):
                 return [Measured(sign.low, sign.high, found[-1].statement, found[-1].statement.day)]
         if measure == "weight" and (ages := self.values("age")):
@@ -186,6 +184,10 @@ class Record:
             if not low or (rates[-1].low == rates[-1].high and self.has(self.thesaurus.of("chronic kidney disease"))):
                 return [rates[-1]._replace(low=low, high=high)]
         return []
+
+    def _is_about_cancer(self, statement: Statement) -> bool:
+        names = self.thesaurus.of("cancer neoplasm disease")
+        return any(page.has_cancer for page in self.pages) and any(statement in self.occurrences(name) for name in names)
 
     def _age(self) -> list[Measured]:
         """A column outranks the text, and a patient grows older until the as-of date."""

@@ -10,6 +10,9 @@ from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT,
 from clin_assets.studies.matching.eligibility.wording import Wording
 
 _DENIED_BY_PREFIX = r"\bnon-? ?(?P<word>(?:smok|pregn|diabet|lactat|breast.?fe|nurs|metasta|obese)\w*)"
+NEOPLASMS = ("C", "D0", "D3", "D4")
+"""In ICD-10-CM."""
+
 _EVER = Finding(frozenset(), when="ever")
 
 
@@ -38,6 +41,8 @@ def requirement(text: str, clauses: Clauses) -> Rule | None:
         text = f"no {text}"
     text = words["eligible"].sub(" ", words["forbidden"].sub(" ", text))
     if trailing := re.search(r"\bnegative\W*$", text):
+        if RULE_SLOT.search(text):
+            return Unreadable()
         text = f"no {text[: trailing.start()]}"
     if clauses.of_cancer:
         text = _of_cancer(text, clauses)
@@ -52,7 +57,11 @@ def requirement(text: str, clauses: Clauses) -> Rule | None:
 def _of_cancer(text: str, clauses: Clauses) -> str:
     """In a trial of a cancer, the "disease" is that cancer, and "untreated" means no systemic therapy."""
     text = re.sub(r"(^\W*|\bor |\band |, )metastatic disease\b", r"\1metastatic cancer", text)
-    if re.search("metastas|brain|nervous", text):
+    untreated = clauses.words["untreated"].search(text)
+    if not untreated or re.search("metastas|brain|nervous", text):
+        return text
+    category = clauses.thesaurus.category(re.split(r"[,;(]| or | and ", text[untreated.end() :])[0])
+    if category and not category.startswith(NEOPLASMS):
         return text
     treated = replace(clauses, template=_EVER).read("systemic therapy") or Unreadable()
     return clauses.words["untreated"].sub(lambda _: clauses.slots.add(Not(treated)), text)
@@ -89,6 +98,9 @@ def _negated(text: str, clauses: Clauses) -> Rule | None:
         negation[0] == "negative" and (clauses.thesaurus.terms(before) or RULE_SLOT.search(after))
     ):
         return Unreadable()
+    if words["cause"].match(after.lstrip()):
+        # "Nausea that is not due to chemotherapy" bars no chemotherapy.
+        return all_of([clauses.read(before) or Unreadable(), Unreadable()])
     if "pregnancy test" in after:
         after = "pregnancy"
     denied = replace(clauses, barring=True).read(words["negation"].sub(" or ", after)) or Unreadable()

@@ -15,6 +15,8 @@ from clin_assets.studies.matching.eligibility.thesaurus import Thesaurus
 
 CANCER_STAGE, KIDNEY_STAGE, LINES = "cancer stage", "kidney stage", "lines of therapy"
 PD_L1 = "PD-L1"
+BARE_STAGE = 140
+"""The most characters in a sentence whose stage is taken for a cancer's though it names none."""
 
 _TNM = re.compile(r"n[0-3x][a-c]?,? ?[cp]?m(?P<spread>[01])")
 _SAME_LINE = re.compile(r"\W*(?:and|with|plus)?\W*")
@@ -59,7 +61,9 @@ def stated_stages(page: Page) -> Iterator[tuple[str, Measured]]:
     for (start, end), statement in zip(page.spans, page.statements, strict=True):
         for stage in find_stages(page.lower[start:end], page.note.lists):
             is_own = page.note.assertion(start + stage.start, start + stage.end) == "present"
-            if is_own and (stage.of == "kidney" or (stage.of != "other" and page.has_cancer)):
+            # A long sentence that names no cancer is staging something else.
+            is_of_cancer = stage.of == "cancer" or (stage.of is None and end - start <= BARE_STAGE)
+            if is_own and (stage.of == "kidney" or (is_of_cancer and page.has_cancer)):
                 low, high = stage.ranges[0][0], stage.ranges[-1][1]
                 yield KIDNEY_STAGE if stage.of == "kidney" else CANCER_STAGE, Measured(low, high, statement, page.day)
 

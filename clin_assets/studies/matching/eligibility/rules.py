@@ -1,12 +1,13 @@
 """What a criterion asks, as rules that a record meets, fails, or leaves open."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from clin_assets.studies.matching.eligibility.findings import OPEN, Answer, Finding
 from clin_assets.studies.matching.eligibility.record import Record
+from clin_assets.studies.matching.eligibility.results import CANCER_STAGE
 
 VERDICTS = {None: "unknown", True: "met", False: "not_met"}
 ROUNDING = 1e-9
@@ -108,7 +109,7 @@ class Not:
 
     def check(self, record: Record) -> Answer:
         answer = self.rule.check(record)
-        return OPEN if answer.holds is None else Answer(not answer.holds, answer.evidence)
+        return answer if answer.holds is None else Answer(not answer.holds, answer.evidence)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,17 +134,19 @@ class AtLeast:
     kind: Literal["at_least"] = "at_least"
 
     def check(self, record: Record) -> Answer:
-        answered = [(rule, answer) for rule in self.rules if (answer := rule.check(record)).holds is not None]
+        answered = [(rule, answer) for rule in self.rules if (answer := rule.check(record)) != OPEN]
         if not answered:
             return OPEN
         # The age or sex makes the least telling quote.
         answers = [answer for _, answer in sorted(answered, key=lambda each: is_demographic(each[0]))]
         met = [answer for answer in answers if answer.holds]
+        failed = [answer for answer in answers if answer.holds is False]
+        near = [answer for answer in answers if answer.holds is None]
         if len(met) >= self.count:
             return met[0]
-        if len(self.rules) - (len(answers) - len(met)) < self.count:
-            return next(answer for answer in answers if not answer.holds)
-        return OPEN
+        if len(self.rules) - len(failed) < self.count:
+            return failed[0]
+        return near[0] if near else OPEN
 
 
 Leaf = Unreadable | Sex | Alive | Healthy | Range | Marker | Finding
@@ -171,6 +174,15 @@ def never_met(rule: Rule) -> Rule:
 
 def never_failed(rule: Rule) -> Rule:
     return any_of([rule, Unreadable()])
+
+
+def as_partial(rule: Rule) -> Rule:
+    """The rule of what is barred, where a patient who has one of its findings may still be let in."""
+    if isinstance(rule, AtLeast):
+        return replace(rule, rules=tuple(map(as_partial, rule.rules)))
+    if isinstance(rule, Range) and rule.measure == CANCER_STAGE:
+        return never_met(rule)
+    return replace(rule, is_partial=True) if isinstance(rule, Finding) else rule
 
 
 def leaves(rule: Rule, affirmed: bool | None = None) -> list[Leaf]:

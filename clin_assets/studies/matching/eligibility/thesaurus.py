@@ -74,6 +74,7 @@ class Thesaurus:
         self.of_mothers, self.passing, self.for_cancer = (
             self.term_set(words[head]) for head in ("of mothers", "passing", "for cancer")
         )
+        self.anywhere, self.lasting = self.term_set(words["anywhere"]), self.term_set(words["lasting"])
         self._read_kinds()
         self._read_inferences()
         self.courses = self.term_set(words["course of treatment"]) | {drug_term("antineoplastic")}
@@ -185,6 +186,10 @@ class Thesaurus:
     def _category(self, phrase: str) -> str | None:
         """The ICD-10-CM category of the first condition that a phrase names."""
         return next((str(found.code)[:3] for found in read(phrase, self.vocabulary).conditions), None)
+
+    def is_known(self, terms: Terms) -> bool:
+        """Whether they are a drug, or a finding that needs no code to be taken for one."""
+        return any(map(is_drug, terms)) or not self.uncoded.isdisjoint(self.wider(terms))
 
     def is_clinical(self, phrase: str) -> bool:
         """Whether a phrase names a condition, a drug or a procedure."""

@@ -25,6 +25,8 @@ class Wording:
             rf"{compared} ?(?:\d|(?:one|two|three|four|five|six)\b)|\d ?(?:mg|cm|mm|%|years?|months?|weeks?|days?)"
         )
         """A limit that no measure accounts for."""
+        participle = r"\b[a-z]{3,}(?:ing|ed)(?= (?:an?|the|any)\b)"
+        self.tie = re.compile(rf"(?P<relative>{self.any('relative')})|{self.any('tie')}|{participle}")
         count = r"\b(?:\d+|two|three|four|five|six)"
         self.counted = re.compile(
             rf"{count} {self.any('or more', 'or less')}"
@@ -33,7 +35,7 @@ class Wording:
         """A number of things, such as "three or more drugs", which no rule counts."""
         counted_back = r"(?= ?\S+ ?\w+ (?:ago|before|prior|preceding))"
         self.window = re.compile(
-            rf"(?:{self.any('window')}|{self.any('window before')}{counted_back}) ?"
+            rf"(?:{self.any('window')}|(?<!for ){self.any('window before')}{counted_back}) ?"
             rf"(?:{self.calendar.length}|(?P<one>year|month|week|day)\b)"
             rf"(?: ago| {self.any('before')}(?:(?! or | and )[^,;.()\ue000-\uf8ff])*)?"
         )
