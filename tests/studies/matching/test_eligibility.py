@@ -272,4 +272,4 @@ def test_any_verdict_but_unknown_quotes_the_record(context, criteria, note):
     record = Record(pd.DataFrame({"text": [note]}).reindex(columns=RECORD_COLUMNS).astype("str"), vocabulary)
     for check in read_criteria(f"{criteria}\n\nExclusion Criteria:\n\n{criteria}", vocabulary, "Cancer"):
         found = check.rule.check(record)
-        assert (found.evidence is None) if found.holds is None else (found.evidence.quote in note)
+        assert (found.evidence.quote in note) if found.evidence else (found.holds is None)

@@ -192,6 +192,32 @@ def test_more_evidence_of_fit_never_lowers_a_score(screen):
     assert scores.is_monotonic_increasing
 
 
+def test_a_near_miss_excludes_nobody_but_is_quoted_and_lowers_the_score(screen):
+    trial = TRIAL | {"criteria": "Inclusion:\n- Type 2 diabetes\nExclusion:\n- Gout or surgery that limits walking"}
+    made = screen([f"{DIABETIC} He has gout."], trial)
+    assert made.rows["verdict"][0] == "likely"
+    assert made.details[["verdict", "quote"]].iloc[1].tolist() == ["unknown", "He has gout."]
+    other = trial | {"criteria": trial["criteria"].replace("Gout", "Asthma")}
+    assert made.rows["score"][0] < screen([f"{DIABETIC} He has gout."], other).rows["score"][0]
+
+
+def test_symptoms_rank_the_trial_of_their_diagnosis_first_and_meet_none_of_its_criteria(screen):
+    names = ("Hypothyroidism", "Anemia", "Depression")
+    trials = [
+        {"trial_id": name, "title": f"A new drug for {name}", "criteria": f"Inclusion:\n- {name}"} for name in names
+    ]
+    made = screen(["A woman with fatigue, cold intolerance and weight gain. Her skin is dry."], *trials)
+    best = made.rows.sort_values("score").iloc[-1]
+    assert (best["trial_id"], best["verdict"]) == ("Hypothyroidism", "possible")
+    assert set(made.details["verdict"]) == {"unknown"}
+
+
+def test_a_related_trial_that_excludes_stays_above_an_unrelated_one(screen):
+    other = {"trial_id": "u", "title": "A cream for psoriasis", "criteria": "Inclusion:\n- Psoriasis"}
+    rows = screen([f"{DIABETIC} HbA1c 6%. He had a stroke."], TRIAL, other).rows.sort_values("score")
+    assert rows["verdict"].tolist() == ["unrelated", "excluded"]
+
+
 def test_a_patient_who_has_died_is_excluded_with_the_sentence(screen):
     made = screen([f"{DIABETIC} Patient is deceased."])
     assert (made.rows["verdict"][0], made.details["quote"].iloc[-1]) == ("excluded", "Patient is deceased.")

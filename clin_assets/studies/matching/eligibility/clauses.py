@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from clin_assets.studies.matching.eligibility.brackets import RESTATED
 from clin_assets.studies.matching.eligibility.findings import Finding
 from clin_assets.studies.matching.eligibility.results import CANCER_STAGE, KIDNEY_STAGE
 from clin_assets.studies.matching.eligibility.rules import (
@@ -22,16 +23,11 @@ from clin_assets.studies.matching.eligibility.rules import (
 )
 from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT, SLOT, Slots
 from clin_assets.studies.matching.eligibility.thesaurus import GRADES, Thesaurus, drug_term, is_drug
-from clin_assets.studies.matching.eligibility.unread import UNREAD, has_unread
+from clin_assets.studies.matching.eligibility.unread import has_unread
 from clin_assets.studies.matching.eligibility.wording import Wording
 
-RESTATED = "\1"
-"""Marks a finding that the values after it define, as in "anemia (hemoglobin < 10)"."""
-UNCHECKED = "≥ 1"
-"""Stands for a condition that no rule reads, and leaves its item open."""
 SHORT_LIST = 3
 
-_BRACKETS = re.compile(r"\(([^()]*)\)|\[([^\[\]]*)\]")
 _EITHER = re.compile(
     r"\band ?/ ?or\b|\bor\b|\bnor\b|(?<=mild) to |(?<=moderate) to "
     rf"|(?<=[a-z]{{2}})/(?=[a-z]{{2}})|(?<={DRUG_SLOT.pattern} )/"
@@ -39,46 +35,6 @@ _EITHER = re.compile(
 _BOTH = re.compile(r"(?<!/)\band\b(?! ?/)")
 _ITEM_BREAK = re.compile(rf"{_EITHER.pattern}|\band\b|[,:]")
 _ADJECTIVE = re.compile(r"\W*\w+(?:al|ic|oid|ive|ous|ary|ed)\W*")
-_GRADES = re.compile(
-    r"\b(type|stage|grade|hepatitis) (\w{1,3})(?:(?:, ?(\w{1,3}),?)?(?: or | and |/)|-| to )(\w{1,3})\b"
-)
-_ROMAN = ["i", "ii", "iii", "iv"]
-
-
-def flattened(text: str, words: Wording) -> str:
-    """The sentence with no brackets, and with "type 1 or 2" as each of its types."""
-
-    def opened(bracket: re.Match[str]) -> str:
-        """Examples and ranges in brackets are other ways to meet what stands before them. The rest is left out."""
-        inside = (bracket[1] or bracket[2] or "").strip()
-        if RULE_SLOT.search(inside) and re.search(r"\bwho\b|\bparents?\b", inside):
-            return " "
-        if RULE_SLOT.search(inside):
-            return f" {RESTATED} {words['examples'].sub('', words['defined'].sub('', inside))} "
-        if inside.startswith("not "):
-            return f" {UNCHECKED} "
-        if words["examples"].match(inside) or (inside.count(",") > 1 and not re.search(r"\d", inside)):
-            return f" including {words['examples'].sub('', inside).replace(',', ' or ')} "
-        if window := words.window.search(inside):
-            return f" {window[0]} "
-        if RULE_SLOT.search(bracket.string[: bracket.start()].rstrip()[-1:]):
-            return " "
-        if limit := words.unchecked.search(inside):
-            return f" {limit[0]} "
-        outside = bracket.string[: bracket.start()] + bracket.string[bracket.end() :]
-        is_another_name = all(word in outside for word in re.findall(r"[a-z]{5,}", inside))
-        return " " if is_another_name else f" {UNREAD} "
-
-    return _GRADES.sub(_each_grade, _BRACKETS.sub(opened, _BRACKETS.sub(opened, text)))
-
-
-def _each_grade(grades: re.Match[str]) -> str:
-    named = [grade for grade in grades.groups()[1:] if grade]
-    if not all(re.fullmatch(r"[a-e1-5]|i{1,3}|iv", grade) for grade in named):
-        return grades[0]
-    if re.search("-| to ", grades[0]) and set(named) <= set(_ROMAN):
-        named = _ROMAN[_ROMAN.index(named[0]) : _ROMAN.index(named[-1]) + 1]
-    return " or ".join(f"{grades[1]} {grade}" for grade in named)
 
 
 @dataclass(frozen=True)
@@ -145,7 +101,9 @@ class Clauses:
         narrowed = replace(self, template=replace(self.template, terms=frozenset(shared)), barring=True)
         ways = [self._qualified(head), narrowed._qualified(rest)]
         last = _ITEM_BREAK.split(head.rstrip(", :"))[-1]
-        is_specific = self.barring and set(self._terms(last)) - self.thesaurus.modifiers and self._names_a_condition(last)
+        is_specific = (
+            self.barring and set(self._terms(last)) - self.thesaurus.modifiers and self._names_a_condition(last)
+        )
         if ways[1] and (is_specific or self.words["cause"].search(head)):
             # The examples of "secondary hypertension" or "insomnia caused by a disease" are only its causes.
             ways[1] = as_partial(ways[1])
@@ -198,6 +156,9 @@ class Clauses:
 
     def _item(self, items: list[str], place: int) -> Rule | None:
         item, words = items[place], self.words
+        if not self.barring and not RULE_SLOT.search(item) and (duration := words.duration.search(item)):
+            shorter = [*items[:place], item.replace(duration[0], " "), *items[place + 1 :]]
+            return self._lasting(self._item(shorter, place), words.calendar.days(duration))
         rules = [self.slots[slot] for slot in RULE_SLOT.findall(item)]
         terms = self._terms(item) if rules else self._with_shared_words(items, place)
         if not rules and words["healthy"].search(item) and not set(terms) - self.thesaurus.general:
@@ -220,8 +181,14 @@ class Clauses:
             rules.append(Unreadable())
         return all_of(rules) if rules else None
 
+    def _lasting(self, rule: Rule | None, days: float) -> Rule:
+        """An operation has no length, so "surgery > 6 months" counts the time since."""
+        if isinstance(rule, Finding) and self.thesaurus.courses.isdisjoint(self.thesaurus.wider(rule.terms)):
+            return replace(rule, lasted=days)
+        return never_met(rule) if rule else Unreadable()
+
     def _is_a_piece(self, terms: list[str], items: list[str], place: int) -> bool:
-        """As the first item is in "arterial or venous malformation", and the last in "serious lung or heart disease"."""
+        """As the first item is in "arterial or venous tear", and the last in "serious lung or heart disease"."""
         severity, thesaurus = self.words["severity"], self.thesaurus
         if set(terms) <= thesaurus.modifiers and severity.search(items[0]) and not severity.search(items[place]):
             return thesaurus.of("severe serious uncontrolled unstable").isdisjoint(terms)
@@ -283,6 +250,8 @@ class Clauses:
         rules: list[Rule] = [Finding(frozenset({term}), when="ever") for term in sorted(terms & thesaurus.course)]
         if extent:
             rules.append(Range(CANCER_STAGE, extent.low, extent.high))
+            if self.barring and rest - thesaurus.general <= thesaurus.of("cancer"):
+                return frozenset(), rules
         return rest, rules
 
     def _with_shared_words(self, items: list[str], place: int) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.dates import calendar
 from clin_assets.clinical.tense import Tense
+from clin_assets.studies.matching.eligibility.durations import has_lasted
 from clin_assets.studies.matching.eligibility.pages import SYMPTOMS, Denial, Occurrence, Statement
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug
@@ -22,13 +23,13 @@ _PERSONAL_HISTORY = ("Z85", "Z86", "Z87")
 _ENDED = (Tense.RESOLVED, Tense.CURED)
 
 
-class Answer(NamedTuple):
+class Ruling(NamedTuple):
     holds: bool | None
     evidence: Statement | None = None
     """With no verdict, this is a near miss: the record has what is barred, but for words that no rule reads."""
 
 
-OPEN = Answer(None)
+OPEN = Ruling(None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,17 +47,28 @@ class Finding:
     """Its words, where the reading must be asked whether they name a condition."""
     is_a_piece: bool = False
     """Whether it is cut from a long exclusion, and so may be no finding at all."""
+    lasted: float | None = None
+    """The days that the patient must have had it."""
     is_barred: bool = False
     """Whether to have it rules a patient out, so that the record must say so plainly."""
     is_partial: bool = False
     """Whether its sentence bars it with words that were not read, so that to have it is only a near miss."""
     kind: Literal["finding"] = "finding"
 
-    def check(self, record: Record) -> Answer:
+    def check(self, record: Record) -> Ruling:
         answer = self._answer(record)
         if answer.holds and answer.evidence and (self.is_partial or self._is_doubtful(record, answer.evidence)):
-            return Answer(None, answer.evidence)
+            return Ruling(None, answer.evidence)
+        if answer.holds and self.lasted:
+            return self._long_enough(record, self.lasted)
         return answer
+
+    def _long_enough(self, record: Record, days: float) -> Ruling:
+        mentions = [found for found in record.find(self.terms) if self._counts(record, found)]
+        rulings = [Ruling(has_lasted(record, found, days), found.statement) for found in mentions]
+        return max(
+            (each for each in rulings if each.holds is not None), key=lambda each: bool(each.holds), default=OPEN
+        )
 
     def _is_doubtful(self, record: Record, statement: Statement) -> bool:
         """Whether a sentence that has the finding is too weak a ground to rule the patient out."""
@@ -78,7 +90,7 @@ class Finding:
             return not is_lasting and bool(cues["bygone"].search(quote))
         return not is_lasting
 
-    def _answer(self, record: Record) -> Answer:
+    def _answer(self, record: Record) -> Ruling:
         if self.assertion != "present":
             return self._of_another_kind(record)
         # Most findings have nothing to do with a given record.
@@ -90,21 +102,23 @@ class Finding:
             return impossible
         mentions = [found for found in record.find(self.terms) if self._counts(record, found)]
         if any(plain := [not self._is_doubtful(record, found.statement) for found in mentions]):
-            mentions = [found for found, is_plain in zip(mentions, plain, strict=True) if is_plain or found.tense in _ENDED]
+            mentions = [
+                found for found, is_plain in zip(mentions, plain, strict=True) if is_plain or found.tense in _ENDED
+            ]
         denial = self._denial(record)
         thesaurus, is_a_drug = record.thesaurus, any(map(is_drug, self.terms))
         is_taken = is_a_drug and thesaurus.courses.isdisjoint(thesaurus.wider(self.terms))
         if mentions and (self.when == "now" or (self.when == "unsaid" and is_taken)):
             latest = mentions[-1].statement.day
             if denial and denial.statement.day > latest:
-                return Answer(False, denial.statement)
+                return Ruling(False, denial.statement)
             return self._timely(record, mentions[-1] if mentions[-1].tense in _ENDED else _likeliest(mentions, latest))
         if mentions:
             return _any([self._timely(record, found) for found in reversed(mentions)])
         if self.prospective and (is_a_drug or not thesaurus.courses.isdisjoint(thesaurus.wider(self.terms))):
             # "No prior surgery" does not settle "scheduled for surgery".
             return OPEN
-        return Answer(False, denial.statement) if denial else self._inferred(record)
+        return Ruling(False, denial.statement) if denial else self._inferred(record)
 
     def _counts(self, record: Record, found: Occurrence) -> bool:
         category, mention = record.thesaurus.category(self.written) if self.written else None, found.spot.mention
@@ -121,7 +135,7 @@ class Finding:
             return found.assertion in AFFIRMED or (found.assertion == "hypothetical" and found.tense == Tense.PLANNED)
         return found.assertion == "present" and found.tense != Tense.PLANNED
 
-    def _timely(self, record: Record, found: Occurrence) -> Answer:
+    def _timely(self, record: Record, found: Occurrence) -> Ruling:
         is_a_drug = any(map(is_drug, self.terms))
         # A course of treatment ends by itself, so it goes on only if the record says so.
         is_a_course = not record.thesaurus.courses.isdisjoint(record.thesaurus.wider(self.terms) | found.spot.implied)
@@ -139,7 +153,7 @@ class Finding:
             holds = (is_current and not is_history) or None
         else:
             holds = found.tense not in _ENDED or None
-        return OPEN if holds is None else Answer(holds, found.statement)
+        return OPEN if holds is None else Ruling(holds, found.statement)
 
     def _denial(self, record: Record) -> Denial | None:
         """A denial must be as wide as the finding, in meaning and in time.
@@ -175,48 +189,50 @@ class Finding:
         is_a_class = all(map(is_drug, denial.terms))
         return denial.terms == self.terms or is_a_class or (denial.of_a_disease and denial.terms < self.terms)
 
-    def _inferred(self, record: Record) -> Answer:
+    def _inferred(self, record: Record) -> Ruling:
         """From the opposite finding, or from a value."""
         thesaurus = record.thesaurus
         for mine, others in thesaurus.opposed(self.terms):
-            if not record.has(mine) and (said := next(filter(None, map(record.has, others)), None)):
-                return Answer(False, said)
+            said = None if record.has(mine) else next(filter(None, map(record.has, others)), None)
+            # "Newly diagnosed diabetes" and "recurrent ulcers" are not about one disease.
+            if said and (not mine <= thesaurus.course or (mine == self.terms and record.is_about_cancer(said))):
+                return Ruling(False, said)
         if self.terms == thesaurus.of("postmenopausal") and record.sex and record.sex[0] == "female":
             old = [age for age in record.values("age") if age.low >= POSTMENOPAUSAL]
-            return Answer(True, old[-1].statement) if old else OPEN
+            return Ruling(True, old[-1].statement) if old else OPEN
         for holds, sign in thesaurus.signs_of(self.terms):
             for value in record.values(sign.measure)[-1:]:
                 is_timely = self.days is None or not record.is_older_than(value.day, self.days)
                 if sign.low <= value.low and value.high <= sign.high and is_timely and (holds or self.when != "ever"):
-                    return Answer(holds, value.statement)
+                    return Ruling(holds, value.statement)
         return OPEN
 
-    def _of_another_kind(self, record: Record) -> Answer:
+    def _of_another_kind(self, record: Record) -> Ruling:
         """An allergy, or a relative's condition."""
         for found in record.find(self.terms):
             is_denied = self.assertion == "family" and _DENIES.search(found.statement.quote)
             if found.assertion == self.assertion and not is_denied:
-                return Answer(True, found.statement)
+                return Ruling(True, found.statement)
         if self.assertion == "allergy":
             is_a_drug = any(map(is_drug, self.terms)) or self.terms <= record.thesaurus.of_a_drug
             if said := record.no_allergy or (record.no_drug_allergy if is_a_drug else None):
-                return Answer(False, said)
+                return Ruling(False, said)
         return OPEN
 
 
-def _cannot_be_pregnant(record: Record, ever: bool) -> Answer | None:
+def _cannot_be_pregnant(record: Record, ever: bool) -> Ruling | None:
     ages = record.values("age")
     if ages and ages[-1].low < WEANED:
         # An infant's record speaks of the mother's pregnancy, and of being breastfed.
         return OPEN
     if record.sex and record.sex[0] == "male":
-        return Answer(False, record.sex[1])
+        return Ruling(False, record.sex[1])
     if ever or any(found.tense == Tense.NOW for found in record.find(record.thesaurus.of("pregnancy"))):
         return None
     if said := next(filter(None, map(record.has, record.thesaurus.not_pregnant)), None):
-        return Answer(False, said)
+        return Ruling(False, said)
     if ages and not FERTILE_YEARS[0] <= ages[-1].low <= FERTILE_YEARS[1]:
-        return Answer(False, ages[-1].statement)
+        return Ruling(False, ages[-1].statement)
     return None
 
 
@@ -226,6 +242,6 @@ def _likeliest(mentions: list[Occurrence], day: int) -> Occurrence:
     return (current or mentions)[-1]
 
 
-def _any(answers: list[Answer]) -> Answer:
+def _any(answers: list[Ruling]) -> Ruling:
     held = next((answer for answer in answers if answer.holds), None)
     return held or (answers[0] if all(answer.holds is False for answer in answers) else OPEN)

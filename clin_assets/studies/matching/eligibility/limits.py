@@ -28,6 +28,7 @@ MOST_SHARING = 6
 
 _JOINED = re.compile(r"\W*(?:and|or|and/or)?\W*")
 _NEXT = re.compile(r"[ ,;]*(?:and|or)?")
+_BODY_SURFACE = re.compile(r"(?<=min)(?: ?/ ?| per )1[.,]73 ?m(?:\^?2|²|\(2\))?")
 _OR = re.compile(r"\s*,? ?or\b")
 _BRACKET = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]")
 
@@ -58,6 +59,8 @@ def take_measures(text: str, slots: Slots, days: float | None) -> str:
     """`days` is how old a value may be."""
     patterns = _patterns(slots.lists)
     text = patterns.pressure.sub(_each_pressure, with_classes_as_numbers(text))
+    text = _BODY_SURFACE.sub("", text)
+    text = re.sub(r"\bor better\b", "or more" if re.search("(?i)karnofsky|kps|lansky", text) else "or less", text)
     text = patterns.pack_years.sub(r" pack-years \g<limit> ", text)
     text = patterns.times.sub(lambda found: f"{slots.words.calendar.counts[found[1].lower()]} times", text)
     sentence, names = _Sentence(lower_case(text), slots, days), list(measures(slots.lists).find(tokenize(text)))

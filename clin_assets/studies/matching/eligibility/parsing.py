@@ -10,7 +10,8 @@ from functools import cached_property
 
 from clin_assets.clinical.dates import DAYS_IN_YEAR
 from clin_assets.clinical.measures import lower_case
-from clin_assets.studies.matching.eligibility.clauses import RESTATED, UNCHECKED, Clauses
+from clin_assets.studies.matching.eligibility.brackets import RESTATED, UNCHECKED
+from clin_assets.studies.matching.eligibility.clauses import Clauses
 from clin_assets.studies.matching.eligibility.criteria import Criterion
 from clin_assets.studies.matching.eligibility.findings import Finding
 from clin_assets.studies.matching.eligibility.limits import take_measures
@@ -56,6 +57,9 @@ _ALLERGY_APART = re.compile(
 )
 """In "pregnancy or allergy to latex", the pregnancy is no allergen."""
 _ALTERNATIVES = re.compile(r"[;.] or\b|\bor;|\b(?:any|one) of\b", re.I)
+_SAYS_MORE = re.compile(
+    r"\b(?:can|may|could|might)\b(?! ?not)|\b(?:is|are) not an?\b|\b(?:does|do|will) not\b(?! have)"
+)
 _COUNT = re.compile(r"\b(two|three|four|[2-4])(?: or more)? of\b")
 
 
@@ -164,7 +168,9 @@ class Parser:
             assertion = "family"
         plain = words.window.sub(" ", re.sub(r"\bprior to\b", " ", lower))
         when = "ever" if words["ever"].search(plain) else "now" if words["now"].search(plain) else inherited.when
-        days = words.days(lower) or (RECENT if words["recent"].search(lower) else inherited.days)
+        days = words.days(lower) or (
+            RECENT if words["recent"].search(lower.replace("recently diagnosed", "")) else inherited.days
+        )
         prospective = inherited.prospective or bool(words["prospective"].search(lower))
         return Finding(frozenset(), assertion, days, when, prospective)
 
@@ -207,6 +213,9 @@ class Parser:
         if words.binds_some(lower) or re.match(r"\W*(?:for|in) [^,:]{1,60}[,:]", lower):
             return True
         if words["eligible"].search(words["forbidden"].sub(" ", lower)) and not words["only"].search(lower):
+            return True
+        # A sentence that says what patients can do, or what a finding is not, may be a permission in other words.
+        if _SAYS_MORE.search(lower) and findings(rule, True) and not words["only"].search(lower):
             return True
         subject, *demand = re.split(r"\b(?:must|should)\b", text, maxsplit=1)
         if demand and RULE_SLOT.search(subject) and self.thesaurus.terms(demand[0]):

@@ -14,6 +14,8 @@ from clin_assets.studies.matching.eligibility.wording import wording
 ADULT = 18
 
 _AGE_END = re.compile(r"\s*(?:of age|old)\b")
+_COUNTED_FROM = re.compile(r"\s*(?:from|since|after|post|history|duration|of (?!age|life|either|both|any))")
+"""What follows years that are no age, as in "less than one year from diagnosis"."""
 _NURSING = re.compile(r"\bnursing\b(?! (?:home|facilit|care|staff))")
 
 
@@ -69,6 +71,8 @@ def _is_age(text: str, start: int, bounds: Bounds, follows_an_age: bool, slots: 
         (bounds.high.unit or bounds.low.unit).startswith("y") and people(slots.lists).before_an_age.search(before),
         follows_an_age and re.search(rf"{RULE_SLOT.pattern} +,? ?(?:or|and) $", before),
     )
+    if _COUNTED_FROM.match(text, bounds.end):
+        return False
     return any(signs) and not slots.words["another age"].search(text[max(start - 30, 0) : bounds.end + 15])
 
 

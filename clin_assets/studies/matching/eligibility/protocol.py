@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.dates import DAYS_IN_YEAR
 from clin_assets.clinical.measures import measures
+from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.reading import read
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.matching.eligibility.cohorts import COMPANIONS, PATIENTS, VOLUNTEERS
@@ -49,8 +51,7 @@ def read_criteria(text: str, vocabulary: Vocabulary, title: str = "") -> list[Ch
     words = thesaurus(vocabulary)
     studied = [
         words.wider(words.of(vocabulary.abbreviations.expand(found.text))).union(*words.of_code(str(found.code)))
-        for found in read(title, vocabulary).conditions
-        if found.assertion == "present"
+        for found in title_conditions(title, vocabulary)
     ]
     named = frozenset().union(*studied) - words.of("metastasis metastatic") - words.course - words.courses
     parser = Parser(words, subject_of(f"{title}\n{text[:OPENING]}", words), named)
@@ -64,6 +65,12 @@ def read_criteria(text: str, vocabulary: Vocabulary, title: str = "") -> list[Ch
     wanted = [found for check in checks if check.role == "deciding" for found in findings(check.rule, True)]
     studied += [words.wider(found.terms) for found in wanted[:STUDIED] if found.assertion == "present"]
     return [replace(check, rule=_besides(check.rule, studied, check.side == "exclusion")) for check in checks]
+
+
+def title_conditions(title: str, vocabulary: Vocabulary) -> list[Mention]:
+    """In a note, "treating patients with asthma" is about other people. A title is about none but them."""
+    conditions = read(title, vocabulary).conditions
+    return [found for found in conditions if found.assertion in (*AFFIRMED, "family")]
 
 
 def subject_of(text: str, words: Thesaurus) -> str:

@@ -39,6 +39,7 @@ class Record:
         rows = visible(rows)
         dated = rows["as_of"].dropna().tolist() or rows["date"].dropna().tolist()
         self.today = _day(max(dated)) if dated else _UNDATED
+        self.is_dated = bool(dated)
         self.thesaurus = thesaurus(vocabulary)
         self._rows = list(rows.astype(object).where(rows.notna(), None).itertuples())
         self.pages = [
@@ -169,7 +170,7 @@ class Record:
         for sign in (sign for sign in signs["bounds"] + signs["extent"][1:] if sign.measure == measure):
             found = [each for each in self.find(sign.terms) if each.assertion == "present"]
             if measure == CANCER_STAGE:
-                found = [each for each in found if self._is_about_cancer(each.statement)]
+                found = [each for each in found if self.is_about_cancer(each.statement)]
             if found and found[-1].tense in (Tense.UNSAID, Tense.HISTORY, Tense.NOW):
                 return [Measured(sign.low, sign.high, found[-1].statement, found[-1].statement.day)]
         if measure == "weight" and (ages := self.values("age")):
@@ -185,9 +186,11 @@ class Record:
                 return [rates[-1]._replace(low=low, high=high)]
         return []
 
-    def _is_about_cancer(self, statement: Statement) -> bool:
+    def is_about_cancer(self, statement: Statement) -> bool:
         names = self.thesaurus.of("cancer neoplasm disease")
-        return any(page.has_cancer for page in self.pages) and any(statement in self.occurrences(name) for name in names)
+        return any(page.has_cancer for page in self.pages) and any(
+            statement in self.occurrences(name) for name in names
+        )
 
     def _age(self) -> list[Measured]:
         """A column outranks the text, and a patient grows older until the as-of date."""
@@ -205,7 +208,7 @@ class Record:
 
     def is_older_than(self, day: float, days: float) -> bool:
         """Whether a day is known to be more than `days` ago."""
-        return day < self.today - days and (self.today != _UNDATED or day > _UNDATED / 2)
+        return day < self.today - days and (self.is_dated or day > _UNDATED / 2)
 
     def date_of(self, found: Occurrence) -> Date | None:
         """The nearest date in its sentence, other than today."""

@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from clin_assets.studies.matching.eligibility.clauses import RESTATED, Clauses, flattened
+from clin_assets.studies.matching.eligibility.brackets import RESTATED, flattened
+from clin_assets.studies.matching.eligibility.clauses import Clauses
 from clin_assets.studies.matching.eligibility.findings import Finding
 from clin_assets.studies.matching.eligibility.rules import Not, Rule, Unreadable, all_of, any_of, never_met
 from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT, SLOTS

@@ -19,6 +19,8 @@ BARE_STAGE = 140
 """The most characters in a sentence whose stage is taken for a cancer's though it names none."""
 
 _TNM = re.compile(r"n[0-3x][a-c]?,? ?[cp]?m(?P<spread>[01])")
+_NOW = re.compile(r"\d\S* (?:now|today)\b|\b(?:now|today|currently) (?:is |at )?\d")
+_SPREAD_TO = re.compile(r"\bspread to (?:the |his |her )?(?:bones?|liver|lungs?|brain)\b")
 _SAME_LINE = re.compile(r"\W*(?:and|with|plus)?\W*")
 _LATER_THAN_THE_NOTE = 0.5
 """A value that is said to be today's comes after the others of its note."""
@@ -51,7 +53,10 @@ def measured(pages: list[Page], undated: int) -> dict[str, list[Measured]]:
             elif page.day != undated:
                 day = min(day, page.day)
             is_set_aside = value.role == "earlier" and (not value.date or day >= page.day)
-            if value.role != "goal":
+            # In "creatinine peaked at 3.1 in May and is 1.0 now", the value that counts may not have been read.
+            sentence_end = page.spans[page.sentence(value.start)][1]
+            is_outdated = value.role == "earlier" and _NOW.search(page.lower, value.end, sentence_end)
+            if value.role != "goal" and not is_outdated:
                 found = Measured(value.low, value.high, page.statement(value.start), day)
                 ranked[value.measure].append(((not is_set_aside, day), found))
     return {name: [found for _, found in sorted(some, key=lambda each: each[0])] for name, some in ranked.items()}
@@ -83,6 +88,9 @@ def spread(page: Page) -> Iterator[tuple[bool, Statement]]:
             wide[1] <= denial.terms and thesaurus.of("cancer") <= thesaurus.wider(denial.terms)
         ):
             yield False, denial.statement
+    for said in _SPREAD_TO.finditer(page.lower):
+        if page.note.assertion(*said.span()) == "present":
+            yield True, page.statement(said.start())
     for tnm in _TNM.finditer(page.lower):
         yield tnm["spread"] == "1", page.statement(tnm.start())
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from clin_assets.studies.matching.eligibility.findings import OPEN, Answer, Finding
+from clin_assets.studies.matching.eligibility.findings import OPEN, Finding, Ruling
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.results import CANCER_STAGE
 
@@ -19,7 +19,7 @@ class Unreadable:
 
     kind: Literal["unreadable"] = "unreadable"
 
-    def check(self, record: Record) -> Answer:
+    def check(self, record: Record) -> Ruling:
         return OPEN
 
 
@@ -28,24 +28,24 @@ class Sex:
     sex: str
     kind: Literal["sex"] = "sex"
 
-    def check(self, record: Record) -> Answer:
-        return Answer(record.sex[0] == self.sex, record.sex[1]) if record.sex else OPEN
+    def check(self, record: Record) -> Ruling:
+        return Ruling(record.sex[0] == self.sex, record.sex[1]) if record.sex else OPEN
 
 
 @dataclass(frozen=True, slots=True)
 class Alive:
     kind: Literal["alive"] = "alive"
 
-    def check(self, record: Record) -> Answer:
-        return Answer(not record.death, record.death)
+    def check(self, record: Record) -> Ruling:
+        return Ruling(not record.death, record.death)
 
 
 @dataclass(frozen=True, slots=True)
 class Healthy:
     kind: Literal["healthy"] = "healthy"
 
-    def check(self, record: Record) -> Answer:
-        return Answer(*record.healthy) if record.healthy else OPEN
+    def check(self, record: Record) -> Ruling:
+        return Ruling(*record.healthy) if record.healthy else OPEN
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +61,13 @@ class Range:
     """Whether any value will do."""
     kind: Literal["range"] = "range"
 
-    def check(self, record: Record) -> Answer:
+    def check(self, record: Record) -> Ruling:
         answer = OPEN
         for value in reversed(record.values(self.measure)):
             if self.days is not None and record.is_older_than(value.day, self.days):
                 break
             holds = self._holds(value.low, value.high)
-            answer = OPEN if holds is None else Answer(holds, value.statement)
+            answer = OPEN if holds is None else Ruling(holds, value.statement)
             if holds or not self.ever:
                 break
         return answer
@@ -90,7 +90,7 @@ class Marker:
     variants: tuple[str, ...] = ()
     kind: Literal["marker"] = "marker"
 
-    def check(self, record: Record) -> Answer:
+    def check(self, record: Record) -> Ruling:
         if not (found := record.markers.get(self.marker)):
             return OPEN
         if found.positive and self.variants:
@@ -98,8 +98,8 @@ class Marker:
             acquired = record.thesaurus.lists.words("biomarker_words")["acquired"]
             if not is_named and (not found.variants or not acquired.isdisjoint((*self.variants, *found.variants))):
                 return OPEN
-            return Answer(is_named == self.positive, found.statement)
-        return Answer(found.positive == self.positive, found.statement)
+            return Ruling(is_named == self.positive, found.statement)
+        return Ruling(found.positive == self.positive, found.statement)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,9 +107,9 @@ class Not:
     rule: "Rule"
     kind: Literal["not"] = "not"
 
-    def check(self, record: Record) -> Answer:
+    def check(self, record: Record) -> Ruling:
         answer = self.rule.check(record)
-        return answer if answer.holds is None else Answer(not answer.holds, answer.evidence)
+        return answer if answer.holds is None else Ruling(not answer.holds, answer.evidence)
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +120,7 @@ class Unless:
     presumed: "Rule"
     kind: Literal["unless"] = "unless"
 
-    def check(self, record: Record) -> Answer:
+    def check(self, record: Record) -> Ruling:
         presumed = self.presumed.check(record)
         return presumed if presumed.holds is False else self.rule.check(record)
 
@@ -133,7 +133,7 @@ class AtLeast:
     rules: tuple["Rule", ...]
     kind: Literal["at_least"] = "at_least"
 
-    def check(self, record: Record) -> Answer:
+    def check(self, record: Record) -> Ruling:
         answered = [(rule, answer) for rule in self.rules if (answer := rule.check(record)) != OPEN]
         if not answered:
             return OPEN

@@ -6,7 +6,6 @@ one thing to another may narrow each item before it, and may own each item after
 patient out. Ties are made by a closed class of words and by participles, and need no knowledge of what is tied.
 """
 
-import re
 from itertools import pairwise
 
 from clin_assets.studies.matching.eligibility.slots import RULE_SLOT, SLOT, Slots
@@ -52,7 +51,11 @@ def _is_tied(item: str, slots: Slots, subject: Terms, follows: bool, is_listed: 
         if tie["relative"]:
             return True
         # Alone, "fracture of the hip" is one finding, all of whose words the record must have in one place.
-        is_apart = is_listed or words["qualifies"].fullmatch(tie[0]) or (tie[0] == "for" and SLOT.search(before))
-        if is_apart and (SLOT.search(after) or words.unchecked.search(after) or (tail - subject if tie[0] == "for" else tail)):
+        is_apart = (
+            is_listed or words["qualifies"].fullmatch(tie[0]) or (tie[0] in ("for", "as") and SLOT.search(before))
+        )
+        if is_apart and (
+            SLOT.search(after) or words.unchecked.search(after) or (tail - subject if tie[0] == "for" else tail)
+        ):
             return True
     return False

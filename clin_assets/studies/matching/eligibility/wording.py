@@ -33,6 +33,12 @@ class Wording:
             r"|\b(?:two|three|four)\b(?= +(?!of\b|(?:year|month|week|day|hour)))"
         )
         """A number of things, such as "three or more drugs", which no rule counts."""
+        self.duration = re.compile(
+            rf"(?:\b(?:for|lasting|of) )?{self.any('at least', 'over')} ?{self.calendar.length}"
+            rf"(?! (?:ago|after|since|from|post|old|of age|apart|an?\b|per))"
+            rf"(?: duration| {self.any('before')}[^,;()]*)?"
+        )
+        """The least time that a patient must have had something."""
         counted_back = r"(?= ?\S+ ?\w+ (?:ago|before|prior|preceding))"
         self.window = re.compile(
             rf"(?:{self.any('window')}|(?<!for ){self.any('window before')}{counted_back}) ?"

@@ -1,11 +1,13 @@
 """What the screener sees of one pair. `weights.toml` says what each feature is."""
 
 from functools import cache, cached_property
-from math import log1p, sqrt
+from math import fsum, log1p, sqrt
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.rules import Healthy, is_demographic, leaves
+from clin_assets.studies.matching.screener.diagnoses import Guess
+from clin_assets.studies.matching.screener.gist import is_disease
 from clin_assets.studies.matching.screener.index import Rarities, Trial
 from clin_assets.studies.matching.screener.verdicts import Standing
 
@@ -16,8 +18,9 @@ CASE_TERMS = 150
 class Patient:
     """A record, with what is asked of it for every trial."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, guesses: list[Guess]) -> None:
         self.record = record
+        self.diagnoses = [each for guess in guesses for each in guess.chances]
         self.affirms = cache(self._affirms)
 
     def _affirms(self, term: str) -> bool:
@@ -38,7 +41,7 @@ class Patient:
             str(found.code)[:3]: found.text
             for page in self.record.pages
             for found in page.reading.conditions
-            if found.assertion == "present" and str(found.code)[0] not in "RZ"
+            if found.assertion == "present" and is_disease(found)
         }
         return [
             thesaurus.of(thesaurus.vocabulary.abbreviations.expand(text)) - thesaurus.modifiers
@@ -55,7 +58,9 @@ def pair_features(patient: Patient, trial: Trial, standing: Standing) -> dict[st
     in_title, title = patient.found(trial.title)
     barred = (patient.found(finding) for finding in trial.barred if not terms.isdisjoint(finding))
     deciding = [check for check in standing.met if check.role == "deciding"]
+    guessed = (chance * sqrt(fsum(trial.topic.get(term, 0) for term in name)) for name, chance in patient.diagnoses)
     return {
+        "diagnosis_words": max(guessed, default=0),
         "shared_words": sqrt(patient.found(trial.topic)[0] * min(CASE_TERMS / max(len(terms), 1), 1)),
         "title_unmet": log1p(max(title - in_title, 0)),
         "first_criterion": max((found / whole for found, whole in map(patient.found, trial.first_wanted)), default=0),
@@ -65,6 +70,7 @@ def pair_features(patient: Patient, trial: Trial, standing: Standing) -> dict[st
         "routine_met": log1p(len(standing.met) - len(deciding)),
         "nearest_exclusion": sqrt(max((found**3 / whole**2 for found, whole in barred), default=0)),
         "other_conditions": log1p(sum(trial.topic.keys().isdisjoint(terms) for terms in patient.conditions)),
+        "near_miss": bool(standing.near),
         "wrong_age_or_sex": "demographic" in failed,
         "inclusion_not_met": "inclusion" in failed,
         "exclusion_met": "exclusion" in failed,

@@ -6,14 +6,17 @@ denies, what it says of others, and its numbers, none of which says what a trial
 
 from collections import OrderedDict
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.mentions import Mention
 from clin_assets.ml.embedder import Embedder, Vectors
 from clin_assets.studies.matching.eligibility.pages import Page
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.passages import WORDS, passage_vectors
+from clin_assets.studies.matching.screener.diagnoses import Guess, Presentations
 
 ALONE = 0.7
 """A condition's bare name lies nearer to a title than any passage does. This brings its cosine to the same scale."""
@@ -23,15 +26,34 @@ REMEMBERED_NAMES = 20_000
 _names: OrderedDict[tuple[str, str], Vectors] = OrderedDict()
 
 
-def gist_vectors(record: Record, embedder: Embedder) -> Vectors:
+class Gist(NamedTuple):
+    vectors: Vectors
+    guesses: list[Guess]
+    """One for each opening."""
+
+
+def gist_of(record: Record, embedder: Embedder, presentations: Presentations) -> Gist:
     expand = record.thesaurus.vocabulary.abbreviations.expand
-    openings, names = [], set()
+    openings: dict[str, set[str]] = {}
+    later: set[str] = set()
     for number, page in enumerate(reversed(record.pages)):
         words, end = _opening(page) if number < LATEST_NOTES else ([], 0)
-        openings.append(" ".join(expand(" ".join(words)).split()[:WORDS]))
-        later = (found for found in page.reading.conditions if found.end > end and found.assertion in AFFIRMED)
-        names |= {expand(found.text).lower() for found in later}
-    return np.vstack([passage_vectors(embedder, openings), *(ALONE * each for each in _name_vectors(names, embedder))])
+        affirmed = [found for found in page.reading.conditions if found.assertion in AFFIRMED]
+        later |= {expand(found.text).lower() for found in affirmed if found.end > end}
+        diseases = {expand(found.text).lower() for found in affirmed if found.end <= end and is_disease(found)}
+        if opening := " ".join(expand(" ".join(words)).split()[:WORDS]):
+            openings[opening] = diseases
+    vectors = passage_vectors(embedder, list(openings))
+    guesses = [
+        presentations.guess(opening, vector, _name_vectors(diseases, embedder))
+        for (opening, diseases), vector in zip(openings.items(), vectors, strict=False)
+    ]
+    return Gist(np.vstack([vectors, *(ALONE * each for each in _name_vectors(later, embedder).values())]), guesses)
+
+
+def is_disease(found: Mention) -> bool:
+    """As against a symptom or a circumstance, which have ICD-10-CM's chapters R and Z."""
+    return str(found.code)[0] not in "RZ"
 
 
 def _opening(page: Page) -> tuple[list[str], int]:
@@ -50,12 +72,12 @@ def _opening(page: Page) -> tuple[list[str], int]:
     return words, len(page.note.text)
 
 
-def _name_vectors(names: set[str], embedder: Embedder) -> list[Vectors]:
+def _name_vectors(names: set[str], embedder: Embedder) -> dict[str, Vectors]:
     """Patients share most of their conditions. The names come from notes, so they are kept in memory only."""
     keys = [(embedder.identity, name) for name in sorted(names)]
     if new := [key for key in keys if key not in _names]:
         _names.update(zip(new, embedder.embed([name for _, name in new]), strict=True))
-    vectors = [_names[key] for key in keys]
+    vectors = {key[1]: _names[key] for key in keys}
     while len(_names) > REMEMBERED_NAMES:
         _names.popitem(last=False)
     return vectors

@@ -13,14 +13,12 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from clin_assets import clinical
-from clin_assets.clinical.assertion import AFFIRMED
-from clin_assets.clinical.reading import read
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.files import fingerprint
 from clin_assets.ml.embedder import Embedder, Vectors
 from clin_assets.ml.store import Store
 from clin_assets.studies.matching.eligibility.criteria import has_headings
-from clin_assets.studies.matching.eligibility.protocol import Check, read_criteria, routes
+from clin_assets.studies.matching.eligibility.protocol import Check, read_criteria, routes, title_conditions
 from clin_assets.studies.matching.eligibility.rules import Alive, Range, Sex, findings
 from clin_assets.studies.matching.eligibility.thesaurus import thesaurus
 from clin_assets.studies.matching.eligibility.wording import wording
@@ -147,7 +145,7 @@ class Index:
         )
 
     def _conditions(self, title: str) -> str:
-        names = (found.text.lower() for found in read(title, self.vocabulary).conditions if found.assertion in AFFIRMED)
+        names = (found.text.lower() for found in title_conditions(title, self.vocabulary))
         return ", ".join(dict.fromkeys(names))
 
     def _words(self, text: str) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from clin_assets.ml.calls import Request, Usage
-from clin_assets.studies.matching.eligibility.findings import Answer
+from clin_assets.studies.matching.eligibility.findings import Ruling
 from clin_assets.studies.matching.eligibility.pages import Statement
 from clin_assets.studies.matching.eligibility.rules import VERDICTS
 from clin_assets.studies.matching.paper.retrieval import PROMPTS
@@ -62,7 +62,7 @@ class ScreenerLlm(Screener):
             if reply.value is None:
                 problems[pair] = f"a criterion was left to the rules: {reply.reason}"
             elif _HOLDS[reply.value["verdict"]] is not None and 1 <= reply.value["sentence"] <= len(some):
-                screening.answers[pair][place] = Answer(
+                screening.answers[pair][place] = Ruling(
                     _HOLDS[reply.value["verdict"]], some[reply.value["sentence"] - 1]
                 )
         keys = screening.items[list(KEY)].to_numpy()

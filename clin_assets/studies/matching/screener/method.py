@@ -16,15 +16,17 @@ from clin_assets.core.section import Section
 from clin_assets.ml.embedder import Embedder
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.matching.eligibility.findings import Answer
+from clin_assets.studies.matching.eligibility.findings import Ruling
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.rules import VERDICTS
+from clin_assets.studies.matching.eligibility.thesaurus import thesaurus
+from clin_assets.studies.matching.screener.diagnoses import Presentations
 from clin_assets.studies.matching.screener.embedders import Embedders
 from clin_assets.studies.matching.screener.features import Patient, pair_features
-from clin_assets.studies.matching.screener.gist import gist_vectors
+from clin_assets.studies.matching.screener.gist import gist_of
 from clin_assets.studies.matching.screener.index import VIEWS, Index, Trial
 from clin_assets.studies.matching.screener.verdicts import Standing, standing, verdict
-from clin_assets.studies.matching.screener.weights import UNTRAINED, chances, fit_weights, upgraded
+from clin_assets.studies.matching.screener.weights import UNTRAINED, chances, fit_weights, score_of, upgraded
 from clin_assets.studies.matching.tables import (
     DETAIL_COLUMNS,
     KEY,
@@ -47,7 +49,8 @@ class Screening:
     patient: Patient
     trials: list[Trial]
     cosines: np.ndarray
-    answers: list[list[Answer]]
+    """For each trial: of its views with the gist, and then of the trial with the guessed diagnosis."""
+    answers: list[list[Ruling]]
     """For each trial's checks."""
 
     def standings(self) -> list[Standing]:
@@ -55,7 +58,7 @@ class Screening:
 
     def features(self, standings: list[Standing]) -> pd.DataFrame:
         rows = [pair_features(self.patient, *pair) for pair in zip(self.trials, standings, strict=True)]
-        return pd.DataFrame(rows).assign(**dict(zip(VIEWS, self.cosines.T, strict=True)))
+        return pd.DataFrame(rows).assign(**dict(zip((*VIEWS, "diagnosis"), self.cosines.T, strict=True)))
 
 
 class ScreenerOptions(Section):
@@ -84,17 +87,23 @@ class Screener(Method):
         second = name and Embedder(first.settings.model_copy(update={"name": name}), self.context.cache)
         return Embedders([first, second]) if second else first
 
+    @cached_property
+    def presentations(self) -> Presentations:
+        return Presentations(thesaurus(self.vocabulary), self.embedder)
+
     def screenings(self, data: Data) -> Iterator[Screening]:
         table = trials_of(data)
         indexed, vectors = Index(self.vocabulary, self.embedder, self.context.cache).of(table)
         for rows, items in by_patient(data):
             places = pd.Index(table["trial_id"]).get_indexer(items["trial_id"])
             record, trials = Record(rows, self.vocabulary), [indexed[place] for place in places]
-            gist = gist_vectors(record, self.embedder)
+            gist = gist_of(record, self.embedder, self.presentations)
             # In 64 bits, so that a pair's score does not shift with the size of the product that it is part of.
-            cosines = np.round(vectors[places].astype(np.float64) @ gist.T, 9).max(axis=2)
+            views = vectors[places].astype(np.float64)
+            guessed = [views.mean(axis=1) @ guess.vector for guess in gist.guesses] or [np.zeros(len(views))]
+            cosines = np.round(np.c_[(views @ gist.vectors.T).max(axis=2), np.max(guessed, axis=0)], 9)
             answers = [[check.rule.check(record) for check in trial.checks] for trial in trials]
-            yield Screening(items, Patient(record), trials, cosines, answers)
+            yield Screening(items, Patient(record, gist.guesses), trials, cosines, answers)
 
     def fit(self, train: Data, validation: Data) -> None:
         pairs = [
@@ -108,7 +117,8 @@ class Screener(Method):
         """Each pair's score and verdict."""
         standings = screening.standings()
         related, eligible = chances(self.weights, screening.features(standings))
-        return related * eligible, list(map(verdict, standings, related, related * eligible))
+        scores = score_of(related, eligible)
+        return scores, list(map(verdict, standings, related, scores))
 
     def review(self, screening: Screening) -> dict[tuple[str, str], dict[str, Any]]:
         """A chance to change the rules' answers. Returns the status and usage of the pairs that it worked on."""
@@ -148,7 +158,7 @@ class Screener(Method):
         self.vocabulary = Vocabulary.open(folder / "vocabulary", self.context.cache)
 
 
-def _details(pairs: list[tuple[tuple[str, str], Trial, list[Answer]]]) -> pd.DataFrame:
+def _details(pairs: list[tuple[tuple[str, str], Trial, list[Ruling]]]) -> pd.DataFrame:
     """A row for each criterion, and for each of the registry's limits that the patient is not known to be within."""
     rows = [
         (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clin_assets.studies.matching.eligibility.findings import Answer
+from clin_assets.studies.matching.eligibility.findings import Ruling
 from clin_assets.studies.matching.eligibility.protocol import Check
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.screener.index import Trial
@@ -20,7 +20,9 @@ class Standing(NamedTuple):
     failed: list[Check]
     met: list[Check]
     open: list[Check]
-    """The last two hold only inclusion criteria, and no formality."""
+    """`met` and `open` hold only inclusion criteria, and no formality."""
+    near: list[Check]
+    """Those that the record nearly fails."""
     as_volunteer: bool = False
 
     @property
@@ -28,21 +30,24 @@ class Standing(NamedTuple):
         return not any(check.role == "deciding" for check in self.open)
 
 
-def standing(record: Record, trial: Trial, answers: Sequence[Answer]) -> Standing:
+def standing(record: Record, trial: Trial, answers: Sequence[Ruling]) -> Standing:
     """`answers` are for the trial's checks. A trial with cohorts is met through any one."""
-    answered = [(check, answer.holds) for check, answer in zip(trial.checks, answers, strict=True)]
+    answered = list(zip(trial.checks, answers, strict=True))
     standings = [_along([answered[place] for place in route]) for route in trial.routes]
     if trial.volunteers is not None and record.healthy and record.healthy[0]:
         standings.insert(0, _along([answered[place] for place in trial.volunteers])._replace(as_volunteer=True))
     return min(standings, key=lambda one: (len(one.failed), not one.is_decided, -len(one.met)))
 
 
-def _along(answered: list[tuple[Check, bool | None]]) -> Standing:
-    asked = [(check, holds) for check, holds in answered if check.side == "inclusion" and check.role != "formality"]
+def _along(answered: list[tuple[Check, Ruling]]) -> Standing:
+    asked = [
+        (check, holds) for check, (holds, _) in answered if check.side == "inclusion" and check.role != "formality"
+    ]
     return Standing(
-        [check for check, holds in answered if holds is (check.side == "exclusion")],
+        [check for check, (holds, _) in answered if holds is (check.side == "exclusion")],
         [check for check, holds in asked if holds],
         [check for check, holds in asked if holds is None],
+        [check for check, (holds, evidence) in answered if holds is None and evidence],
     )
 
 

@@ -21,6 +21,8 @@ PULL = {"related": 5000.0, "eligible": 1000.0}
 """How hard the weights of standardized features are held to the untrained ones. Looser fits ranked worse."""
 PATIENT_PULL = {"related": 3.0, "eligible": 1000.0}
 """The same for each training patient's own bias. It takes up how rich their pool was, which would blur the ranking."""
+IF_INELIGIBLE = 0.2
+"""What a related trial is worth to a patient who fails it: less than one that they fit, more than an unrelated one."""
 
 
 def chances(weights: pd.DataFrame, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -31,6 +33,10 @@ def chances(weights: pd.DataFrame, features: pd.DataFrame) -> tuple[np.ndarray, 
         sigmoid(own["bias"] + (values * own[names].to_numpy()).sum(axis=1)) for _, own in weights.items()
     )
     return related, eligible
+
+
+def score_of(related: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+    return related * (eligible + IF_INELIGIBLE * (1 - eligible))
 
 
 def upgraded(weights: pd.DataFrame) -> pd.DataFrame:
