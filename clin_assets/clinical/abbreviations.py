@@ -1,6 +1,7 @@
 """Abbreviations, and what they stand for.
 
-A note's own definition comes first, then a sense that the words around it choose, then the usual sense.
+A note's own definition comes first, then a sense that the words around it choose, then the usual sense. One with no
+usual sense, such as "RA", means what it does elsewhere in the note.
 """
 
 import re
@@ -18,6 +19,8 @@ _SHOUTED = frozenset({"THE", "OF", "AND", "TO", "IS", "WAS", "HAS", "FOR", "WITH
 _ENGLISH = frozenset(
     {"ALL", "AS", "US", "CAP", "HIT", "PAD", "PET", "TIPS", "GIST", "AIDS", "OCT", "AKA", "TEE", "DOE", "HE", "OR"}
 )
+_OFTEN_IN_TWO_SENSES = frozenset({"ED", "SBP", "HD", "HE", "MR", "OD", "ICD"})
+"""A note with a history of "SBP" goes on to give blood pressures, and one on "HD" to count hospital days."""
 _COUNTED = re.compile(r"of|the|your|his|her|other|\w{3,}[^siu]s")
 _SHORT_IN_BRACKETS = re.compile(r"\(([A-Z]{2,6})s?\)")
 _LONG_IN_BRACKETS = re.compile(r"([A-Z](?<!\w[A-Z])[A-Z]{1,5}) ?(?:\(|= ?)([A-Za-z][A-Za-z' -]{5,60})[).,;\n]")
@@ -58,12 +61,19 @@ class Abbreviations:
         """Each abbreviation, in the sense that it has in this note."""
         found = {first: (stop, sense) for first, stop, sense in self.find(note.tokens)}
         inside = {place for first, (stop, _) in found.items() if stop - first > 1 for place in range(first, stop)}
-        defined = definitions(note.plain)
+        defined, unsettled = definitions(note.plain), []
+        senses: dict[str, set[str]] = {}
         for place in places_in(self._ambiguous | defined.keys(), note.tokens.written):
             if place not in inside and not _is_a_word(note.tokens, place, place + 1):
                 short = note.tokens.written[place]
                 if sense := self._defined_sense(short, defined) or chosen_sense(short, note, place):
                     found[place] = place + 1, sense
+                    senses.setdefault(short, set()).add(sense)
+                elif len(short) > 1 and short not in _OFTEN_IN_TWO_SENSES:
+                    unsettled.append((place, short))
+        for place, short in unsettled:
+            if len(elsewhere := senses.get(short, set()) - {NO_SENSE}) == 1:
+                found.setdefault(place, (place + 1, *elsewhere))
         for level in _VERTEBRAE.finditer(note.plain):
             region = "lumbosacral" if "S" in level[0] else _REGIONS[level[0][0]]
             found[note.token(level.start())] = note.token(level.end()), region

@@ -26,6 +26,9 @@ _BABY, _YOUNGEST_MOTHER = frozenset({"baby", "infant", "newborn", "neonate"}), 1
 _OF_A_MOTHER = ("O", "Z3")
 _PCS_LENGTH = 7
 _WIDEST_GAP = 4
+"""The most slots that may stand inside a match."""
+_FLAW_OF_A_SOURCE, _FLAW_OF_DISORDER, _WORTH_OF_RARITY = 0.4, 0.5, 0.01
+"""Against a word inside a match: each step down `SOURCES`, terms out of order, and (to break ties) their weight."""
 _BEST_SCORE, _WORST_SCORE, _COST_OF_A_FLAW = 0.95, 0.5, 0.06
 
 
@@ -127,6 +130,7 @@ def wider_codes(code: str, system: str, vocabulary: Vocabulary) -> frozenset[str
 
 
 def _is_kind_of(code: str, other: str, vocabulary: Vocabulary) -> bool:
+    """A category's ninth code is its vaguest, and any other vague code covers only its own neighbours."""
     return other[3:] == "9" or code.startswith(other[:-1])
 
 
@@ -137,6 +141,7 @@ def rule_scores(index: CodeIndex, matches: Matches, left_out: Flags | None = Non
     """
     entry, ordered = matches.entry, matches.ordered
     parted = matches.joins + matches.breaks
+    # "Nausea and vomiting" is one title, and in "hip and knee pain" the hip shares the pain.
     own_and = index.joined[entry] & (matches.strangers == 0)
     shared_head = (matches.sites > 0) & (matches.sites == matches.strangers) & (matches.joins > 0)
     long_and_loose = (matches.size >= 3) & (matches.strangers == 1) & ordered & (parted == 0)
@@ -151,8 +156,9 @@ def rule_scores(index: CodeIndex, matches: Matches, left_out: Flags | None = Non
     sound &= ~index.blocks[entry] | (ordered & (matches.gap == 0) & (parted == 0))
     if left_out is not None:
         sound &= ~left_out
-    flaws = matches.gap + parted + matches.implied + 0.4 * index.source[entry] + 0.5 * ~ordered
-    order = np.lexsort((flaws - 0.01 * matches.found, -matches.size))
+    flaws = matches.gap + parted + matches.implied + _FLAW_OF_A_SOURCE * index.source[entry]
+    flaws += _FLAW_OF_DISORDER * ~ordered
+    order = np.lexsort((flaws - _WORTH_OF_RARITY * matches.found, -matches.size))
     order = order[sound[order]]
     accepted = np.zeros(len(matches), bool)
     taken: set[int] = set()

@@ -18,7 +18,9 @@ class DrugClasses:
         self._parents = defaultdict(list)
         self._stems = {}
         for head, items in lists.entries("drug_classes"):
-            for item in items if head in members else ():
+            if head not in members:
+                continue
+            for item in items:
                 if _is_stem(item):
                     self._stems[item] = head
                 else:

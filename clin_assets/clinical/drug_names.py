@@ -29,7 +29,13 @@ DRUGS = Schema(
 )
 
 _PLAIN_NAME = re.compile(r"[a-z][a-z0-9-]+(?:[ /][a-z0-9-]+){0,4}")
-_COMMON_WORDS = 60_000
+_EVERYDAY_WORDS, _COMMON_WORDS, _ENGLISH_WORDS = 6_000, 60_000, 120_000
+"""Among this many of the commonest words, a short name is no drug, any name is doubtful, and none is a misspelling."""
+_SHORTEST_NAME, _SHORTEST_SURE_NAME, _SHORTEST_EVERYDAY_NAME = 4, 5, 8
+"""In letters."""
+_MOST_WORDS = 6
+_LONGEST_CHAIN = 3
+"""How many times one source's name for an ingredient may lead on to another's."""
 
 Name = tuple[str, str, int]
 """A name, its ingredients as its source writes them, and how far to trust it."""
@@ -47,8 +53,8 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
     """`name, ingredients, trust`. A name with no ingredients is known to be no drug."""
     from wordfreq import top_n_list
 
-    english = top_n_list("en", 2 * _COMMON_WORDS)
-    everyday, common = frozenset(english[: _COMMON_WORDS // 10]), frozenset(english[:_COMMON_WORDS])
+    english = top_n_list("en", _ENGLISH_WORDS)
+    everyday, common = frozenset(english[:_EVERYDAY_WORDS]), frozenset(english[:_COMMON_WORDS])
     table = {phrase_key(name): (name, CORE) for name in sorted(DrugClasses(BUILT_IN).ingredients)}
     table |= {
         phrase_key(name): (JOINER.join(sorted(head.split(JOINER))), CORE)
@@ -64,9 +70,9 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
         key, ingredients = phrase_key(name), _ingredients(source, known)
         words = [word for word in key.split() if word.isalpha()]
         is_generic = key == ingredients and (trust == CORE or key.endswith(tuple(_words("stem"))))
-        if everyday.issuperset(words) and not is_generic and len(key) < 8:
+        if everyday.issuperset(words) and not is_generic and len(key) < _SHORTEST_EVERYDAY_NAME:
             return
-        if not is_generic and (len(key) < 5 or common.issuperset(words)):
+        if not is_generic and (len(key) < _SHORTEST_SURE_NAME or common.issuperset(words)):
             trust = DOUBTFUL
         # "Aspirin tablets" and "sodium heparin" are read word by word.
         if ingredients and not any(known(word) == ingredients and word in table for word in words if word != key):
@@ -81,7 +87,8 @@ def drug_table(lexicon: Path, dictionaries: Sequence[Path]) -> pd.DataFrame:
     doubtful = _words("analyte") | _words("substance") | _words("shorthand")
     table |= {phrase_key(name): (known(name), DOUBTFUL) for name in sorted(doubtful)}
     table = _settled(table, common)
-    table |= {word: ("", SURE) for word in english if word not in table and word.isalpha() and len(word) > 4}
+    ordinary = (word for word in english if word.isalpha() and len(word) >= _SHORTEST_SURE_NAME)
+    table |= {word: ("", SURE) for word in ordinary if word not in table}
     return pd.DataFrame([(name, *row) for name, row in table.items()], columns=["name", "ingredients", "trust"])
 
 
@@ -89,12 +96,12 @@ def _settled(table: dict[str, tuple[str, int]], common: frozenset[str]) -> dict[
     """Sources disagree on which name is the ingredient's. Afterwards, each ingredient is a name for itself alone."""
 
     def final(ingredient: str) -> list[str]:
-        if ingredient not in table and (ingredient in common or len(ingredient) < 5):
+        if ingredient not in table and (ingredient in common or len(ingredient) < _SHORTEST_SURE_NAME):
             return []
         meant = table.setdefault(phrase_key(ingredient), (ingredient, DOUBTFUL))[0]
         return meant.split(JOINER) if meant else []
 
-    for _ in range(3):
+    for _ in range(_LONGEST_CHAIN):
         for name, (ingredients, trust) in list(table.items()):
             parts = {part for ingredient in ingredients.split(JOINER) if ingredient for part in final(ingredient)}
             table[name] = JOINER.join(sorted(parts)), trust
@@ -121,7 +128,7 @@ def _public_names(file: Path) -> Iterator[Name]:
     pairs = [(name, source) for name, (source, *_) in lexicon["drug_variant_to_canonical"].items()]
     for name, source in sorted(pairs, key=lambda pair: (pair[0] != pair[1], len(pair[0]), pair)):
         fact = facts.get(source, {})
-        if not _PLAIN_NAME.fullmatch(name) or len(name) < 4:
+        if not _PLAIN_NAME.fullmatch(name) or len(name) < _SHORTEST_NAME:
             continue
         if "medline_plus_id" in fact or "nhs_url" in fact:
             yield name, source, CORE
@@ -139,6 +146,6 @@ def _dictionary_names(file: Path) -> Iterator[Name]:
         # DrugBank lists allergens and metabolites beside medicines.
         trust = DOUBTFUL if drugbank_id and not source.lower().endswith(tuple(_words("stem"))) else SURE
         for name in [*source.lower().split(";"), *names.lower().split("|")]:
-            if 0 < len(split_words(name)) <= 6 and name.strip()[0].isalpha():
+            if 0 < len(split_words(name)) <= _MOST_WORDS and name.strip()[0].isalpha():
                 is_part = ";" in source and name in source.lower().split(";")
                 yield name.strip(), name if is_part else source, trust

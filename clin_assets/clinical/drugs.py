@@ -20,6 +20,8 @@ JOINER = " + "
 MISSPELLED, DOUBTFUL, SURE, CORE = range(4)
 """How far a name alone shows a medication. `CORE` names are well known, and to them misspellings are corrected."""
 
+_SURE_AND_ORDERED, _SURE_ALONE, _DOUBTFUL_BUT_ORDERED, IN_CONTEXT = 0.95, 0.85, 0.7, 0.6
+"""The scores of a name. The last is of one that only its neighbours show to be a drug."""
 _SHORTEST_UNKNOWN, _SHORTEST_WITH_A_SLIP, _SHORTEST_WITH_TWO = 5, 7, 10
 """In letters."""
 _RESULT = re.compile(r"-[<>]?\d|-(?:NEG|POS)|[A-Z/ ]{0,20}---|[A-Z/ ]{0,20}-+ +[<=>]")
@@ -150,7 +152,9 @@ def drug_score(trust: int, clues: Clues) -> float:
     """The rules' score for a drug's name, which is 0 where it is not given as a medicine."""
     if clues.measured and not clues.dose:
         return 0.0
-    ordered = clues.dose or clues.listed
+    is_ordered = clues.dose or clues.listed
     if trust >= SURE:
-        return 0.95 if ordered else 0.85
-    return 0.7 if ordered else 0.6 * (clues.form or (clues.giving and trust == MISSPELLED))
+        return _SURE_AND_ORDERED if is_ordered else _SURE_ALONE
+    if is_ordered:
+        return _DOUBTFUL_BUT_ORDERED
+    return IN_CONTEXT if clues.form or (clues.giving and trust == MISSPELLED) else 0.0

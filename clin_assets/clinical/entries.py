@@ -1,4 +1,9 @@
-"""Turning a system's titles and synonyms into entries: the terms that a note must hold to mean a code."""
+"""Turning a system's titles and synonyms into entries: the terms that a note must hold to mean a code.
+
+The title "Acute kidney failure, unspecified" gives an entry with the terms "acute", "kidney" and "failure", as what is
+only unspecified need not be said. Entries come from our own lists, titles, inclusion terms and a workspace's synonyms.
+An entry of a category stands for the plainest full code under it. This runs once, when a vocabulary is compiled.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -37,9 +42,12 @@ _HALVES = (
 _PLACE = re.compile(r"(?:\w+ neoplasm|(?:unspecified )?(?:injury|fracture)|contusion) of (.*?)(?:,| with|$)", re.I)
 _PAIRED = ("eye", "ear", "side", "limb", "eyelid", "left", "right", "bilateral")
 _CIRCUMSTANCES = {"icd10cm": "VWXYZ", "icd9cm": "EV"}
+"""The chapters of external causes and reasons for a visit, by their first letters."""
+_EVERYDAY_WORDS, _SHORTEST_LONE_TERM = 15_000, 5
+"""One term alone means no code if it is among this many commonest words of English, or has fewer letters."""
 
 
-class Choice(NamedTuple):
+class FullCode(NamedTuple):
     """A full code that an entry may mean, and the terms that speak for it."""
 
     code: str
@@ -50,7 +58,7 @@ class Entry(NamedTuple):
     terms: tuple[str, ...]
     code: str
     """The code whose phrase this is, which may be a category or a prefix."""
-    choices: tuple[Choice, ...]
+    choices: tuple[FullCode, ...]
     source: int
     doubtful: bool = False
     """Whether its words alone do not justify the code, as with "other disorders of kidney"."""
@@ -90,6 +98,8 @@ def _needless(lists: Lists) -> re.Pattern[str]:
 
 
 class _Tree:
+    """A system's codes as a hierarchy, whose leaves are the full codes."""
+
     def __init__(self, system: str, titles: Mapping[str, str], lists: Lists) -> None:
         self.system, self.titles, self.lists = system, titles, lists
         self.plain = plain = normalizer(lists)
@@ -120,12 +130,12 @@ class _Tree:
         title = self.titles.get(code, "").lower()
         return code[:1] in ("O", "P"), "other" in title, -title.count("unspecified") - title.count("without")
 
-    def detailed(self, code: str) -> Choice:
+    def detailed(self, code: str) -> FullCode:
         """An ICD-10-PCS code with its device, approach and qualifier."""
         _, *details = _PCS_DETAIL.split(self.titles[code])
-        return Choice(code, tuple(term for detail in details for term in self._detail(detail)))
+        return FullCode(code, tuple(term for detail in details for term in self._detail(detail)))
 
-    def _choices(self, prefix: str) -> tuple[Choice, ...]:
+    def _choices(self, prefix: str) -> tuple[FullCode, ...]:
         leaves = self.under(prefix)
         if self.system == "icd10pcs":
             return tuple(map(self.detailed, leaves))
@@ -141,9 +151,9 @@ class _Tree:
 
         return self._with_sides(min(first_visits, key=claims))
 
-    def _with_sides(self, code: str) -> tuple[Choice, ...]:
+    def _with_sides(self, code: str) -> tuple[FullCode, ...]:
         """The code, and those that differ from it only by naming a side."""
-        choices = [Choice(code)]
+        choices = [FullCode(code)]
         if self.system == "icd10cm" and "unspecified" in self.titles[code].lower():
             said = set(self.terms(code))
             for place in (place for place in range(3, min(len(code), 6)) if code[place] in "09"):
@@ -156,19 +166,23 @@ class _Tree:
                         and terms - said <= self._paired
                         and self.under(other) == [other]
                     ):
-                        choices.append(Choice(other, side))
+                        choices.append(FullCode(other, side))
         return tuple(choices)
 
 
 def _listed(system: str, tree: _Tree) -> Iterator[Entry]:
+    """The entries of our own lists. A head is an ICD-10 code and an ICD-9 one, with "-" for none."""
     kind = next(kind for kind, systems in SYSTEMS.items() if system in systems)
     lists = ("conditions", "rare_conditions") if kind == "diagnosis" else ("procedures",)
     for head, phrases in (entry for name in lists for entry in tree.lists.entries(name)):
         code = tree.coarsened(head.split()[SYSTEMS[kind].index(system)])
-        choices = (Choice(NO_CODE),) if head == "- -" else tree.choices(code)
-        for phrase in phrases if choices else ():
+        choices = (FullCode(NO_CODE),) if head == "- -" else tree.choices(code)
+        if not choices:
+            continue
+        for phrase in phrases:
+            terms = tree.plain.terms_of(phrase)
             yield Entry(
-                tree.plain.terms_of(phrase), NO_CODE if head == "- -" else code, choices, 0, joined=" and " in phrase
+                terms, NO_CODE if head == "- -" else code, choices, SOURCES.index("listed"), joined=" and " in phrase
             )
 
 
@@ -207,6 +221,7 @@ def _from_phrase(code: str, phrase: str, source: str, tree: _Tree) -> Iterator[E
 
 
 def _is_empty(terms: Sequence[str], plain: Normalizer) -> bool:
+    """Whether the terms name nothing in particular, as "acute disorder" does not."""
     sites, ailments = plain.classes["site"].intersection(terms), plain.classes["ailment"].intersection(terms)
     others = set(terms) - sites - ailments - plain.classes["empty"] - plain.classes["modifier"]
     return not others and not (sites and ailments)
@@ -215,9 +230,12 @@ def _is_empty(terms: Sequence[str], plain: Normalizer) -> bool:
 def _is_doubtful(code: str, phrase: str, needed: str, terms: Sequence[str], source: str, tree: _Tree) -> bool:
     leaf = tree.choices(code)[0].code
     is_category = leaf[:6].rstrip("X") != code[:6].rstrip("X") and code in tree.titles
+    is_weak_word = len(terms) == 1 and (
+        terms[0] in _everyday_terms(tree.plain) or len(terms[0]) < _SHORTEST_LONE_TERM or source == "reference"
+    )
     return (
         _is_empty(terms, tree.plain)
-        or (len(terms) == 1 and (terms[0] in _everyday_terms(tree.plain) or len(terms[0]) < 5 or source == "reference"))
+        or is_weak_word
         # The causes of accidents and the reasons for a visit are titled in everyday words.
         or (code[0] in _CIRCUMSTANCES.get(tree.system, "") and not (code[0] in "ZV" and len(terms) > 2))
         or bool(_DEPENDENT.search(phrase))
@@ -235,4 +253,4 @@ def _is_doubtful(code: str, phrase: str, needed: str, terms: Sequence[str], sour
 def _everyday_terms(plain: Normalizer) -> frozenset[str]:
     from wordfreq import top_n_list
 
-    return plain.term_set(top_n_list("en", 15_000))
+    return plain.term_set(top_n_list("en", _EVERYDAY_WORDS))

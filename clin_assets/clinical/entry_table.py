@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from clin_assets.clinical.entries import NO_CODE, SIDES, Choice, Entry
+from clin_assets.clinical.entries import NO_CODE, SIDES, Entry, FullCode
 from clin_assets.clinical.normalizer import Normalizer
 from clin_assets.clinical.terms import Ints, Terms
 
@@ -37,6 +37,7 @@ class EntryTable:
         self.trusted = ~self.doubtful & (self.rivals == 0)
         """Whether the rules may give an entry's code for its terms."""
         self._costs = arrays["costs"].tolist()
+        """Whether a code that has this term needs it said. An open approach is assumed."""
         self.blocks = (self.code == 0) & (self.code_names[0] == NO_CODE)
         """Whether an entry only keeps its words from meaning a code."""
         self.twins, self._choices = cache(self._twins), cache(self._read_choices)
@@ -48,7 +49,7 @@ class EntryTable:
     @classmethod
     def build(cls, entries: Sequence[Entry], of_procedures: bool, plain: Normalizer) -> Self:
         choices = [choice for entry in entries for choice in entry.choices]
-        parts: list[Entry | Choice] = [*entries, *choices]
+        parts: list[Entry | FullCode] = [*entries, *choices]
         names = ["", *sorted({term for part in parts for term in part.terms})]
         ids = {term: number for number, term in enumerate(names)}
         counts = np.bincount([ids[term] for entry in entries for term in entry.terms], minlength=len(names))
@@ -140,6 +141,7 @@ class EntryTable:
         if high - low > 1:
             named = {self.term_ids.get(term) for term in reading.around(first, last)}
             costs = self._costs
+            # A code gains for each of its terms that is named, and loses for each that needs saying and is not.
             gains = [
                 sum(1 if term in named else -costs[term] for term in terms if term)
                 for terms in self._arrays["choice_terms"][low:high].tolist()

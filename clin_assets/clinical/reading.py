@@ -1,7 +1,18 @@
-"""The one reading of a note, which every study consumes.
+"""The one reading of a note, which every study consumes. Each part is worked out on first use.
 
-text -> `Note` (words, sentences, sections, what is asserted and when) -> `Terms` (normalised words)
-     -> mentions of conditions, procedures and drugs. Each part is worked out on first use.
+Take "No fever. Hx of renal calculi, on Flomax 0.4 mg."
+
+layout.py       cuts it into tokens, sentences and sections
+note.py         marks "fever" as absent, and "renal calculi" as history
+terms.py        turns its words into terms: "fever", "history", "kidney", "stone" and so on
+index.py        finds where the terms of a code's title stand together
+concepts.py     keeps the best of those matches, as mentions of R50.9 and N20.0
+specificity.py  makes each code as exact as the words beside it allow
+medications/    reads "Flomax" as tamsulosin, taken, at 0.4 mg
+phrases.py      gives the same things in the note's own words, for the jargon study
+values.py       and `demographics.py` read its measurements, age and sex, for matching
+
+`vocabulary.py` holds all that a note is read by: codes, drug names, abbreviations, and the word lists of `lists/`.
 """
 
 from collections.abc import Mapping
@@ -14,6 +25,7 @@ from clin_assets.clinical.medications import DrugReading, Medication, read_drugs
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.phrases import Phrase, find_phrases
+from clin_assets.clinical.reactions import with_past_reactions
 from clin_assets.clinical.runs import Runs
 from clin_assets.clinical.terms import Terms, read_terms
 from clin_assets.clinical.values import Value, find_values
@@ -40,7 +52,8 @@ class Reading:
 
     @cached_property
     def conditions(self) -> list[Mention]:
-        return find_concepts(self.terms, "diagnosis", self.system("diagnosis"), self.vocabulary)
+        found = find_concepts(self.terms, "diagnosis", self.system("diagnosis"), self.vocabulary)
+        return with_past_reactions(found, self.note, lambda: self.drugs)
 
     @cached_property
     def procedures(self) -> list[Mention]:

@@ -22,7 +22,11 @@ LONGEST = 7
 """The most words in a phrase."""
 
 _LONGEST_WORD = 40
-_SPACED_WORD = re.compile(r"\s*+(?:[a-zA-Z]++(?=[ ,.])|[^\W_]+(?:'[sStT]\b)?(?:-[^\W_]+(?:'[sS]\b)?)*|\S)")
+_LINKS = "b/c", "c/b", "c/f", "c/w", "d/c", "d/t"
+"""Shorthand for words such as "because", whose letters are no words of a phrase."""
+_SPACED_WORD = re.compile(
+    rf"\s*+(?:[a-zA-Z]++(?=[ ,.])|(?:{'|'.join(_LINKS)})\b|[^\W_]+(?:'[sStT]\b)?(?:-[^\W_]+(?:'[sS]\b)?)*|\S)"
+)
 """As a token, but with its digits and across hyphens: "HbA1c" and "follow-up" are one word each."""
 _MEASURE = re.compile(r"(?<!covid)-(?:\d{2}|\d\.\d)")
 
@@ -47,7 +51,7 @@ class PhraseWords:
     def __init__(self, lists: Lists) -> None:
         self.listed = listed = lists.words("phrases")
         self.clausal = listed["grammar"] | listed["verb"]
-        self._breaks = self.clausal | listed["filler"]
+        self._breaks = self.clausal | listed["filler"].union(_LINKS)
         kinds = ("procedure", "test", "drug", "condition", "symptom")
         self._heads = {word: kind for kind in kinds for word in listed[kind]}
         self._endings = {kind: tuple(listed[f"{kind} ending"]) for kind in ("condition", "test", "procedure")}

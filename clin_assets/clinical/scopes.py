@@ -72,6 +72,8 @@ class Sentence:
         before, last, following = self._word(cue.first - 1), self.words[cue.stop - 1], self._word(cue.stop)
         if "relative" in cue.roles or ("dependant" in cue.roles and before in _POSSESSIVES):
             return self._relatives_role(cue)
+        if last == "nd" and before[0].isdigit():
+            return "plain"  # "2nd" is two tokens.
         if following == "for" and last in ("negative", "neg", "out"):
             return "absent onward"
         if following == "to" and last in ("allergy", "allergies"):
@@ -102,7 +104,7 @@ class Sentence:
             if role.endswith("answer") and cue.first > 0 and (following in _CLOSERS or following in self.near["means"]):
                 return role
         # "Negative fever", at the start of an item.
-        opens_item = before in _OPENERS or self.words[cue.first] == ":"
+        opens_item = before in _OPENERS or before in self.near["imaging"] or self.words[cue.first] == ":"
         if last in ("negative", "neg", "absent") and opens_item and "absent answer" in cue.roles:
             return "absent phrase"
         if not self.words[cue.first].isalpha() and last in ("no", "nil", "denies", "denied", "never"):

@@ -15,8 +15,10 @@ UNHEADED = "none"
 OTHER = "other"
 
 _LONGEST = 70
+"""The most characters in a heading."""
 _MOST_WORDS = 8
 _LONGEST_ACRONYM = 5
+_LONGEST_PROBLEM_ACRONYM = 3
 _NO_HEADING = "-"
 _BEFORE_COLON = re.compile(
     r"(?:^|(?<=[\n.,;:|\t])|(?<=  ))[ \t#*•=-]*+"
@@ -99,7 +101,7 @@ def _at_colons(text: str, headings: _Headings) -> Iterator[Section]:
         found = (pattern.search(text, *window) for pattern in (_WITH_SPACES, _BEFORE_COLON, _CAPITALS))
         matches = list(filter(None, found))
         # "# PE:" opens a problem in a hospital course, and not the physical exam.
-        if matches and not (_is_problem(matches[0]) and len(matches[0]["heading"]) < 4):
+        if matches and not (_is_problem(matches[0]) and len(matches[0]["heading"]) <= _LONGEST_PROBLEM_ACRONYM):
             yield from _known(matches, colon.end(), headings) or _guessed(matches, colon.end(), headings)
 
 

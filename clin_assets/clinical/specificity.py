@@ -29,7 +29,7 @@ _FIRST_ENCOUNTER = "AB09"
 """Seventh characters: of an initial encounter, or of an unspecified stage or fetus."""
 _UNPAIRED = ("02", "4A", "B2", "0D", "0F")
 """The heart, the bowel and the liver have a right and a left that are not a pair."""
-_BOTH = SIDES[2]
+_, _, _BOTH = SIDES
 
 
 class Sibling(NamedTuple):

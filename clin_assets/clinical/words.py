@@ -34,10 +34,10 @@ def tokenize(text: str) -> Tokens:
     return tokens_of(text, _SPACED_TOKEN)
 
 
-def tokens_of(text: str, spaced_token: re.Pattern[str], offset: int = 0) -> Tokens:
-    """The tokens of a text that begins at `offset`, by a pattern for one token with the space before it."""
+def tokens_of(text: str, spaced_token: re.Pattern[str]) -> Tokens:
+    """The tokens of a text, by a pattern for one token with the space before it."""
     spaced = spaced_token.findall(text.replace("’", "'").rstrip())
-    written, ends = list(map(str.lstrip, spaced)), list(accumulate(map(len, spaced), initial=offset))[1:]
+    written, ends = list(map(str.lstrip, spaced)), list(accumulate(map(len, spaced)))
     return Tokens(written, lower_case(written), list(map(sub, ends, map(len, written))), ends)
 
 

@@ -5,6 +5,8 @@ import pytest
 from clin_assets.clinical.reading import read
 
 NOT_TAKEN = {
+    "She was supposed to start Jardiance.": "not_taken empagliflozin",
+    "Due for Shingrix.": "not_taken zoster vaccine",
     "Avoid ketorolac given CKD.": "not_taken ketorolac",
     "Would avoid NSAIDs, including ibuprofen and naproxen, given CKD.": "not_taken ibuprofen, naproxen",
     "Entresto 24-26 mg BID - DO NOT START until seen in clinic": "not_taken sacubitril, valsartan",
@@ -66,6 +68,15 @@ TAKEN = {
     "We did not discontinue her tacrolimus.": "taking tacrolimus",
 }
 CHANGED = {
+    "Out of Keppra for weeks, never refilled d/t cost.": "stopped levetiracetam",
+    "Warfarin -> apixaban.": "stopped warfarin; taking apixaban",
+    "On aspirin; AKI -> Lasix held.": "taking aspirin; stopped furosemide",
+    "Home metformin and glipizide on hold.": "stopped metformin, glipizide",
+    "Failed methotrexate and Humira, currently Rinvoq.": "stopped methotrexate, adalimumab; taking upadacitinib",
+    "Lingering numbness from Taxol.": "stopped paclitaxel",
+    "Nausea from cisplatin.": "taking cisplatin",
+    "Hospital course: Sugars were managed with sliding scale insulin.": "given insulin",
+    "Takes Humalog sliding scale with meals.": "taking insulin lispro",
     "Hospital Course: Given AKI, lisinopril was held.": "stopped lisinopril",
     "Given Zofran, then started on Reglan.": "given ondansetron; taking metoclopramide",
     "Lisinopril was held for AKI.": "stopped lisinopril",

@@ -7,7 +7,7 @@ at discharge".
 
 from collections.abc import Sequence
 
-from clin_assets.clinical.medications.cues import Cue, Sentence, Span
+from clin_assets.clinical.medications.cues import DrugCue, DrugSentence, Span
 
 Group = list[int]
 """Drugs in a row, by their numbers in the sentence."""
@@ -22,6 +22,8 @@ _ENDINGS = frozenset({"stop", "finish", "switch", "past", "allergy", "avoid", "c
 """Actions that take a drug out of the main table, and so must stand close to it."""
 _NEAR, _FAR = 2, 6
 """How many unknown words may part such an action, and any other, from its drug."""
+_TOWARDS = frozenset({"to", "by", "with"})
+_ARROWS = (">", "→")
 _WEAK = ("home", "on", "use", "imply", "give", "respond", "past")
 """Actions that another cue reaches through, as "stop" does in "stop taking home Lasix"."""
 
@@ -29,11 +31,12 @@ _WEAK = ("home", "on", "use", "imply", "give", "respond", "past")
 class Actions:
     """The actions of a sentence, in its order."""
 
-    def __init__(self, sentence: Sentence, drugs: Sequence[Span]) -> None:
+    def __init__(self, sentence: DrugSentence, drugs: Sequence[Span]) -> None:
         self._sentence, self._words, self._has, self._drugs = sentence, sentence.words, sentence.has, drugs
         named = {place for first, stop in drugs for place in range(first, stop)}
         cues = (cue for cue in sentence.cues if named.isdisjoint(range(cue.first, cue.stop)))
         self._cues = [cue for cue in cues if cue.stop in named or not sentence.is_preposition(cue)]
+        self._cues = [cue for cue in self._cues if self._words[cue.stop - 1] not in _ARROWS or self._joins_drugs(cue)]
         self._groups = self._grouped()
         self.of_drugs: list[list[str]] = [[] for _ in drugs]
         self.of_pronoun: list[str] = []
@@ -41,7 +44,14 @@ class Actions:
         for cue in self._cues:
             self._act(cue)
 
-    def _act(self, cue: Cue) -> None:
+    def _joins_drugs(self, arrow: DrugCue) -> bool:
+        """Whether an arrow stands for "changed to", as in "warfarin -> apixaban" and not in "AKI -> Lasix held"."""
+        ends = [stop for _, stop in self._drugs if stop <= arrow.first]
+        between = self._words[ends[-1] : arrow.first] if ends else [";"]
+        is_after_drug = {";", ",", "and"}.isdisjoint(between) and not self._strangers(between)
+        return is_after_drug and any(first == arrow.stop for first, _ in self._drugs)
+
+    def _act(self, cue: DrugCue) -> None:
         last = next((group for group in reversed(self._groups) if self._drugs[group[-1]][1] <= cue.first), [])
         coming = next((group for group in self._groups if self._drugs[group[0]][0] >= cue.stop), [])
         objects = coming if coming and cue.before and self._reaches(cue, self._drugs[coming[0]][0]) else []
@@ -61,29 +71,30 @@ class Actions:
         elif not last and cue.after in REFERRING and self._refers_back(cue):
             self.of_pronoun.append(self._sentence.meaning(cue, self._without_object(cue, cue.after)))
 
-    def _add(self, cue: Cue, action: str, group: Group) -> None:
+    def _add(self, cue: DrugCue, action: str, group: Group) -> None:
         if group:
             meaning = self._sentence.meaning(cue, action)
             for drug in group:
                 self.of_drugs[drug].append(meaning)
 
-    def _switch(self, cue: Cue, before: Group, after: Group) -> None:
+    def _switch(self, cue: DrugCue, before: Group, after: Group) -> None:
         """Read "A was changed to B", "changed from A to B", "B instead of A", and "change A to 40 mg"."""
-        if not {"to", "by", "with"}.isdisjoint(self._words[cue.first + 1 : self._drugs[after[0]][0]]):
+        is_arrow = self._words[cue.stop - 1] in _ARROWS
+        if is_arrow or not _TOWARDS.isdisjoint(self._words[cue.first + 1 : self._drugs[after[0]][0]]):
             old, new = before, after
         elif self._words[cue.stop - 1] in ("of", "for"):
             old, new = after, []
         else:
             old, new = after, next((group for group in self._groups if group[0] > after[-1]), [])
             between = self._between(old[-1], new[0]) if new else []
-            if len(between) > _LONGEST_GAP or {"to", "by", "with"}.isdisjoint(between[-_FAR:]):
+            if len(between) > _LONGEST_GAP or _TOWARDS.isdisjoint(between[-_FAR:]):
                 self._add(cue, "switch" if self._words[cue.stop - 1] == "from" else "change", old)
                 return
         # In "sensitive to oxacillin, and was switched to nafcillin", the oxacillin was never taken.
         self._add(cue, "switch", [drug for drug in old if self.of_drugs[drug][-1:] not in (["culture"], ["allergy"])])
         self._add(cue, "switch to", new)
 
-    def _without_object(self, cue: Cue, action: str) -> str:
+    def _without_object(self, cue: DrugCue, action: str) -> str:
         """A drug that is "changed to 40 mg" goes on, and one that is "changed to another agent" does not."""
         is_kept = action == "switch" and not self._has(self._words[cue.stop : cue.stop + _FAR], "other")
         return "change" if is_kept else action
@@ -114,9 +125,10 @@ class Actions:
             return False
         joiners = [place for place, word in enumerate(between) if self._has([word], "joiner")]
         lead = between[joiners[-1] + 1 :] if joiners else between
-        return "to" not in lead and self._strangers(lead) <= _NEAR
+        # "Failed methotrexate and Humira, now Rinvoq" turns from the old drugs to the new.
+        return {"to", "now", "currently"}.isdisjoint(lead) and self._strangers(lead) <= _NEAR
 
-    def _reaches(self, cue: Cue, start: int) -> bool:
+    def _reaches(self, cue: DrugCue, start: int) -> bool:
         """Whether the drug at `start` is a cue's object."""
         inner = [other for other in self._cues if cue.first < other.first < start and other.before != "dose"]
         if inner:
@@ -136,21 +148,21 @@ class Actions:
             return len(between) <= 1 and not self._strangers(between)
         return self._strangers(between) <= _NEAR
 
-    def _is_passive(self, cue: Cue) -> bool:
+    def _is_passive(self, cue: DrugCue) -> bool:
         return self._has(self._sentence.verbs(cue), "passive")
 
-    def _is_of_pronoun(self, cue: Cue) -> bool:
+    def _is_of_pronoun(self, cue: DrugCue) -> bool:
         following = self._words[cue.stop : cue.stop + 2]
         is_object = following[:1] in (["it"], ["them"]) or following in (["this", "."], ["this", "medication"])
         return is_object or self._has(self._sentence.verbs(cue), "pronoun")
 
-    def _refers_back(self, cue: Cue) -> bool:
+    def _refers_back(self, cue: DrugCue) -> bool:
         """Whether a cue speaks of the last sentence's drug: "It was stopped", "The drug was held", "She stopped it"."""
         opening = self._words[: cue.first - len(self._sentence.verbs(cue))]
         has_object = self._words[cue.stop : cue.stop + 1] in (["it"], ["them"], ["this"])
         return self._is_of_pronoun(cue) and (has_object or opening in ([], ["the"], ["however", ","]))
 
-    def _subjects(self, cue: Cue, group: Group) -> Group:
+    def _subjects(self, cue: DrugCue, group: Group) -> Group:
         """Those of the drugs before a cue that it speaks of."""
         verbs = self._sentence.verbs(cue)
         between = self._words[self._drugs[group[-1]][1] : cue.first - len(verbs)]
@@ -167,7 +179,8 @@ class Actions:
         if not opens_clause and self._has(between, "clause", "turn", "verb") and not self._is_of_pronoun(cue):
             return []
         # In "continued aspirin and Plavix was held", the verb is the last drug's alone.
-        is_shared = self._has(verbs, "plural") or not (self.of_drugs[group[0]] or "which" in verbs)
+        has_own_verb = self.of_drugs[group[0]] not in ([], ["home"])
+        is_shared = self._has(verbs, "plural") or not (has_own_verb or "which" in verbs)
         is_list_entry = (
             not self._has(verbs, "passive") and len(group) > 1 and self._between(group[-2], group[-1])[-1:] == [","]
         )
@@ -175,14 +188,14 @@ class Actions:
         goes_on &= link != "," or bool(self.of_drugs[group[0]])
         return group if goes_on or (is_shared and not is_list_entry) else self._last_product(group)
 
-    def _can_look_back(self, cue: Cue, between: Sequence[str], verbs: Sequence[str]) -> bool:
+    def _can_look_back(self, cue: DrugCue, between: Sequence[str], verbs: Sequence[str]) -> bool:
         if len(between) > _LONGEST_SUBJECT or not (self._is_closed(cue) or self._is_passive(cue)):
             return False
         # A noun such as "overdose" or "allergy" speaks only of the word before it.
         is_bare = cue.before is None and not verbs and cue.after in _ENDINGS
         return not is_bare or (between[-1] in ("but", "and", "-", "(", ":", ",") and cue.after != "allergy")
 
-    def _is_closed(self, cue: Cue) -> bool:
+    def _is_closed(self, cue: DrugCue) -> bool:
         """Whether no object follows a cue, as one does in "and stopped smoking"."""
         following = self._words[cue.stop] if cue.stop < len(self._words) else "."
         return self._words[cue.stop - 1] == "on" or following[0].isdigit() or self._has([following], "closer")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clin_assets.clinical.drugs import Drug, Drugs
 from clin_assets.clinical.medications.actions import REFERRING, Actions
-from clin_assets.clinical.medications.cues import Sentence, Span
+from clin_assets.clinical.medications.cues import DrugSentence, Span
 from clin_assets.clinical.medications.names import candidates, is_panel_row, scored
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
@@ -20,6 +20,10 @@ _LONGEST_SENTENCE = 250
 _RECENT = 3
 """Over how many sentences "antibiotics were stopped" looks back for its drugs."""
 _ASPIRIN_AS_NSAID = "NSAID", ("aspirin",)
+_NOT_YET_GIVEN = frozenset({"due", "overdue", "needs"})
+_BLAMING = (" from", "due to", "secondary to", "related to", "2 / 2", "d / t")
+_GOING_ON = frozenset({"cycle", "current", "currently", "ongoing", "today", "weekly", "nausea", "vomiting"})
+"""Words that show chemotherapy to be under way."""
 _BY_ASSERTION = {"absent": "denied", "hypothetical": "supposed", "family": "family", "allergy": "allergy"}
 
 
@@ -38,7 +42,7 @@ def find_named(note: Note, drugs: Drugs) -> list[Named]:
     named: dict[Span, list[Named]] = {}
     headings = _Headings(note)
     for span, recent in _worth_reading(note, by_sentence):
-        sentence = Sentence(note.words[span[0] : span[1]], note.lists)
+        sentence = DrugSentence(note.words[span[0] : span[1]], note.lists)
         medicines = scored(note, sentence, span[0], by_sentence[span], drugs) if span in by_sentence else []
         found = _acted_on(note, sentence, span[0], medicines, [named.get(other, []) for other in recent], drugs)
         heading = headings.over(span, found[0].drug) if found else None
@@ -102,8 +106,8 @@ class _Headings:
         while first:
             above = _sentence_around(note, first - 1)[0]
             if note.words[first - 1] == ":" and first != self._stop:
-                return Sentence(note.words[above:first], note.lists).as_heading()
-            if note.plain.count("\n", note.ends[first - 1], note.starts[first]) > 1:
+                return DrugSentence(note.words[above:first], note.lists).as_heading()
+            if note.space_before(first).count("\n") > 1:
                 break
             if first == self._stop:
                 return self._action
@@ -115,7 +119,7 @@ class _Headings:
 
 def _acted_on(
     note: Note,
-    sentence: Sentence,
+    sentence: DrugSentence,
     first: int,
     medicines: Sequence[tuple[Drug, float]],
     recent: Sequence[Sequence[Named]],
@@ -147,7 +151,7 @@ def _acted_on(
     return found
 
 
-def _in_context(note: Note, named: Named, sentence: Sentence, heading: str | None, drugs: Drugs) -> list[str]:
+def _in_context(note: Note, named: Named, sentence: DrugSentence, heading: str | None, drugs: Drugs) -> list[str]:
     """A drug's actions, with what its sentence's drug cues do not show."""
     drug, actions = named.drug, named.actions
     start, end = note.starts[drug.first], note.ends[drug.stop - 1]
@@ -166,11 +170,21 @@ def _in_context(note: Note, named: Named, sentence: Sentence, heading: str | Non
         return actions
     if assertion in _BY_ASSERTION and not _is_circumstance(note, drug, sentence):
         return [_BY_ASSERTION[assertion]]
+    if "vaccine" in drugs.classes(drug.ingredients[0]) and not _NOT_YET_GIVEN.isdisjoint(sentence.words):
+        return ["consider"]
+    if assertion == "present" and _is_late_effect(note, drug, sentence, drugs):
+        return ["took"]
     mood = None if section.endswith("medications") else sentence.mood()
     return [mood] if mood else []
 
 
-def _is_circumstance(note: Note, drug: Drug, sentence: Sentence) -> bool:
+def _is_late_effect(note: Note, drug: Drug, sentence: DrugSentence, drugs: Drugs) -> bool:
+    """Whether chemotherapy is named only for what it left behind, as in "neuropathy from Taxol"."""
+    is_blamed = " ".join(note.words[max(drug.first - 3, 0) : drug.first]).endswith(_BLAMING)
+    return is_blamed and "chemotherapy" in drugs.classes(drug.ingredients[0]) and _GOING_ON.isdisjoint(sentence.words)
+
+
+def _is_circumstance(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
     """Whether a general cue speaks of something else, as in "no rash from the amoxicillin"."""
     before = [word for word in note.words[max(drug.first - 2, 0) : drug.first] if word not in ("the", "a")]
     return sentence.has(before[-1:], "circumstance") and note.onward[drug.first] > note.backward[drug.first]

@@ -34,7 +34,7 @@ _WHEN_CONDITIONAL = {
 }
 
 
-class Cue(NamedTuple):
+class DrugCue(NamedTuple):
     first: int
     stop: int
     before: str | None
@@ -47,7 +47,9 @@ def _cues(lists: Lists) -> Phrases[dict[str, str]]:
     cues: dict[str, dict[str, str]] = {phrase_key(phrase): {} for phrase in lists.words("drug_cues")["plain"]}
     for head, phrases in lists.entries("drug_cues"):
         action, _, side = head.partition(" ")
-        for phrase in phrases if side in _SIDES else ():
+        if side not in _SIDES:
+            continue
+        for phrase in phrases:
             for key in _with_objects(phrase_key(phrase)):
                 cues.setdefault(key, {}).update(dict.fromkeys(_SIDES[side], action))
     for key, actions in cues.items():
@@ -65,17 +67,19 @@ def _with_objects(phrase: str) -> list[str]:
     return [phrase, *(f"{verb} {one} {rest}" for one in ("her", "him", "you", "the patient") if takes_one)]
 
 
-class Sentence:
+class DrugSentence:
     def __init__(self, words: Sequence[str], lists: Lists) -> None:
         self.words = list(words)
-        for place in places_in(("i",), words) if "i" in words else ():
+        for place in places_in({"i"}, words):
             if words[place + 1 : place + 2] == ["."]:
                 self.words[place] = "i."  # The "i" of "b.i.d." is no pronoun.
         self.known = lists.words("drug_cues")
         found = _cues(lists).find(words)
-        self.cues = [Cue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if sides]
+        self.cues = [
+            DrugCue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if sides
+        ]
 
-    def is_preposition(self, cue: Cue) -> bool:
+    def is_preposition(self, cue: DrugCue) -> bool:
         """Whether "given" means "because of", as in "no Lasix given AKI" and "given AKI, Lasix was held"."""
         if self.words[cue.first : cue.stop] != ["given"] or self.has(self.verbs(cue), "passive"):
             return False
@@ -90,14 +94,14 @@ class Sentence:
         """Whether any of the words is listed under any of the heads."""
         return not all(self.known[head].isdisjoint(words) for head in heads)
 
-    def verbs(self, cue: Cue) -> list[str]:
+    def verbs(self, cue: DrugCue) -> list[str]:
         """The auxiliaries, negations and pronouns that lead up to a cue, as in "which was not" before "restarted"."""
         first = cue.first
         while first and self.has(self.words[first - 1 : first], "auxiliary", "negation", "pronoun"):
             first -= 1
         return self.words[first : cue.first]
 
-    def meaning(self, cue: Cue, action: str) -> str:
+    def meaning(self, cue: DrugCue, action: str) -> str:
         if action == "imply":
             return "use"
         verbs, own = self.verbs(cue), self.words[cue.first : cue.stop]
@@ -128,7 +132,7 @@ class Sentence:
             return "use"
         return "prescribe" if self.has(verbs, "modal") and verbs[-1] != "to" else "give"
 
-    def _governor(self, cue: Cue, opening: int) -> str | None:
+    def _governor(self, cue: DrugCue, opening: int) -> str | None:
         """The action of the cue that this one depends on, as "starting" does in "consider starting"."""
         earlier = next((other for other in reversed(self.cues) if other.stop <= cue.first), None)
         is_adjacent = earlier and self.known["opening"].issuperset(self.words[earlier.stop : opening])

@@ -7,7 +7,7 @@ unbroken up to its name, as in "20 mg of IV", and those that follow it until the
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from clin_assets.clinical.medications.parts import Part, parts_of
+from clin_assets.clinical.medications.parts import DosePart, parts_of
 from clin_assets.clinical.wordlists import Lists
 
 _AMOUNTS = ("unit", "count", "actuation")
@@ -20,7 +20,7 @@ _MOST_PUFFS = 40
 """More than this is a strength, as in "Advair 500/50 puff"."""
 _HIGHEST_ITEM_NUMBER = 9
 """A bare number up to this at the end of a sentence may number the next item of a list."""
-_NOTHING = Part("", {})
+_NOTHING = DosePart("", {})
 _MONTHS = 12
 _YEARS = range(1900, 2100)
 
@@ -78,7 +78,7 @@ def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, pr
     )
 
 
-def _lead_in(parts: Sequence[Part], follows_drug: bool) -> int:
+def _lead_in(parts: Sequence[DosePart], follows_drug: bool) -> int:
     """Where the parts begin that lead up to a drug's name, and so are not the last drug's."""
     for place in range(len(parts) - 1, -1, -1):
         roles = parts[place].roles
@@ -95,7 +95,7 @@ def _lead_in(parts: Sequence[Part], follows_drug: bool) -> int:
     return amounts[-1].first if amounts and parts[-1].text == "of" else len(parts)
 
 
-def _own(parts: Sequence[Part]) -> Iterator[Part]:
+def _own(parts: Sequence[DosePart]) -> Iterator[DosePart]:
     """The parts after a name that still speak of its drug."""
     strangers = 0
     seen: set[str] = set()
@@ -128,16 +128,16 @@ def _own(parts: Sequence[Part]) -> Iterator[Part]:
         elif roles.get("frequency") == "once" and not following.roles and following.text.isalpha():
             return  # "once she is eating"
         elif strangers and parts[place - 1].roles.keys() <= {"filler"} and "route" in roles:
-            part = Part(part.text, {})  # "nystatin for oral thrush"
+            part = DosePart(part.text, {})  # "nystatin for oral thrush"
         seen.update(roles)
         yield part
 
 
-def _next_part(parts: Sequence[Part], place: int) -> Part:
+def _next_part(parts: Sequence[DosePart], place: int) -> DosePart:
     return next((part for part in parts[place + 1 :] if part.roles.keys() != {"filler"}), _NOTHING)
 
 
-def _replaces(parts: Sequence[Part], place: int) -> bool:
+def _replaces(parts: Sequence[DosePart], place: int) -> bool:
     """Whether a new dose begins after this part, as in "from 10 mg to 20 mg" but not in "1 to 2 tablets"."""
     if "instead" not in parts[place].roles:
         return False
@@ -146,7 +146,7 @@ def _replaces(parts: Sequence[Part], place: int) -> bool:
     return not (in_range and parts[place].text == "to") and not _DOSING.isdisjoint(following.roles)
 
 
-def _amounts(parts: Sequence[Part], bare: bool) -> list[_Amount]:
+def _amounts(parts: Sequence[DosePart], bare: bool) -> list[_Amount]:
     """Each run of numbers with its unit. With `bare`, a number that opens the parts needs none, as in "Lasix 80 IV"."""
     found, place = [], 0
     padded = [*parts, *3 * [_NOTHING]]
@@ -186,7 +186,7 @@ def _amounts(parts: Sequence[Part], bare: bool) -> list[_Amount]:
     return found
 
 
-def _is_bare_dose(before: Sequence[Part], numbers: Sequence[float], following: Part) -> bool:
+def _is_bare_dose(before: Sequence[DosePart], numbers: Sequence[float], following: DosePart) -> bool:
     if not all("filler" in part.roles or "from" in part.roles for part in before) or len(numbers) > 2:
         return False
     if len(numbers) == 2 and before and before[-1].text == "(" and numbers[0] <= _MONTHS:
@@ -210,7 +210,7 @@ def _dose(amounts: Sequence[_Amount]) -> _Amount | None:
     return weight or count
 
 
-def _frequency(parts: Sequence[Part]) -> str | None:
+def _frequency(parts: Sequence[DosePart]) -> str | None:
     """The first, unless it only says that the dose is a day's, as in "3 g/day every 8 hours" and "daily at bedtime"."""
     found = None
     for part in parts:
@@ -221,7 +221,7 @@ def _frequency(parts: Sequence[Part]) -> str | None:
     return found
 
 
-def _second_dose(own: Sequence[Part], rest: Sequence[Part]) -> float | None:
+def _second_dose(own: Sequence[DosePart], rest: Sequence[DosePart]) -> float | None:
     """The 20 of "40 mg in the morning and 20 mg at night", which is twice daily and has no one dose."""
     if not (own and rest[2:] and rest[0].text == "and" and "number" in rest[1].roles):
         return None
@@ -229,7 +229,7 @@ def _second_dose(own: Sequence[Part], rest: Sequence[Part]) -> float | None:
     return float(rest[1].roles["number"]) if len(times) == 2 else None
 
 
-def _course(parts: Sequence[Part]) -> str | None:
+def _course(parts: Sequence[DosePart]) -> str | None:
     for place, part in enumerate(parts):
         if "long" in part.roles:
             return "long"

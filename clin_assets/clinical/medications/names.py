@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
-from clin_assets.clinical.drugs import MISSPELLED, SURE, Drug, Drugs, clues, drug_score
-from clin_assets.clinical.medications.cues import Sentence
+from clin_assets.clinical.drugs import IN_CONTEXT, MISSPELLED, SURE, Drug, Drugs, clues, drug_score
+from clin_assets.clinical.medications.cues import DrugSentence
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import phrase_key
@@ -22,8 +22,6 @@ _PANEL_ROW = re.compile(
     re.VERBOSE,
 )
 _LEVEL = re.compile(r"\d\d?(\.\d)?")
-_IN_CONTEXT = 0.6
-"""The score of a name that only its neighbours show to be a drug."""
 _LONGEST_DOSE = 12
 """The most words that a dose puts between two drugs of a row."""
 _HIGHEST_GRADE = 6
@@ -51,7 +49,9 @@ def is_panel_row(note: Note, drug: Drug, drugs: Drugs) -> bool:
     return is_antimicrobial and bool(_PANEL_ROW.match(note.plain, note.ends[drug.stop - 1]))
 
 
-def scored(note: Note, sentence: Sentence, first: int, found: Sequence[Drug], drugs: Drugs) -> list[tuple[Drug, float]]:
+def scored(
+    note: Note, sentence: DrugSentence, first: int, found: Sequence[Drug], drugs: Drugs
+) -> list[tuple[Drug, float]]:
     """The medicines among the candidates of a sentence that opens at `first`, with their scores."""
     names = [_Name(note, sentence, first, drug, drugs) for drug in found]
     names = [name for name in names if not name.is_ruled_out()]
@@ -59,7 +59,7 @@ def scored(note: Note, sentence: Sentence, first: int, found: Sequence[Drug], dr
     pairs = list(pairwise(names))
     for sure, other in [*pairs, *((right, left) for left, right in reversed(pairs))]:
         if scores[sure] and not scores[other] and other.is_in_row_with(sure):
-            scores[other] = _IN_CONTEXT
+            scores[other] = IN_CONTEXT
     return [(name.drug, score) for name, score in scores.items() if score]
 
 
@@ -69,13 +69,13 @@ def _names(lists: Lists, kind: str) -> frozenset[str]:
 
 
 def _opens_line(note: Note, token: int) -> bool:
-    return "\n" in note.plain[note.ends[token - 1] : note.starts[token]]
+    return "\n" in note.space_before(token)
 
 
 class _Name:
     """A candidate, and the words around it."""
 
-    def __init__(self, note: Note, sentence: Sentence, first: int, drug: Drug, drugs: Drugs) -> None:
+    def __init__(self, note: Note, sentence: DrugSentence, first: int, drug: Drug, drugs: Drugs) -> None:
         self.drug, self._note, self._sentence, self._drugs, self._known = drug, note, sentence, drugs, drugs.words
         self._span = drug.first - first, drug.stop - first
         self._clues = clues(note, drug.first, drug.stop)
@@ -121,15 +121,13 @@ class _Name:
 
     def score(self) -> float:
         score = drug_score(self.drug.trust, self._clues)
-        if self.drug.trust >= SURE or self._clues.dose:
-            return score or _IN_CONTEXT
-        if self._is_entry():
-            return score or _IN_CONTEXT
+        if self.drug.trust >= SURE or self._clues.dose or self._is_entry():
+            return score or IN_CONTEXT
         if self._is("substance"):
-            return _IN_CONTEXT * (self._clues.form and self._after[0] in self._known["delivery"])
+            return IN_CONTEXT if self._clues.form and self._after[0] in self._known["delivery"] else 0.0
         is_listed_word = self._is("shorthand") or self._is("analyte")
         has_form = self._clues.form or (is_listed_word and self._after[0] in self._known["regimen"])
-        return _IN_CONTEXT * (has_form or (self._can_be_vouched_for() and self._is_handled_as_drug()))
+        return IN_CONTEXT if has_form or (self._can_be_vouched_for() and self._is_handled_as_drug()) else 0.0
 
     def is_in_row_with(self, sure: "_Name") -> bool:
         left, right = sorted((self.drug, sure.drug))

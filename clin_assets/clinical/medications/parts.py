@@ -43,7 +43,7 @@ _NUMBER_REWRITES = [
 """Each rewrite runs only on a text that holds what it needs."""
 
 
-class Part(NamedTuple):
+class DosePart(NamedTuple):
     text: str
     roles: dict[str, str]
     """The value in each kind that the words may be: "puffs" is an amount and a route."""
@@ -78,7 +78,7 @@ def _regular(text: str) -> str:
 
 
 @lru_cache(1 << 12)
-def parts_of(text: str, lists: Lists) -> Sequence[Part]:
+def parts_of(text: str, lists: Lists) -> Sequence[DosePart]:
     text = _regular(text.lower())
     numbers = _number_words(lists)
     words = [numbers.get(word, word) for word in split_words(text)]
@@ -90,7 +90,7 @@ def parts_of(text: str, lists: Lists) -> Sequence[Part]:
         if "frequency" in roles:
             written = [words[at] for at in range(place, stop) if shapes[at] == "0"]
             roles = {**roles, "frequency": _filled(roles["frequency"], written)}
-        parts.append(Part(" ".join(words[place:stop]), roles))
+        parts.append(DosePart(" ".join(words[place:stop]), roles))
         place = stop
     return parts
 

@@ -35,6 +35,9 @@ PLANS = ("assessment", "plan", "instructions", "warnings")
 PARENTERAL = ("intravenous", "intramuscular", "intracoronary", "epidural", "intra-articular", "intrathecal")
 
 _STAY_SECTIONS = frozenset({"hospital_course", "discharge_medications", "admission_medications"})
+_OF_THE_STAY = ("hospital_course", "none")
+_OF_A_WARD = frozenset({"bolus", "load", "push", "drip", "gtt"})
+_SLIDING_SCALE = frozenset({"sliding", "iss", "ssi", "riss", "hiss"})
 _NEARBY = 25
 """How many words on each side of a name, within its sentence, may say when and where."""
 
@@ -113,12 +116,16 @@ class Encounter:
 
         is_course = not known["course class"].isdisjoint(kinds) or dosing.course == "short"
         is_treatment = "give" in named.actions or ("treated" in named.actions and is_course)
+        # "S/p amiodarone bolus" tells of this stay, though "s/p" as a rule tells of an earlier time.
+        is_treatment &= _OF_A_WARD.isdisjoint(note.words[drug.stop : drug.stop + 1])
         has_year = any(word == "in" and year in YEARS for word, year in pairwise(words))
         is_dated = has_year or self._says("earlier", words) or (is_treatment and note.tense(start, end) in BEFORE_NOW)
         is_ordered = not {"give", "start"}.isdisjoint(named.actions) and not is_dated
         is_here = not known["here"].isdisjoint(words) or (is_ordered and self._arrival(section) < drug.first)
         is_here = is_here and not self._says("not here", words)
         is_bedside = not known["bedside"].isdisjoint(kinds) and known["not bedside"].isdisjoint(kinds)
+        if "insulin" in kinds and (is_here or (self.is_stay and section.name in _OF_THE_STAY)):
+            is_bedside |= not _SLIDING_SCALE.isdisjoint(before[-3:] + note.words[drug.first : drug.stop + 1])
         return Report(
             named=named,
             dosing=dosing,
@@ -194,7 +201,9 @@ class Encounter:
         if action == "finish":
             return "finish" if (self.is_stay or report.is_here) and not report.is_history else "stop"
         if action in ("start", "switch to", "prescribe", "discharge") and report.is_history:
-            return "home" if not report.is_course else "past" if report.is_earlier else "took"
+            if not report.is_course:
+                return "home"
+            return "past" if report.is_earlier else "took"
         if action == "home" and (
             report.is_earlier or (report.is_history and report.is_past_tense and not self.is_stay)
         ):

@@ -69,8 +69,9 @@ def _after(state: str, event: str, report: Report, is_from_home: bool, follows: 
     `follows` says that the event is not the first of its mention, as in "was on Prozac, which did not help".
     """
     if event == "named":
-        is_ordered = state == "given" and report.section == "plan" and not report.is_bedside
-        return "continued" if is_ordered else None if state else "named"
+        if state == "given" and report.section == "plan" and not report.is_bedside:
+            return "continued"
+        return None if state else "named"
     if event == "avoid" and state in ("home", "listed", "on", "continued"):
         return "stopped"
     if event in NOT_TAKEN or event == "allergy":

@@ -14,6 +14,8 @@ from clin_assets.clinical.sections import Section
 from clin_assets.clinical.wordlists import Lists
 
 ICD10 = "icd10cm"
+BY_RULE = 0.9
+"""The score of a code that a rule gives, with no match of its own."""
 
 
 class Place(IntEnum):
@@ -101,7 +103,7 @@ class Chart:
 
     def at(self, start: int, end: int, code: str) -> Mention:
         """A code for words that no mention covers."""
-        return self.coded(Mention.at(self.note, start, end, "diagnosis", ICD10, code, "", "present", 0.9), code)
+        return self.coded(Mention.at(self.note, start, end, "diagnosis", ICD10, code, "", "present", BY_RULE), code)
 
     def around(self, mention: Mention, before: int = 40, after: int = 40) -> tuple[str, str]:
         """So many words before and after a mention, within its sentence, in lower case and parted by spaces."""

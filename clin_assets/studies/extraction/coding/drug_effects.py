@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.tense import BEFORE_NOW
-from clin_assets.studies.extraction.coding.chart import Chart
+from clin_assets.studies.extraction.coding.chart import BY_RULE, Chart
 
 ACCIDENT, SELF_HARM, ADVERSE_EFFECT = "1", "2", "5"
 """The character of a code in T36 to T50 that gives the intent."""
@@ -33,7 +33,7 @@ def _agents(chart: Chart) -> Iterator[tuple[Mention, set[str]]]:
         yield drug, {drug.name, *drug.wider}
     for first, stop, name in drugs.find_classes(note.tokens.written, note.words):
         start, end = note.starts[first], note.ends[stop - 1]
-        yield Mention.at(note, start, end, "class", None, None, name, "present", 0.9), set(drugs.classes(name))
+        yield Mention.at(note, start, end, "class", None, None, name, "present", BY_RULE), set(drugs.classes(name))
 
 
 def _intent(drug: Mention, chart: Chart) -> str | None:

@@ -13,6 +13,8 @@ SECOND_TRIMESTER, THIRD_TRIMESTER, TERM = 14, 28, 37
 _PREGNANCY, _CHILDBIRTH, _PUERPERIUM = range(3)
 _SUPERVISION, _INCIDENTAL, _NORMAL_DELIVERY, _NORMAL_SECTION = "Z34", "Z331", "O80", "O82"
 _FEWEST_WEEKS, _MOST_WEEKS = 4, 44
+_FIRST_CODED_WEEK, _LAST_CODED_WEEK = 8, 42
+"""Z3A has a code for each week between these."""
 _WEEKS = re.compile(
     r"(?i)\b(?P<lead>(?:at|ga|ega|age(?: of| is)?|iup|ex|pregnancy of)[ :-]*)?(?P<weeks>[1-4]?\d)"
     r"(?:[- ]?(?:and )?\d/7(?:th)?s?|[+.]\d| ?plus|\+)?[- ]?"
@@ -104,8 +106,9 @@ def _trimester(weeks: re.Match[str] | None, chart: Chart) -> int:
 
 
 def _weeks_code(weeks: int) -> str:
-    """Z3A has a code for each week from the 8th to the 42nd."""
-    return "Z3A01" if weeks < 8 else "Z3A49" if weeks > 42 else f"Z3A{weeks:02}"
+    if weeks < _FIRST_CODED_WEEK:
+        return "Z3A01"
+    return "Z3A49" if weeks > _LAST_CODED_WEEK else f"Z3A{weeks:02}"
 
 
 def _staged(mention: Mention, stage: int, trimester: int, chart: Chart) -> Mention:

@@ -17,6 +17,7 @@ _INSPECTION = "J"
 def done_here(chart: Chart) -> list[Mention]:
     """Where the note lists its procedures, those and the ones of its hospital course; else those that it tells of."""
     done = first_few(one for one in chart.reading.procedures if one.assertion == "present" and _is_done(one, chart))
+    done = [one for one in done if not _is_in_a_conditions_name(one, chart)]
     listed = [one for one in done if _is_listed(one, chart)]
     has_list = any(section.name == "procedures" for section in chart.note.sections)
     told = [one for one in done if one not in listed and _is_told(one, has_list, chart) and not _retells(one, listed)]
@@ -30,6 +31,12 @@ def _is_done(mention: Mention, chart: Chart) -> bool:
     if tense == Tense.PLANNED or chart.says("not done here", f"{before} _ {after}"):
         return False
     return tense in (Tense.UNSAID, Tense.NOW, Tense.RESOLVED) or (tense == Tense.REMOTE and _is_listed(mention, chart))
+
+
+def _is_in_a_conditions_name(mention: Mention, chart: Chart) -> bool:
+    """As chemotherapy is in "chemotherapy-induced neuropathy". A status or a delivery is named by its procedure."""
+    around = (one for one in chart.affirmed if one.start <= mention.start and mention.end <= one.end)
+    return any(one.concept[0] not in "OVZ" for one in around)
 
 
 def _is_listed(mention: Mention, chart: Chart) -> bool:

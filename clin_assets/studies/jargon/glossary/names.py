@@ -1,7 +1,8 @@
 """A table that finds a name in any of its spellings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Generic, TypeVar
 
 from clin_assets.clinical.normalizer import normalizer
@@ -33,10 +34,13 @@ class Names(Generic[T]):
             self._values.setdefault(key, value)
 
     def get(self, said: Sequence[str]) -> T | None:
-        return next((self._values[key] for key in self._keys(said) if key in self._values), None)
+        keys = self._keys(said) if self._values else ()
+        return next((self._values[key] for key in keys if key in self._values), None)
 
-    def _keys(self, said: Sequence[str]) -> list[object]:
-        written, stems = " ".join(said), tuple(map(self._normalizer.stem, said))
-        terms = frozenset(term for terms in self._normalizer.read(said)[0] for term in terms)
+    def _keys(self, said: Sequence[str]) -> Iterator[object]:
+        yield " ".join(said)
+        yield tuple(map(self._normalizer.stem, said))
+        terms = frozenset(chain.from_iterable(self._normalizer.read(said)[0]))
         # One term alone stands for too many words: "growth", "tumor" and "mass" are not the same to a patient.
-        return [written, stems, terms] if len(terms) > 1 else [written, stems]
+        if len(terms) > 1:
+            yield terms

@@ -1,0 +1,46 @@
+"""Reactions to a drug that has been given up, which are over though no word says so.
+
+"Had myalgias on Lipitor" and "Zyprexa (weight gain)" tell why a drug was stopped, and not what ails the patient now.
+"""
+
+from collections.abc import Callable, Sequence
+
+from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.note import Note
+from clin_assets.clinical.ranges import code_sets
+from clin_assets.clinical.tense import Tense
+
+_OF_THIS_ENCOUNTER = ("chief_complaint", "hospital_course", "diagnoses", "assessment")
+_PAST_VERBS = frozenset({"had", "got", "experienced"})
+_LINKS = frozenset({"on", "with", "from", "after", "while"})
+_ARRIVAL = frozenset({"presents", "presented", "presenting", "admitted", "ed", "emergency"})
+_NEAR, _FAR = 3, 30
+"""In tokens: between a reaction and its verb or its drug, and as far as its sentence is searched."""
+
+
+def with_past_reactions(conditions: list[Mention], note: Note, drugs: Callable[[], Sequence[Mention]]) -> list[Mention]:
+    """The drugs are read only if some condition is worded as a reaction."""
+    places = {one: tokens for one in conditions if (tokens := _where_its_drug_stands(one, note))}
+    given_up = (one for one in drugs() if one.time == "past" or one.assertion == "allergy") if places else ()
+    tokens = {token for one in given_up for token in range(note.token(one.start), note.token(one.end))}
+    return [one if tokens.isdisjoint(places.get(one, ())) else one._replace(time="past") for one in conditions]
+
+
+def _where_its_drug_stands(condition: Mention, note: Note) -> range:
+    """The tokens that would name its drug, or none if it is not worded as a reaction."""
+    words, first, stop = note.words, note.token(condition.start), note.token(condition.end)
+    if words[first - 1 : first] == ["("]:
+        tokens = range(first - _NEAR, first - 1) if "allerg" in words[first - 2] else range(first - 2, first - 1)
+    elif words[first - 1 : first] == ["caused"]:
+        tokens = range(first - 2, first - 1)
+    elif _LINKS.intersection(words[stop : stop + 1]) and _PAST_VERBS.intersection(words[max(first - _NEAR, 0) : first]):
+        tokens = range(stop + 1, stop + 1 + _NEAR)
+    else:
+        return range(0)
+    opening, closing = note.sentence_around(first)
+    is_of_now = (
+        condition.section in _OF_THIS_ENCOUNTER
+        or note.tense(condition.start, condition.end) == Tense.NOW
+        or not _ARRIVAL.isdisjoint(words[max(opening, first - _FAR) : min(closing, stop + _FAR)])
+    )
+    return range(0) if is_of_now or condition.concept not in code_sets(note.lists, "concepts")["reaction"] else tokens
