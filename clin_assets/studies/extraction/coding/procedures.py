@@ -34,9 +34,9 @@ def _is_done(mention: Mention, chart: Chart) -> bool:
 
 
 def _is_in_a_conditions_name(mention: Mention, chart: Chart) -> bool:
-    """As chemotherapy is in "chemotherapy-induced neuropathy". A status or a delivery is named by its procedure."""
-    around = (one for one in chart.affirmed if one.start <= mention.start and mention.end <= one.end)
-    return any(one.concept[0] not in "OVZ" for one in around)
+    """As chemotherapy opens "chemotherapy-induced neuropathy". A result, a status or a delivery shows it was done."""
+    opened = (one.concept for one in chart.affirmed if one.start == mention.start and mention.end <= one.end)
+    return any(code[0] not in "ORVZ" and code not in chart.sets["bare"] for code in opened)
 
 
 def _is_listed(mention: Mention, chart: Chart) -> bool:
