@@ -27,7 +27,6 @@ DATA = Path(__file__).parents[3] / "shared" / "data"
 NOTE_SIZE, NOTES, PEER_NOTES, PEER_TERMS = 9000, 300, 40, 12_000
 
 PEER = """
-import csv
 import json, sys, time
 import medspacy
 from loguru import logger

@@ -73,7 +73,7 @@ class Abbreviations:
                     unsettled.append((place, short))
         for place, short in unsettled:
             if len(elsewhere := senses.get(short, set()) - {NO_SENSE}) == 1:
-                found.setdefault(place, (place + 1, *elsewhere))
+                found.setdefault(place, (place + 1, elsewhere.pop()))
         for level in _VERTEBRAE.finditer(note.plain):
             region = "lumbosacral" if "S" in level[0] else _REGIONS[level[0][0]]
             found[note.token(level.start())] = note.token(level.end()), region

@@ -21,9 +21,11 @@ _NEAR, _FAR = 3, 30
 def with_past_reactions(conditions: list[Mention], note: Note, drugs: Callable[[], Sequence[Mention]]) -> list[Mention]:
     """The drugs are read only if some condition is worded as a reaction."""
     places = {one: tokens for one in conditions if (tokens := _where_its_drug_stands(one, note))}
-    given_up = (one for one in drugs() if one.time == "past" or one.assertion == "allergy") if places else ()
-    tokens = {token for one in given_up for token in range(note.token(one.start), note.token(one.end))}
-    return [one if tokens.isdisjoint(places.get(one, ())) else one._replace(time="past") for one in conditions]
+    if not places:
+        return conditions
+    given_up = (one for one in drugs() if one.time == "past" or one.assertion == "allergy")
+    of_drugs = {token for one in given_up for token in range(note.token(one.start), note.token(one.end))}
+    return [one if of_drugs.isdisjoint(places.get(one, ())) else one._replace(time="past") for one in conditions]
 
 
 def _where_its_drug_stands(condition: Mention, note: Note) -> range:
