@@ -16,7 +16,7 @@ from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
 from clin_assets.clinical.sections import section_names
 from clin_assets.clinical.terms import Ints, Terms
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Table, context
+from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, Table, context
 
 _DESCRIBED = (
     *("length", "letter", "third", "unspecified", "other", "title_terms", "is_prefix"),
@@ -58,7 +58,7 @@ class CodeFinder:
         self._stop = stop if any(longer) else None
         self._title = lru_cache(1 << 14)(self._read_title)
 
-    def evidence(self, reading: Terms, cues: Cues) -> Evidence:
+    def evidence(self, reading: Terms) -> Evidence:
         index, matches = self.index, self.index.match(reading, self._least_share)
         rule = rule_scores(index, matches)
         quality = matches.found - 1.5 * matches.missing - np.minimum(matches.strangers + matches.breaks, 8)
@@ -87,7 +87,6 @@ class CodeFinder:
             candidates,
             np.column_stack(features).astype(np.float32),
             (*columns, "form", "matches", "accepted_matches"),
-            cues.plus(accepted),
             allows=lambda label: label.startswith(f"{self.system} ") and category(label) not in denied,
             describe=lambda labels: self._describe(labels, reading.held, accepted),
             described=_DESCRIBED,

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.mentions import NOWHERE
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.terms import Ints, Terms
@@ -17,13 +18,20 @@ Table = NDArray[np.float32]
 
 BY_RULES = "by_rules"
 _REACH = 3
+"""Two terms of a clause make a cue if they are at most this far apart."""
+_WORD_HASHES = Memo(lambda word: xxh3_64_intdigest(word.encode()))
 
 
 def hashes(names: Iterable[str]) -> Hashes:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, names)), np.uint64)
 
 
+def _word_hashes(words: Iterable[str]) -> Hashes:
+    return np.array(_WORD_HASHES.each(words), np.uint64)
+
+
 def paired(one: Hashes, other: Hashes | np.uint64) -> Hashes:
+    """A hash of each pair of hashes. The multiplier is the golden ratio's, which scatters the bits well."""
     return one * np.uint64(0x9E3779B97F4A7C15) + other
 
 
@@ -58,7 +66,7 @@ class Cues(NamedTuple):
     spans: Ints
 
     def plus(self, found: Sequence[Candidate]) -> "Cues":
-        """What the rules have found is a cue too."""
+        """Each code and drug that the note names is a cue too."""
         spans = np.array([(one.start, one.end) for one in found], np.int64).reshape(-1, 2)
         keys = hashes(f"found {one.label}" for one in found)
         return Cues(np.concatenate([self.keys, keys]), np.concatenate([self.spans, spans]))
@@ -75,9 +83,12 @@ def read_cues(reading: Terms, counted: NDArray[np.bool_]) -> Cues:
     slots = np.flatnonzero(said[reading.first] & said[reading.last] & is_word[reading.first])
     tokens = np.flatnonzero(said & is_word & ~note.in_heading)
     starts, ends = np.array(note.starts, np.int64), np.array(note.ends, np.int64)
-    terms, spans = hashes(reading.names)[slots], np.column_stack([starts[reading.first], ends[reading.last]])[slots]
+    terms, spans = (
+        _word_hashes(reading.names)[slots],
+        np.column_stack([starts[reading.first], ends[reading.last]])[slots],
+    )
     # Coders tell "necrosis" from "necrotic", which are one term.
-    keys, places = [terms, ~hashes(note.words)[tokens]], [spans, np.column_stack([starts, ends])[tokens]]
+    keys, places = [terms, ~_word_hashes(note.words)[tokens]], [spans, np.column_stack([starts, ends])[tokens]]
     for step in range(1, _REACH + 1):
         near = (slots[step:] - slots[:-step] <= _REACH) & (
             reading.clause[slots[step:]] == reading.clause[slots[:-step]]
@@ -96,13 +107,16 @@ class Evidence:
     """One row a candidate."""
     names: tuple[str, ...]
     """Those of the columns of `features`."""
-    cues: Cues
     allows: Callable[[str], bool]
     """Whether a label that only training notes suggest may be given: it is of the right system, and not denied."""
     describe: Callable[[Sequence[str]], Table]
     """Features that any label has in this note, found in it or not."""
     described: tuple[str, ...]
     """Their names."""
+
+    @property
+    def accepted(self) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if candidate.score]
 
     def with_source(self, name: str, offered: Sequence[Candidate]) -> "Evidence":
         """This evidence with the candidates of another source, and a feature that tells which those are."""

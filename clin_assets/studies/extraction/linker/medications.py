@@ -16,7 +16,7 @@ from clin_assets.clinical.sections import section_names
 from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
-from clin_assets.studies.extraction.linker.evidence import NO_CUES, Candidate, Cues, Evidence, context
+from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, context
 
 _LINKS = ("/", "-", "+")
 _LONGEST_RUN = 5
@@ -60,7 +60,7 @@ class DrugFinder:
         self.drugs, self.counted, self.as_written = drugs, counted, as_written
         self._learned = Phrases({phrase_key(name): name for name in seen if any(map(str.isalpha, name))})
 
-    def evidence(self, reading: Terms, cues: Cues) -> Evidence:
+    def evidence(self, reading: Terms) -> Evidence:
         note = reading.note
         places: dict[str, list[tuple[Features, Clues, Candidate]]] = {}
         denied: set[str] = set()
@@ -88,8 +88,6 @@ class DrugFinder:
             candidates,
             np.array(rows, np.float32).reshape(-1, len(_NAMES)),
             _NAMES,
-            # A label that quotes its note cannot be guessed from other words.
-            NO_CUES if self.as_written else cues.plus(named),
             allows=lambda label: label not in denied,
             describe=lambda labels: np.full((len(labels), 1), len(named), np.float32),
             described=("accepted",),

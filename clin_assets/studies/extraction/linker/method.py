@@ -2,15 +2,13 @@
 
 A note is read once (`clinical/reading.py`). Untrained, the coding rules turn its mentions into codes (`coding/`). For a
 kind that has labels, whole and partial matches become candidates (`codes.py`, `medications.py`), the rules' verdict is
-one more piece of evidence, and a learner scores each candidate (`learner.py`).
+one more piece of evidence, and a learner (`learner.py`, made by `training.py`) scores each candidate.
 """
 
 import json
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +16,6 @@ from pydantic import PositiveInt
 
 from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
 from clin_assets.clinical.codes import SYSTEMS
-from clin_assets.clinical.medications import IN_USE
 from clin_assets.clinical.mentions import NOWHERE, Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.reading import Reading
@@ -27,51 +24,23 @@ from clin_assets.core.files import fingerprint
 from clin_assets.core.section import Section
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.extraction.coding.chart import Chart
-from clin_assets.studies.extraction.coding.coder import Diagnoses, code_diagnoses
-from clin_assets.studies.extraction.coding.procedures import done_here
+from clin_assets.studies.extraction.labels import unrecorded
 from clin_assets.studies.extraction.linker import format_1
+from clin_assets.studies.extraction.linker.case import MEDICATION, Case, Item
 from clin_assets.studies.extraction.linker.codes import CodeFinder, code_label
-from clin_assets.studies.extraction.linker.evidence import BY_RULES, Candidate, Cues, Evidence, read_cues
-from clin_assets.studies.extraction.linker.learner import Learner
+from clin_assets.studies.extraction.linker.evidence import BY_RULES, NO_CUES, Candidate, Evidence, read_cues
+from clin_assets.studies.extraction.linker.learner import Learner, Scored
 from clin_assets.studies.extraction.linker.medications import DrugFinder, apart, drug_truths, quote_the_notes
-from clin_assets.studies.extraction.linker.proposals import Proposal, Proposals, ask, linked
+from clin_assets.studies.extraction.linker.proposals import Proposals, ask, linked
 from clin_assets.studies.extraction.outputs import Row, finding_row, medication_rows, principal_of
+from clin_assets.studies.extraction.ranking import Ranking
 from clin_assets.studies.extraction.schemas import KINDS, MEDICATIONS, findings, typed
 from clin_assets.studies.method import Cell, Method
 
-MEDICATION = "medication"
+_NOTES_AT_ONCE = 500
 
-Item = dict[Any, Any]
-"""A row of `Data.items`."""
-
-
-@dataclass
-class Case:
-    """A note as the linker has read it."""
-
-    item: Item
-    reading: Reading
-    proposals: Sequence[Proposal]
-    counted: np.ndarray
-
-    @cached_property
-    def cues(self) -> Cues:
-        return read_cues(self.reading.terms, self.counted)
-
-    @cached_property
-    def chart(self) -> Chart:
-        return Chart(self.reading)
-
-    @cached_property
-    def diagnoses(self) -> Diagnoses:
-        return code_diagnoses(self.chart)
-
-    def coded(self, kind: str) -> list[Mention]:
-        """What the rules give, untrained."""
-        if kind == MEDICATION:
-            return [medication.mention for medication in self.reading.medications if medication.status in IN_USE]
-        return self.diagnoses.codes if kind == "diagnosis" else done_here(self.chart)
+Judge = Callable[[str, Case, Scored], Scored]
+"""Changes the scored candidates of one kind in a note, before the likely ones are chosen."""
 
 
 class LinkerOptions(Section):
@@ -81,8 +50,8 @@ class LinkerOptions(Section):
     """Also report what is denied, hypothetical, an allergy or a relative's, and say so under `assertion`."""
     mentions_from: str | None = None
     """A `[models.*]` whose zero-shot answers are taken as more candidates."""
-    training_notes: PositiveInt = 10_000
-    """Learn from a fixed draw of at most this many notes."""
+    training_notes: PositiveInt | None = None
+    """Learn from a fixed draw of at most this many notes, to save time. By default, from all."""
 
 
 class Linker(Method):
@@ -106,26 +75,56 @@ class Linker(Method):
         return Vocabulary.load(self.context.settings, self.context.cache)
 
     def fit(self, train: Data, validation: Data) -> None:
+        from clin_assets.studies.extraction.linker.training import Example, Lesson, learn
+
         # An order that follows from the ids alone makes the model the same however the rows came.
         order = np.argsort([fingerprint(note_id) for note_id in train.items["note_id"]], kind="stable")
-        drawn = train.items.iloc[order[: self.options.training_notes]]
-        train, items = train.only(drawn), drawn.to_dict("records")
-        self.vocabulary = self.vocabulary.with_titles(train.labels)
+        order = order[: self.options.training_notes]
+        ids = train.items["note_id"].iloc[order]
+        labels = train.labels[train.labels["note_id"].isin(ids)]
+        self.vocabulary = self.vocabulary.with_titles(labels)
         self.learners, self.systems, self._finders = {}, {}, {}
-        proposals, _ = ask(self.options.mentions_from, train.unlabelled(), self.context)
-        for kind in KINDS:
-            if truths := self._truths(kind, train):
-                self._learn(kind, items, [truths.get(item["note_id"], set()) for item in items], proposals)
+        proposals, _ = ask(self.options.mentions_from, train, self.context, ids)
 
-    def predict(self, data: Data) -> Predictions:
-        proposals, status = ask(self.options.mentions_from, data, self.context)
+        lessons = {}
+        for kind in KINDS:
+            if truths := self._truths(kind, labels[labels["kind"] == kind], train.items):
+                unknown = set(unrecorded(train, kind))
+                by_place = [None if note_id in unknown else truths.get(note_id, set()) for note_id in ids]
+                lessons[kind] = Lesson(by_place, uses_cues=not self._is_quoted(kind))
+        seen = {kind: lesson.labels for kind, lesson in lessons.items()}
+
+        def cases(places: range) -> Iterator[Case]:
+            return (self._read(item, proposals, seen) for item in _items(train, order[places]))
+
+        def examples(places: range) -> Iterator[Example]:
+            return (Example(case.cues, {kind: self._evidence(kind, case) for kind in seen}) for case in cases(places))
+
+        if lessons:
+            self.learners = learn(lessons, len(ids), lambda places: (it.cues.keys for it in cases(places)), examples)
+
+    def predict(self, data: Data, judge: Judge | None = None) -> Predictions:
+        proposals, status = ask(self.options.mentions_from, data, self.context, data.items["note_id"])
+        seen = {kind: learner.labels for kind, learner in self.learners.items()}
+        ranking = Ranking(data)
+        columns = {kind: ranking.columns(labels) for kind, labels in seen.items() if ranking.wanted}
         rows: list[Row] = []
         medications: list[Row] = []
-        for item in data.items.to_dict("records"):
-            case = self._read(item, proposals)
-            rows += self._rows(case)
-            medications += medication_rows(item["note_id"], case.reading)
-        return Predictions(findings(rows), status, extras={"medications": typed(medications, MEDICATIONS)})
+        for item in _items(data, np.arange(len(data))):
+            note_id, case = item["note_id"], self._read(item, proposals, seen)
+            for kind in KINDS:
+                if kind not in self.learners:
+                    rows += self._rows(kind, case, self._by_rules(kind, case))
+                    continue
+                cues = NO_CUES if self._is_quoted(kind) else case.cues
+                scored = self.learners[kind].score(self._evidence(kind, case), cues)
+                scored = judge(kind, case, scored) if judge else scored
+                rows += self._rows(kind, case, self._by_learner(kind, case, scored))
+                if ranking.wanted:
+                    ranking.add(note_id, columns[kind], scored.background)
+                    ranking.add(note_id, ranking.columns(one.label for one in scored.candidates), scored.scores)
+            medications += medication_rows(note_id, case.reading)
+        return Predictions(findings(rows), status, ranking.table(), {"medications": typed(medications, MEDICATIONS)})
 
     def holds_note_text(self) -> bool:
         return bool(self.learners)
@@ -146,11 +145,11 @@ class Linker(Method):
     def upgrade(self, folder: Path, format: int) -> None:
         format_1.upgrade(folder, with_proposals=bool(self.options.mentions_from))
 
-    def _truths(self, kind: str, train: Data) -> dict[str, set[str]]:
-        labels = train.labels[train.labels["kind"] == kind]
+    def _truths(self, kind: str, labels: pd.DataFrame, notes: pd.DataFrame) -> dict[str, set[str]]:
+        """Each note's labels of one kind, as candidates name them."""
         if kind == MEDICATION:
             labels = labels.dropna(subset="name")
-            self.as_written = quote_the_notes(labels, train.items)
+            self.as_written = quote_the_notes(labels, notes)
             return drug_truths(labels, self.vocabulary.drugs, self.as_written)
         labels = labels.dropna(subset=["system", "code"])
         if used := [system for system in SYSTEMS[kind] if (labels["system"] == system).any()]:
@@ -160,21 +159,20 @@ class Linker(Method):
             truths.setdefault(note_id, set()).add(code_label(system, code))
         return truths
 
-    def _learn(self, kind: str, items: list[Item], truths: list[set[str]], proposals: Proposals) -> None:
-        seen = sorted(set[str]().union(*truths))
+    def _is_quoted(self, kind: str) -> bool:
+        """A label that quotes its note is no rule's answer, and cannot be guessed from other words."""
+        return kind == MEDICATION and self.as_written
 
-        def evidence(place: int) -> Evidence:
-            return self._evidence(kind, self._read(items[place], proposals), seen)
-
-        if learner := Learner.fit(evidence, truths):
-            self.learners[kind] = learner
-        # A learner keeps only its commonest labels, and a loaded model must predict as this one does.
-        self._finders = {}
-
-    def _read(self, item: Item, proposals: Proposals) -> Case:
+    def _read(self, item: Item, proposals: Proposals, seen: Mapping[str, Collection[str]]) -> Case:
+        """`seen` has the training labels of each kind that is learned."""
         systems = {kind: self._system(kind, item) for kind in SYSTEMS}
         reading = Reading(item["text"] if isinstance(item["text"], str) else "", self.vocabulary, systems)
-        return Case(item, reading, proposals.get(item["note_id"], []), self._counted(drug=False))
+        case = Case(item, reading, proposals.get(item["note_id"], []))
+        if seen:
+            case.matched = {kind: self._finder(kind, item, seen[kind]).evidence(reading.terms) for kind in seen}
+            named = [candidate for evidence in case.matched.values() for candidate in evidence.accepted]
+            case.cues = read_cues(reading.terms, self._counted(drug=False)).plus(named)
+        return case
 
     def _system(self, kind: str, item: Item) -> str | None:
         if kind == MEDICATION:
@@ -189,17 +187,21 @@ class Linker(Method):
         """For each of `ASSERTIONS`, whether it is reported."""
         return np.array([self._counts(assertion_name(place, drug=drug)) for place in range(len(ASSERTIONS))])
 
-    def _evidence(self, kind: str, case: Case, seen: Collection[str]) -> Evidence:
-        system = self._system(kind, case.item)
+    def _finder(self, kind: str, item: Item, seen: Collection[str]) -> CodeFinder | DrugFinder:
+        system = self._system(kind, item)
         if (key := system or kind) not in self._finders:
             self._finders[key] = (
                 CodeFinder(self.vocabulary, system, self._counted(drug=False), frozenset(seen))
                 if system
                 else DrugFinder(self.vocabulary.drugs, self._counted(drug=True), seen, self.as_written)
             )
-        evidence = self._finders[key].evidence(case.reading.terms, case.cues)
+        return self._finders[key]
+
+    def _evidence(self, kind: str, case: Case) -> Evidence:
+        """The vocabulary's candidates, with those of the coding rules and of a language model."""
+        evidence, system = case.matched[kind], self._system(kind, case.item)
         learner = self.learners.get(kind)
-        if not (kind == MEDICATION and self.as_written) and (not learner or BY_RULES in learner.trees.features):
+        if not self._is_quoted(kind) and (not learner or BY_RULES in learner.trees.features):
             evidence = evidence.with_rules([self._candidate(mention) for mention in case.coded(kind)])
         if not self.options.mentions_from:
             return evidence
@@ -215,21 +217,16 @@ class Linker(Method):
             label = " ".join(mention.text.lower().split()) if self.as_written else mention.name
         return Candidate(label, mention.start, mention.end, mention.assertion, mention.score)
 
-    def _rows(self, case: Case) -> Iterator[Row]:
-        for kind in KINDS:
-            mentions = self._by_learner(kind, case) if kind in self.learners else self._by_rules(kind, case)
-            first = None
-            if kind == "diagnosis":
-                first = principal_of(mentions, case.chart) if kind in self.learners else case.diagnoses.principal
-            for mention in sorted(mentions, key=lambda one: (one.start == NOWHERE, one.start, one.name)):
-                is_principal = mention.concept == first and mention.assertion in AFFIRMED
-                yield finding_row(case.item["note_id"], mention) | {"principal": is_principal}
+    def _rows(self, kind: str, case: Case, mentions: list[Mention]) -> Iterator[Row]:
+        first = None
+        if kind == "diagnosis":
+            first = principal_of(mentions, case.chart) if kind in self.learners else case.diagnoses.principal
+        for mention in sorted(mentions, key=lambda one: (one.start == NOWHERE, one.start, one.name)):
+            is_principal = mention.concept == first and mention.assertion in AFFIRMED
+            yield finding_row(case.item["note_id"], mention) | {"principal": is_principal}
 
-    def _by_learner(self, kind: str, case: Case) -> list[Mention]:
-        learner = self.learners[kind]
-        found = list(learner.predict(self._evidence(kind, case, learner.labels)))
-        if kind == MEDICATION and self.as_written:
-            found = apart(found)
+    def _by_learner(self, kind: str, case: Case, scored: Scored) -> list[Mention]:
+        found = apart(scored.chosen()) if self._is_quoted(kind) else scored.chosen()
         return [self._mention(kind, candidate, case.reading.note) for candidate in found]
 
     def _by_rules(self, kind: str, case: Case) -> list[Mention]:
@@ -254,6 +251,12 @@ class Linker(Method):
         return Mention.at(
             note, start, end, kind, system, code, self.vocabulary.title(system, code) or code, assertion, score
         )
+
+
+def _items(data: Data, places: np.ndarray) -> Iterator[Item]:
+    """Python's copy of the text is made a batch at a time."""
+    for start in range(0, len(places), _NOTES_AT_ONCE):
+        yield from data.items.iloc[places[start : start + _NOTES_AT_ONCE]].to_dict("records")
 
 
 class UntrainedLinker(Linker):

@@ -26,13 +26,14 @@ class Proposal(NamedTuple):
 Proposals = dict[str, list[Proposal]]
 
 
-def ask(model: str | None, data: Data, context: Context) -> tuple[Proposals, pd.DataFrame]:
-    """Each note's proposals and status. A note that the model failed on is partial: the linker still reads it."""
+def ask(model: str | None, data: Data, context: Context, ids: pd.Series) -> tuple[Proposals, pd.DataFrame]:
+    """The proposals for the notes in `ids`, and each status. If the model fails, the linker still reads the note."""
     if not model:
         return {}, Predictions.done(data, pd.DataFrame()).status
     from clin_assets.studies.extraction.prompting.methods import ZeroShot
 
-    answers = ZeroShot(Cell(f"zero_shot.{model}", "zero_shot", model), context).predict(data)
+    asked = data.unlabelled().only(ids.to_frame())
+    answers = ZeroShot(Cell(f"zero_shot.{model}", "zero_shot", model), context).predict(asked)
     proposals: Proposals = {}
     rows = answers.rows.dropna(subset="name").fillna({"start": NOWHERE, "end": NOWHERE})
     for note_id, *proposal in rows[["note_id", *Proposal._fields]].to_numpy():

@@ -3,21 +3,23 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from lightgbm import Booster
+from clin_assets.studies.extraction.linker.booster import Booster
 
 _ENOUGH_NEW = 40
+"""With this many new labels among their examples, the trees judge a new label alone."""
 _FEW_TO_ENOUGH_NOTES = (10, 30)
+_LOWEST_TO_HIGHEST_THRESHOLD = (0.2, 0.5)
+_NOTES_FOR_LEAVES = ((1500, 20_000), (31, 127))
+"""A tree has more leaves as there are more notes to grow it on."""
 _ROUNDS = 200
 _PARAMETERS = {
     "objective": "binary",
     "learning_rate": 0.08,
     "extra_trees": True,
-    "num_leaves": 31,
     "min_data_in_leaf": 10,
     "lambda_l2": 10,
     "feature_fraction": 0.4,
@@ -47,7 +49,7 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Trees:
-    booster: "Booster"
+    booster: Booster
     features: list[str]
     """The features that it was grown on. A later release may offer more, and in another order."""
     say: float
@@ -61,30 +63,37 @@ class Trees:
         if held.all() or not held.any():
             return trees
         scores = cls._boost(inputs.where(~held), right[~held], len(sizes)).score(inputs.where(held))
-        hits = np.cumsum(right[held][np.argsort(-scores, kind="stable")])
-        best = (2 * hits / (np.arange(1, len(hits) + 1) + sizes[::3].sum())).max()
-        # For calibrated scores the best threshold is half the best F1, which is steadier than the place of that F1.
-        return replace(trees, threshold=float(np.clip(best / 2, 0.2, 0.5)))
+        return replace(trees, threshold=best_threshold(scores, right[held], sizes[::3].sum()))
 
     @classmethod
     def _boost(cls, inputs: Inputs, right: np.ndarray, notes: int) -> Self:
         from lightgbm import Dataset, train
 
-        booster = train(_PARAMETERS, Dataset(inputs.features, right, init_score=inputs.start), _ROUNDS)
+        parameters = _PARAMETERS | {"num_leaves": int(np.interp(notes, *_NOTES_FOR_LEAVES))}
+        grown = train(parameters, Dataset(inputs.features, right, init_score=inputs.start), _ROUNDS)
+        booster = Booster(grown.model_to_string())
         experience = np.interp(notes, _FEW_TO_ENOUGH_NOTES, (0, 1))
         return cls(booster, inputs.names, say=float(min(experience, inputs.new.sum() / _ENOUGH_NEW)))
 
     def score(self, inputs: Inputs) -> np.ndarray:
         known = inputs.features[:, [inputs.names.index(name) for name in self.features]]
-        change = np.asarray(self.booster.predict(known, raw_score=True, num_threads=1))
+        change = self.booster.log_odds(known)
         return 1 / (1 + np.exp(-inputs.start - np.where(inputs.new, self.say, 1) * change))
 
     def save(self, file: Path) -> None:
-        file.write_text(json.dumps({**vars(self), "booster": self.booster.model_to_string()}))
+        file.write_text(json.dumps({**vars(self), "booster": self.booster.model}))
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        from lightgbm import Booster
-
         saved = json.loads(file.read_text())
-        return cls(**saved | {"booster": Booster(model_str=saved["booster"])})
+        return cls(**saved | {"booster": Booster(saved["booster"])})
+
+
+def best_threshold(scores: np.ndarray, right: np.ndarray, labels: int) -> float:
+    """For probabilities, the best threshold is half the best F1, which is steadier than the place of that F1.
+
+    `labels` counts the true labels, those with no candidate too.
+    """
+    hits = np.cumsum(right[np.argsort(-scores, kind="stable")])
+    f1 = 2 * hits / (np.arange(1, len(hits) + 1) + labels)
+    return float(np.clip(f1.max() / 2, *_LOWEST_TO_HIGHEST_THRESHOLD))

@@ -10,7 +10,7 @@ from clin_assets.core.settings import Settings
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
 from clin_assets.studies.extraction.dictionary import Dictionary
-from clin_assets.studies.extraction.linker import Linker, UntrainedLinker, learner
+from clin_assets.studies.extraction.linker import Linker, UntrainedLinker, training
 from clin_assets.studies.extraction.linker.trees import Inputs
 from clin_assets.studies.method import Cell
 from tests.ml.stand_ins import completion, error, question, scripted_server
@@ -196,7 +196,7 @@ def test_codes_that_no_dictionary_has_are_learned_from_words_alone(context):
 
 
 def test_notes_beyond_those_that_the_trees_see_still_teach_words(context, monkeypatch):
-    monkeypatch.setattr(learner, "RANKED_NOTES", 60)
+    monkeypatch.setattr(training, "HELD_NOTES", 40)
     linker = fitted(context, admissions(400), training_notes=300)
     assert "R627" in things(linker, admissions(1).items["text"][0])
 
