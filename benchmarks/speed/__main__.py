@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = ("cohort", "linker", "embedding", "generation", "server", "matching", "scoring", "interfaces")
+ALL = ("releases", "cohort", "linker", "embedding", "generation", "matching", "scoring", "interfaces", "learning")
 
 failed = []
 for name in sys.argv[1:] or ALL:

@@ -1,11 +1,13 @@
-"""The embedder against sentence-transformers' default on the CPU, for names, sentences and passages."""
+"""The embedder against sentence-transformers on the CPU, as it comes and in 8 bits, on texts of three lengths."""
 
 import re
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 
 from clin_assets.core.models import EmbedderSettings
@@ -23,6 +25,7 @@ def sample_notes() -> list[str]:
 
 def main(name: str = EmbedderSettings().name) -> None:
     from sentence_transformers import SentenceTransformer
+    from torch.ao.quantization import quantize_dynamic
 
     text = " ".join(" ".join(sample_notes()).split())
     kinds = {
@@ -32,19 +35,21 @@ def main(name: str = EmbedderSettings().name) -> None:
     }
     original = SentenceTransformer(str(model_folder(name)), device="cpu")
     embedder = Embedder(EmbedderSettings(name=name), Path())
-    original.encode(["Loads the model."])
-    embedder.embed(["Loads the model."])
+    encoders = {
+        "sentence-transformers": partial(original.encode, normalize_embeddings=True),
+        "the same in int8": partial(quantize_dynamic(original).encode, normalize_embeddings=True),
+        "clin-assets": embedder.embed,
+    }
+    for encode in encoders.values():
+        encode(["Loads the model."])
     for kind, (candidates, count) in kinds.items():
         texts = list(dict.fromkeys(candidates))[:count]
-        started = time.perf_counter()
-        expected = original.encode(texts, normalize_embeddings=True)
-        halfway = time.perf_counter()
-        cosines = (embedder.embed(texts) * expected).sum(axis=1)
-        theirs, ours = halfway - started, time.perf_counter() - halfway
-        print(
-            f"{len(texts)} {kind}: sentence-transformers {theirs:.2f} s. clin-assets {ours:.2f} s. "
-            f"{theirs / ours:.1f}x, mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}"
-        )
+        vectors: list[np.ndarray] = []
+        for way, encode in encoders.items():
+            started = time.perf_counter()
+            vectors.append(encode(texts))
+            seconds, cosine = time.perf_counter() - started, (vectors[0] * vectors[-1]).sum(axis=1).mean()
+            print(f"{len(texts)} {kind}, {way}: {seconds:.2f} s, mean cosine {cosine:.4f}")
 
 
 if __name__ == "__main__":

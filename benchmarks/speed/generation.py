@@ -1,4 +1,4 @@
-"""Local generation against the paper's way, `generate` on one note at a time: same model, prompts and lengths."""
+"""Local generation against transformers' `generate` on all the notes in one batch: same model, prompts and lengths."""
 
 import sys
 import time
@@ -23,7 +23,7 @@ ENDLESS = object_of(diagnoses=phrases(200) | {"minItems": 200})
 
 
 def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
-    tokenizer = load_pretrained(AutoTokenizer, name)
+    tokenizer = load_pretrained(AutoTokenizer, name, padding_side="left")
     model = load_pretrained(AutoModelForCausalLM, name).to(best_device())
     texts = [tokenizer.decode(tokenizer.encode(text)[:NOTE_TOKENS]) for text in sample_notes()[: NOTES + 4]]
     notes, examples = texts[:NOTES], [(text, ANSWER) for text in texts[NOTES:]]
@@ -41,14 +41,15 @@ def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
             assert [reading.usage.output_tokens for reading in readings] == [NEW_TOKENS] * NOTES
 
             started = time.perf_counter()
-            for note in notes:
-                messages = [message._asdict() for message in request(note).messages]
-                inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+            chats = [[message._asdict() for message in request(note).messages] for note in notes]
+            inputs = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True, return_tensors="pt")
+            with torch.inference_mode():
                 lengths = {"min_new_tokens": NEW_TOKENS, "max_new_tokens": NEW_TOKENS}
-                with torch.inference_mode():
-                    model.generate(**inputs.to(model.device), do_sample=False, **lengths)
+                model.generate(**inputs.to(model.device), do_sample=False, **lengths)
             theirs = time.perf_counter() - started
-            print(f"{title}: generate {theirs:.1f} s. clin-assets {ours:.1f} s. {theirs / ours:.1f}x", flush=True)
+            print(
+                f"{title}: batched generate {theirs:.1f} s. clin-assets {ours:.1f} s. {theirs / ours:.1f}x", flush=True
+            )
 
 
 if __name__ == "__main__":
