@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from clin_assets.ml.causal import CausalLM
 
 JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 """As `json.dumps` writes, so that examples and answers look alike and no tokens go on white space."""
+SCHEMAS_KEPT = 64
 LAST_TOKENS = 8
 """How far back the pattern that ends an answer is looked for."""
 STRING = rb'"(?:[^"\\]|\\.)*"'
@@ -26,16 +27,17 @@ class Grammars:
     def __init__(self, lm: CausalLM) -> None:
         self.tokenizer = lm.tokenizer
         self.end_tokens = lm.end_tokens
-        self._matchers: dict[str, LLMatcher] = {}
+        self._compiled = lru_cache(SCHEMAS_KEPT)(self._compile)
 
     def matcher(self, schema: dict[str, Any]) -> LLMatcher:
-        key = json.dumps(schema)
-        if key not in self._matchers:
-            grammar = LLMatcher.grammar_from_json_schema(key, overrides=JSON_STYLE)
-            self._matchers[key] = LLMatcher(self.vocabulary, grammar, log_level=0)
-            if error := self._matchers[key].get_error():
-                raise ValueError(f"cannot constrain decoding to this schema: {error}")
-        return self._matchers[key].deep_copy()
+        return self._compiled(json.dumps(schema)).deep_copy()
+
+    def _compile(self, schema: str) -> LLMatcher:
+        grammar = LLMatcher.grammar_from_json_schema(schema, overrides=JSON_STYLE)
+        matcher = LLMatcher(self.vocabulary, grammar, log_level=0)
+        if error := matcher.get_error():
+            raise ValueError(f"cannot constrain decoding to this schema: {error}")
+        return matcher
 
     @cached_property
     def vocabulary(self) -> LLTokenizer:

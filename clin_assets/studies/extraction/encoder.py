@@ -1,14 +1,13 @@
 """The paper's supervised method: a fine-tuned encoder with a sigmoid for each label."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from clin_assets.clinical.codes import display_code
+from clin_assets.clinical.codes import SYSTEMS, display_code
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
 from clin_assets.core.models import ModelSettings, StartingModel
@@ -17,7 +16,8 @@ from clin_assets.ml.calls import CHARACTERS_PER_TOKEN
 from clin_assets.ml.hub import model_identity
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.baselines import LABEL, PAPER_CAPS, commonest
-from clin_assets.studies.extraction.labels import note_systems
+from clin_assets.studies.extraction.labels import note_systems, unrecorded
+from clin_assets.studies.extraction.ranking import Ranking, code_labels
 from clin_assets.studies.extraction.schemas import KINDS, findings
 from clin_assets.studies.method import Method
 from clin_assets.studies.work import Rehearsal, Use
@@ -29,12 +29,40 @@ THRESHOLDS = np.linspace(0.01, 0.99, 99)
 HEAVIEST_WEIGHT = 50.0
 
 
-class _Note(NamedTuple):
-    tokens: np.ndarray
-    labels: np.ndarray
-    """The places of its labels."""
-    possible: np.ndarray
-    """Whether each label is of the note's ICD version. Notes of one version share the array."""
+class Notes:
+    """What the network needs of some notes, by their place. A note's text is copied only while it is read."""
+
+    def __init__(self, data: Data, labels: pd.DataFrame) -> None:
+        self.ids, self.texts = data.items["note_id"].tolist(), data.items["text"].array
+        self._truths: dict[object, np.ndarray] = {}
+        if len(data.labels):
+            known = data.labels.merge(labels.reset_index(), on=LABEL)
+            self._truths = {
+                note: known["index"].to_numpy()[rows] for note, rows in known.groupby("note_id").indices.items()
+            }
+        notes = data.items[["note_id"]]
+        systems = [note_systems(data, notes.assign(kind=kind), labels) for kind in SYSTEMS]
+        self._systems = list(zip(*systems, strict=True))
+        self._possible = {
+            pair: (labels["system"].isin(pair) | labels["system"].isna()).to_numpy() for pair in set(self._systems)
+        }
+        self._kinds = {kind: (labels["kind"] == kind).to_numpy() for kind in KINDS}
+        self._unrecorded = {kind: set(unrecorded(data, kind)) for kind in KINDS}
+
+    def truth(self, place: int) -> np.ndarray:
+        """For each label, whether the note has it."""
+        truth = np.zeros(len(self.possible(place)), bool)
+        truth[self._truths.get(self.ids[place], [])] = True
+        return truth
+
+    def possible(self, place: int) -> np.ndarray:
+        """For each label, whether it is of the note's ICD version."""
+        return self._possible[self._systems[place]]
+
+    def known(self, place: int) -> np.ndarray:
+        """For each label, whether it is possible and the note's labels of that kind were recorded."""
+        recorded = [mask for kind, mask in self._kinds.items() if self.ids[place] not in self._unrecorded[kind]]
+        return self.possible(place) & np.any(recorded, axis=0)
 
 
 class Encoder(Method):
@@ -58,7 +86,7 @@ class Encoder(Method):
         max_labels: PositiveInt = 10_000
         """Learn only this many of the commonest labels."""
         paper: bool = False
-        """Read only the first 1,024 tokens, and classify from the first token of each window."""
+        """Read only the first 1,024 tokens, classify from each window's first token, and cap the labels of a note."""
 
     refits = False
 
@@ -83,20 +111,21 @@ class Encoder(Method):
         # The three kinds count alike, however many labels each has.
         weights = 1 / self.labels.groupby("kind")["kind"].transform("size").to_numpy()
 
-        def note_loss(note: _Note) -> "Tensor":
-            truth = torch.zeros(len(weights), device=device)
-            truth[note.labels] = 1
-            counted = torch.tensor(weights * note.possible, dtype=torch.float32, device=device)
+        def note_loss(notes: Notes, place: int) -> "Tensor":
+            truth = torch.tensor(notes.truth(place), dtype=torch.float32, device=device)
+            counted = torch.tensor(weights * notes.known(place), dtype=torch.float32, device=device)
             return torch.nn.functional.binary_cross_entropy_with_logits(
-                network(note.tokens), truth, counted, reduction="sum", pos_weight=positive
+                network(network.tokens(notes.texts[place])), truth, counted, reduction="sum", pos_weight=positive
             )
 
-        held_out = list(self._notes(validation))
-        notes = list(self._notes(train))
+        def examples(data: Data) -> list[tuple[Notes, int]]:
+            notes = Notes(data, self.labels)
+            return [(notes, place) for place in range(len(data))]
+
         self.history = run_training(
             network,
-            notes,
-            lambda batch: torch.stack([note_loss(note) for note in batch]).mean(),
+            examples(train),
+            lambda batch: torch.stack([note_loss(*example) for example in batch]).mean(),
             [
                 {"params": list(network.head.parameters()), "lr": options.head_rate},
                 {"params": list(network.encoder.parameters()), "lr": options.encoder_rate},
@@ -110,10 +139,10 @@ class Encoder(Method):
                 [train.items, train.labels, validation.items, validation.labels],
                 fingerprint(Path(__file__), Path(__file__).with_name("encoder_network.py")),
             ),
-            validation=held_out,
+            validation=examples(validation),
             before_epoch=lambda epoch: network.thaw(max(0, 2 * (epoch + 1 - options.frozen_epochs))),
         )
-        self._tune_thresholds(*((held_out, validation) if held_out else (notes, train)))
+        self._tune_thresholds(validation if len(validation) else train)
 
     def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:
         from clin_assets.studies.extraction.encoder_network import PAPER_TOKENS
@@ -130,40 +159,31 @@ class Encoder(Method):
         # Its last checkpoint and the saved method, in float32.
         work.disk["weights"] += 2 * 4 * weights
 
-    def _notes(self, data: Data) -> Iterator[_Note]:
-        places: dict[object, np.ndarray] = {}
-        if len(data.labels):
-            known = data.labels.merge(self.labels.reset_index(), on=LABEL)
-            places = {note: group.to_numpy(copy=True) for note, group in known.groupby("note_id")["index"]}
-        systems = [note_systems(data, data.items[["note_id"]].assign(kind=kind), self.labels) for kind in KINDS[:2]]
-        possible = {
-            pair: (self.labels["system"].isin(pair) | self.labels["system"].isna()).to_numpy()
-            for pair in set(zip(*systems, strict=True))
-        }
-        for note, text, *pair in zip(data.items["note_id"], data.items["text"], *systems, strict=True):
-            yield _Note(self.network.tokens(text), places.get(note, np.zeros(0, int)), possible[tuple(pair)])
-
-    def _likeliest(self, note: _Note, kinds: dict[str, np.ndarray]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """For each kind, the places and probabilities of as many labels as its cap allows."""
+    def probabilities(self, notes: Notes, place: int) -> np.ndarray:
+        """One note's, for each of `labels`."""
         import torch
 
         from clin_assets.ml.training import mixed_precision
 
         with torch.no_grad(), mixed_precision(self.network.encoder.device):
-            scores = self.network(note.tokens).sigmoid().cpu().numpy() * note.possible
-        best = {
-            kind: some[np.argsort(-scores[some], kind="stable")[: PAPER_CAPS[kind]]] for kind, some in kinds.items()
-        }
-        return {kind: (places, scores[places]) for kind, places in best.items()}
+            logits = self.network(self.network.tokens(notes.texts[place]))
+        return logits.sigmoid().cpu().numpy() * notes.possible(place)
 
-    def _tune_thresholds(self, notes: list[_Note], data: Data) -> None:
-        kinds = self.labels.groupby("kind").indices
+    def _eligible(self, kind: str, places: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Those of a kind's labels that may be given, likeliest first."""
+        places = places[scores[places] >= THRESHOLDS[0]]
+        return places[np.argsort(-scores[places], kind="stable")[: PAPER_CAPS[kind] if self.options.paper else None]]
+
+    def _tune_thresholds(self, data: Data) -> None:
+        notes, kinds = Notes(data, self.labels), self.labels.groupby("kind").indices
         right, predicted = ({kind: np.zeros(len(THRESHOLDS)) for kind in kinds} for _ in range(2))
-        for note in notes:
-            for kind, (places, scores) in self._likeliest(note, kinds).items():
-                passes = scores[:, None] >= THRESHOLDS
+        for place in range(len(data)):
+            scores, truth = self.probabilities(notes, place) * notes.known(place), notes.truth(place)
+            for kind, of_kind in kinds.items():
+                given = self._eligible(str(kind), of_kind, scores)
+                passes = scores[given, None] >= THRESHOLDS
                 predicted[kind] += passes.sum(axis=0)
-                right[kind] += passes[np.isin(places, note.labels)].sum(axis=0)
+                right[kind] += passes[truth[given]].sum(axis=0)
         chosen = {}
         for kind in kinds:
             f1 = right[kind] / (predicted[kind] + max((data.labels["kind"] == kind).sum(), 1))
@@ -171,18 +191,22 @@ class Encoder(Method):
         self.labels["threshold"] = self.labels["kind"].map(chosen).astype(float)
 
     def predict(self, data: Data) -> Predictions:
-        kinds, thresholds = self.labels.groupby("kind").indices, self.labels["threshold"].to_numpy()
-        found = [
-            (note_id, place, score)
-            for note_id, note in zip(data.items["note_id"], self._notes(data), strict=True)
-            for places, scores in self._likeliest(note, kinds).values()
-            for place, score in zip(places.tolist(), scores.tolist(), strict=True)
-            if score >= thresholds[place]
-        ]
+        notes, kinds = Notes(data.unlabelled(), self.labels), self.labels.groupby("kind").indices
+        thresholds, ranking = self.labels["threshold"].to_numpy(), Ranking(data)
+        columns = ranking.columns(code_labels(self.labels))
+        found = []
+        for place, note_id in enumerate(notes.ids):
+            scores = self.probabilities(notes, place)
+            ranking.add(note_id, columns, scores)
+            for kind, of_kind in kinds.items():
+                given = self._eligible(str(kind), of_kind, scores)
+                found += [
+                    (note_id, label, float(scores[label])) for label in given if scores[label] >= thresholds[label]
+                ]
         pairs = self.labels[["system", "code"]].fillna("").to_numpy()
         labels = self.labels.assign(code=[display_code(system, code) or None for system, code in pairs])
         rows = pd.DataFrame(found, columns=["note_id", "place", "score"]).astype({"place": int})
-        return Predictions.done(data, findings(rows.join(labels, on="place")))
+        return Predictions.done(data, findings(rows.join(labels, on="place")), ranking.table())
 
     def save(self, folder: Path) -> None:
         self.labels.to_parquet(folder / "labels.parquet", index=False)

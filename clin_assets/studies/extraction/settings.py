@@ -31,7 +31,7 @@ class ExtractionSettings(StudySettings):
 
     methods: tuple[str, ...] = ("tfidf", "linker")
     """Any of `most_frequent`, `tfidf`, `dictionary`, `linker_untrained`, `linker`, `zero_shot`, `two_shot`,
-    `four_shot`, `verify` and `encoder`."""
+    `four_shot`, `verify`, `encoder`, `blend` and `grounded`."""
     protocol: Literal["default", "paper", "plm-icd"] = "default"  # type: ignore[assignment]
     """`paper` brings back the extraction paper's own choices. `plm-icd` is the MIMIC-IV coding benchmark: codes
     alone, no refit on the validation notes, and its pooled scores."""

@@ -21,9 +21,11 @@ from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions, Request
 from clin_assets.studies.extraction.baselines import MostFrequent, Tfidf
+from clin_assets.studies.extraction.blend import Blend
 from clin_assets.studies.extraction.dictionary import Dictionary
 from clin_assets.studies.extraction.encoder import Encoder
 from clin_assets.studies.extraction.exhibits import exhibits
+from clin_assets.studies.extraction.grounded import Grounded
 from clin_assets.studies.extraction.judge import judge_scores, rehearse_judge
 from clin_assets.studies.extraction.labels import with_systems, with_titles
 from clin_assets.studies.extraction.linker import Linker, UntrainedLinker
@@ -62,6 +64,8 @@ class ExtractionStudy(Study[ExtractionSettings]):
         "encoder": Encoder,
         "linker_untrained": UntrainedLinker,
         "linker": Linker,
+        "blend": Blend,
+        "grounded": Grounded,
     }
     trivial = "most_frequent"
     own = "linker"

@@ -8,8 +8,12 @@ from transformers import AutoModel
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
 from clin_assets.studies.extraction import encoder_network
+from clin_assets.studies.extraction.blend import Blend
 from clin_assets.studies.extraction.encoder import Encoder
+from clin_assets.studies.extraction.linker import Linker
+from clin_assets.studies.extraction.ranking import RANKED_CODES, unpacked
 from clin_assets.studies.extraction.schemas import findings
+from clin_assets.studies.fitted import load_method, save_method
 from clin_assets.studies.method import Cell
 from tests.ml.stand_ins import tiny_model
 
@@ -96,3 +100,60 @@ def test_the_papers_form_reads_only_the_first_1024_tokens(folder):
     method.fit(notes(8), notes(4))
     gout, anemia = (method.network(method.network.tokens(FILLER * 300 + name)) for name in CODES)
     assert gout.equal(anemia)
+
+
+def test_only_the_papers_form_caps_the_labels_of_a_note(folder):
+    data = notes(4)
+    many = [
+        (note, "procedure", "icd10pcs", f"0{n:06}", f"step {n}") for note in data.items["note_id"] for n in range(12)
+    ]
+    data = Data(data.key, data.items, pd.DataFrame(many, columns=data.labels.columns, dtype="str"))
+    counts = []
+    for paper in (False, True):
+        method = encoder(folder, epochs=1, paper=paper)
+        method.fit(data, data.emptied())
+        counts.append(len(method.predict(data.unlabelled()).rows) / len(data))
+    assert counts == [12, 8]
+
+
+def test_it_ranks_the_codes_below_its_threshold_too(fitted):
+    data = notes(1, seed=2)
+    asked = pd.DataFrame(
+        {"system": data.labels["system"][0], "code": [it[data.labels["system"][0]] for it in CODES.values()]}
+    )
+    scores = unpacked(fitted.predict(Data(data.key, data.items, tables={RANKED_CODES: asked})).details["scores"][0])
+    assert asked["code"][scores.argmax()] == data.labels["code"][0]
+    assert 0 < scores.min() < fitted.labels["threshold"].max()
+
+
+@pytest.fixture(scope="module")
+def blend(folder, fitted, request):
+    """Its linker has learned from notes that are never coded as gout, which only its encoder can mend."""
+    method = Blend(Cell("blend", "blend"), Context(cache=request.config.cache.mkdir("vocabulary")))
+    data = notes(60, lead=3)
+    linker = Linker(Cell("linker", "linker"), method.context)
+    linker.fit(Data(data.key, data.items, data.labels[data.labels["name"] != "gout"]), data.emptied())
+    method.cached_fit = lambda cell, train, validation: {"linker": linker, "encoder": fitted}[cell.method]
+    method.fit(data, notes(80, seed=4, lead=3))
+    return method
+
+
+def test_a_blend_mends_the_linker_with_the_encoder_and_keeps_the_evidence(blend):
+    data = notes(12, seed=5, lead=3)
+    assert "M109" not in {code for _, code in found(blend.parts["linker"].predict(data.unlabelled()).rows)}
+    rows = blend.predict(data.unlabelled()).rows
+    assert found(rows) == found(data.labels)
+    assert set(rows.loc[rows["code"] == "M10.9", "mention"]) == {"gout"}
+
+
+def test_a_blend_brings_back_nothing_that_the_note_denies(blend):
+    items = pd.DataFrame({"note_id": ["a"], "text": [f"{FILLER * 3}The patient has no gout."]})
+    data = Data(("note_id",), items.assign(diagnosis_system="icd10cm"))
+    assert "M10.9" in set(blend.parts["encoder"].predict(data).rows["code"])
+    assert "M10.9" not in set(blend.predict(data).rows["code"])
+
+
+def test_a_saved_blend_stands_alone(blend, tmp_path):
+    save_method(blend, tmp_path / "saved")
+    loaded, data = load_method(tmp_path / "saved", {"blend": Blend}, blend.context), notes(4, seed=6).unlabelled()
+    pd.testing.assert_frame_equal(loaded.predict(data).rows, blend.predict(data).rows)

@@ -61,10 +61,10 @@ class Template:
         return f"{self.instructions}\n\n{self.question}"
 
     def request(self, note: str = "", examples: Iterable[tuple[str, str]] = (), **fields: str) -> Request:
-        shots = [(self._filled(note=example), answer) for example, answer in examples]
-        return Request.chat(self._filled(note=note, **fields), self.instructions, shots, self.schema)
+        shots = [(self.filled(note=example), answer) for example, answer in examples]
+        return Request.chat(self.filled(note=note, **fields), self.instructions, shots, self.schema)
 
-    def _filled(self, **fields: str) -> str:
+    def filled(self, **fields: str) -> str:
         # In one pass, so that braces inside a note stay text.
         return FIELD.sub(lambda match: fields.get(match[1], match[0]), self.question)
 

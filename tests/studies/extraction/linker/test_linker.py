@@ -10,8 +10,9 @@ from clin_assets.core.settings import Settings
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
 from clin_assets.studies.extraction.dictionary import Dictionary
-from clin_assets.studies.extraction.linker import Linker, UntrainedLinker, training
+from clin_assets.studies.extraction.linker import Linker, UntrainedLinker, counting, training
 from clin_assets.studies.extraction.linker.trees import Inputs
+from clin_assets.studies.extraction.ranking import RANKED_CODES, unpacked
 from clin_assets.studies.method import Cell
 from tests.ml.stand_ins import completion, error, question, scripted_server
 
@@ -258,3 +259,44 @@ def test_a_models_answers_add_candidates_but_no_denied_or_invented_ones(context,
         predictions = linker.predict(notes("She has the sugar. No gout.", "Broken: has asthma."))
     assert predictions.rows["code"].tolist() == ["E11.9", "J45.909"]
     assert predictions.status["status"].tolist() == ["done", "partial"]
+
+
+def test_trees_score_as_lightgbm_itself_does(trained):
+    import lightgbm
+
+    booster = trained.learners["diagnosis"].trees.booster
+    features = np.random.default_rng(0).normal(size=(50, len(trained.learners["diagnosis"].trees.features)))
+    features = np.where(features < -1, np.nan, features).astype(np.float32)
+    expected = lightgbm.Booster(model_str=booster.model).predict(features, raw_score=True)
+    assert booster.log_odds(features).tolist() == expected.tolist()
+    with pytest.raises(ValueError, match="number of features"):
+        booster.log_odds(features[:, :3])
+
+
+def test_the_regression_in_batches_is_scikit_learns(monkeypatch):
+    from scipy.sparse import csr_array
+    from sklearn.linear_model import Ridge
+    from sklearn.preprocessing import normalize
+
+    monkeypatch.setattr(counting, "_NOTES_AT_ONCE", 16)
+    random = np.random.default_rng(0)
+    cues, labels = random.random((70, 20)) < 0.3, random.random((70, 6)) < 0.4
+    memory = counting.remember(np.arange(20, dtype=np.uint64), csr_array(cues), csr_array(labels))
+    model = Ridge().fit(normalize(cues * memory.linear_rarity), labels.astype(float))
+    np.testing.assert_allclose(memory.linear_weights, np.vstack([model.coef_.T, model.intercept_]), atol=1e-4)
+
+
+def test_an_admission_with_no_orders_teaches_nothing_about_drugs(context):
+    data = admissions(60)
+    has_orders = data.items["note_id"].astype(int) < 20
+    gap = data.labels["note_id"].isin(data.items["note_id"][~has_orders]) & (data.labels["kind"] == "medication")
+    linker = fitted(context, Data(data.key, data.items.assign(has_orders=has_orders), data.labels[~gap]))
+    assert {"heparin", "furosemide"} <= things(linker, data.items["text"][0] + " Takes Lasix.")
+
+
+def test_it_ranks_every_code_that_it_has_learned(trained):
+    codes = pd.DataFrame({"system": "icd10cm", "code": ["M109", "D649", "A000"]})
+    data = notes("She has gout.")
+    details = trained.predict(Data(data.key, data.items, tables={RANKED_CODES: codes})).details
+    gout, anemia, never_seen = unpacked(details["scores"][0])
+    assert gout > 0.5 > anemia > 0 > never_seen
