@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from clin_assets.clinical.sentences import line_start
+
 Span = tuple[int, int]
 
 _BOX = re.compile(r"\[[ xX✓✔*]?\]|\([ xX✓✔]\)|☐|□|◻|○|☑|☒|■|✓|✔|●")
@@ -28,15 +30,15 @@ def denied_by_signs(text: str, tasks: frozenset[str]) -> Iterator[Span]:
                 if len(words) <= _MOST_WORDS and tasks.isdisjoint(words):
                     yield start, end
     for answer in _NO_AT_END.finditer(text):
-        start = _line_start(text, answer.start())
+        start = line_start(text, answer.start(), _LONGEST_NAME)
         if (name := _ROW_NAME.match(text, start, answer.start())) and not _BOX.search(name[0]):
             yield name.span()
     for minus in _MINUS_AFTER.finditer(text):
-        if name := _LAST_WORDS.search(text, _line_start(text, minus.start()), minus.start()):
+        if name := _LAST_WORDS.search(text, line_start(text, minus.start(), _LONGEST_NAME), minus.start()):
             yield name.span()
     for minus in _MINUS_BEFORE.finditer(text):
         # At the start of a line a hyphen is a bullet, unless the line goes on with more signs.
-        within = _WITHIN_LINE.search(text, _line_start(text, minus.start()), minus.start())
+        within = _WITHIN_LINE.search(text, line_start(text, minus.start(), _LONGEST_NAME), minus.start())
         if minus[1] != "-" or within or _MORE_SIGNS.match(text, minus.end()):
             yield minus.span(2)
 
@@ -57,9 +59,3 @@ def _unticked(text: str, start: int, end: int) -> Iterator[Span]:
                 yield between[0]
         elif box[0] in _EMPTY_BOXES and not text[slice(*label)].lower().rstrip().endswith("yes"):
             yield label
-
-
-def _line_start(text: str, offset: int) -> int:
-    """Where the line begins, or as far back as a name can reach."""
-    floor = max(0, offset - _LONGEST_NAME)
-    return max(floor, text.rfind("\n", floor, offset) + 1)

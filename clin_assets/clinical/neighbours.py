@@ -1,6 +1,8 @@
 """The terms near a mention that may say more of it. A mention is given as the slots of its terms."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import compress
 
 from clin_assets.clinical.entries import SIDES
 from clin_assets.clinical.terms import Terms
@@ -57,8 +59,10 @@ def in_sentence(slots: Sequence[int], terms: Terms) -> set[str]:
 
 
 def _affirmed_around(slots: Sequence[int], terms: Terms) -> list[int]:
-    around = range(max(min(slots) - _FARTHEST, 0), min(max(slots) + _FARTHEST, len(terms.names)))
-    return [slot for slot in around if terms.sentence[slot] == terms.sentence[slots[0]] and terms.affirmed[slot]]
+    sentence = terms.sentence[slots[0]]
+    first = max(min(slots) - _FARTHEST, bisect_left(terms.sentence, sentence))
+    stop = min(max(slots) + _FARTHEST, bisect_right(terms.sentence, sentence))
+    return list(compress(range(first, stop), terms.affirmed[first:stop]))
 
 
 def _runs_on(slot: int, terms: Terms) -> bool:

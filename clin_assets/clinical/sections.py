@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from clin_assets.clinical.sentences import line_start
 from clin_assets.clinical.wordlists import Lists
 
 UNHEADED = "none"
@@ -97,7 +98,7 @@ def find_sections(text: str, lists: Lists) -> list[Section]:
 
 def _at_colons(text: str, headings: _Headings) -> Iterator[Section]:
     for colon in re.finditer(r":(?<!\d:)", text):
-        window = max(0, colon.start() - _LONGEST), colon.start()
+        window = line_start(text, colon.start(), _LONGEST), colon.start()
         found = (pattern.search(text, *window) for pattern in (_WITH_SPACES, _BEFORE_COLON, _CAPITALS))
         matches = list(filter(None, found))
         # "# PE:" opens a problem in a hospital course, and not the physical exam.

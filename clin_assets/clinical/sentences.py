@@ -8,7 +8,8 @@ from clin_assets.clinical.wordlists import Lists
 
 ITEM = re.compile(r"(?:\d{1,2}[.)](?!\d)|[-*•#>·]|\[ ?[xX✓]?\]|[☐☑☒□■])")
 """What opens an item of a list."""
-LABEL = re.compile(r"[A-Z](?:[\w/&'-]| (?! )){0,40} *:(?!\d)")
+LABEL = re.compile(r"[A-Z](?=[\w/&' -]*+:)(?:[\w/&'-]| (?! )){0,40} *:(?!\d)")
+"""A few words before a colon. Looking ahead for the colon only makes it quick to fail."""
 
 _BREAK = re.compile(
     r"""[.!?\n,:] (?:
@@ -61,6 +62,12 @@ def sentence_breaks(text: str, lists: Lists) -> Iterator[int]:
             yield start
 
 
+def line_start(text: str, offset: int, reach: int) -> int:
+    """Where the line begins that holds `offset`, or else `reach` characters back."""
+    floor = max(0, offset - reach)
+    return max(floor, text.rfind("\n", floor, offset) + 1)
+
+
 def _last_word(text: str, end: int) -> str:
     backwards = _WORD.match(text[max(0, end - _LONGEST_LAST_WORD) : end][::-1])
     return backwards[0][::-1] if backwards else ""
@@ -98,8 +105,8 @@ def _ends_line(text: str, start: int, mark: re.Match[str], wrapped: bool, joinin
     """A line break ends a sentence unless the line was wrapped."""
     if mark[0].count("\n") > 1 or ITEM.match(text, mark.end()) or LABEL.match(text, mark.end()):
         return True
-    window = text[max(0, mark.start() - _LONGEST_WRAP - 1) : mark.start()]
-    line, following = window.rpartition("\n")[2].rstrip(), _next_word(text, mark.end())
+    line = text[line_start(text, mark.start(), _LONGEST_WRAP + 1) : mark.start()].rstrip()
+    following = _next_word(text, mark.end())
     if line.endswith(",") or _last_word(line, len(line)) in joining:
         return False
     if line.endswith(":"):
@@ -108,7 +115,9 @@ def _ends_line(text: str, start: int, mark: re.Match[str], wrapped: bool, joinin
     if following in _CONTINUING:
         return False
     if following[:1].islower():
+        if width >= _SHORTEST_WRAP:
+            return False
         # Prose opens with a capital and closes with a stop. A list in lower case does neither.
         opens, closes = _next_word(text, start)[:1].isupper(), _PROSE.match(text, mark.end())
-        return not (opens and closes) and width < (_SHORTEST_WRAP // 2 if opens or closes else _SHORTEST_WRAP)
+        return not (opens and closes) and (width < _SHORTEST_WRAP // 2 or not (opens or closes))
     return width < _SHORTEST_WRAP or not wrapped

@@ -31,7 +31,7 @@ _FURTHEST, _BESIDE = 14, 4
 """In tokens: the most between two things that a sentence joins, and between care and its own verb."""
 _VERBS = ("curbing", "starting", "keeping")
 _NEW_CLAUSE = frozenset({";", "but", "so"})
-_NEXT_PROBLEM = re.compile(r"\n[ \t]*\n|[\n,]\s{0,20}(?:#|\[ ?\]|\d{1,2}[.)]\s)")
+_NEXT_PROBLEM = re.compile(r"[\n,](?:(?<=\n)[ \t]*\n|\s{0,20}(?:#|\[ ?\]|\d{1,2}[.)]\s))")
 
 
 @cache
