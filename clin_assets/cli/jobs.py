@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,9 @@ from clin_assets.cli.options import PATH, column_option
 
 if TYPE_CHECKING:
     from clin_assets.jobs.api import Result
+
+NOT_ALL_DONE = 3
+"""The exit status when some inputs were refused or have failed."""
 
 
 def job_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -26,7 +28,9 @@ def job_options(command: Callable[..., None]) -> Callable[..., None]:
         column_option,
         click.option("--open", is_flag=True, help="The text is public or synthetic, and may go to any server."),
     ]
-    return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def _finish(result: "Result", out: Path) -> None:
@@ -36,7 +40,7 @@ def _finish(result: "Result", out: Path) -> None:
     click.echo(f"Wrote {out} with {result.method}: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
     if set(counts) - {"done"}:
         click.echo(f"{beside(out, 'status')} says what is not done, and why.")
-        raise SystemExit(3)
+        raise SystemExit(NOT_ALL_DONE)
 
 
 @click.command()

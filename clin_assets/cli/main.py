@@ -9,8 +9,8 @@ from clin_assets.cli.review import review
 from clin_assets.core.errors import foreseen
 from clin_assets.core.memory import collect_garbage_seldom
 
-INTERRUPTED = 130
-"""The shell's exit status for Ctrl+C."""
+BAD_INPUT, INTERRUPTED = 2, 130
+"""Exit statuses: click's for a wrong argument, and the shell's for Ctrl+C."""
 
 
 class Commands(click.Group):
@@ -27,7 +27,7 @@ class Commands(click.Group):
             if not (known := foreseen(error)):
                 raise
             click.echo(f"Error: {known}", err=True)
-            raise SystemExit(2) from None
+            raise SystemExit(BAD_INPUT) from None
 
 
 @click.group(

@@ -48,6 +48,11 @@ def run(names: tuple[str, ...], workspace: Path, retry_failed: bool, plan: bool)
     A NAME is a study (extraction, jargon, matching), or one asset to materialize with its parents.
     Finished work is skipped, so a run that was stopped goes on from there.
     """
+    from clin_assets.orchestration.dbt_process import start_helper
+
+    # A first run is sure to need dbt, which another core can import while this one imports Dagster.
+    if (workspace / "clin.toml").exists() and not (workspace / "warehouse").exists():
+        start_helper()
     from clin_assets.cli.leaderboard import show_leaderboard, show_next_steps
     from clin_assets.orchestration.launch import materialize
     from clin_assets.studies.catalog import open_workspace

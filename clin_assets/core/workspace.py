@@ -38,8 +38,8 @@ class Workspace:
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise UserError(f"{root / 'clin.toml'} is not valid TOML: {error}") from None
         known = {*Settings.model_fields, *studies}
-        for name in sorted(tables.keys() - known):
-            raise UserError(f"clin.toml: unknown table '{name}'. {nearest(name, known)}")
+        if unknown := sorted(tables.keys() - known):
+            raise UserError(f"clin.toml: unknown table '{unknown[0]}'. {nearest(unknown[0], known)}")
         sections = {name: tables.pop(name) for name in studies if name in tables}
         workspace = cls(root, Settings.parse(tables, root=root), sections)
         workspace._prepare()

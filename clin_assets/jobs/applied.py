@@ -31,7 +31,8 @@ def apply_to_corpus(job: Job) -> list[Path]:
     earlier = _Earlier(folder)
     saved: list[Path] = []
     waiting: deque[tuple[Path, pd.DataFrame, np.ndarray]] = deque()
-    progress = job.progress(sum(map(len, job.study.corpus())))
+    # Counting reads every note, so the last run's count stands in for it.
+    progress = job.progress(len(earlier) or sum(map(len, job.study.corpus())))
 
     def save(target: Path, keys: pd.DataFrame, hashes: np.ndarray, *fresh: Predictions) -> None:
         predictions = Predictions.join([*earlier.predictions(keys, hashes), *fresh])
@@ -96,6 +97,9 @@ class _Earlier:
             places.append(pd.Series(place, np.load(batch / HASHES)[is_done.to_numpy()], int))
         every = pd.concat(places)
         self._places = every[~every.index.duplicated()]
+
+    def __len__(self) -> int:
+        return len(self._places)
 
     def has(self, hashes: np.ndarray) -> np.ndarray:
         return self._places.index.get_indexer(hashes) >= 0

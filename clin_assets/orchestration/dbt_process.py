@@ -28,9 +28,9 @@ _ANSWER = "answer "
 def run_dbt(folder: Path, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
     """`stdout` holds all that dbt printed."""
     with _ONE_AT_A_TIME:
-        if _helper().poll() is not None:
-            _helper.cache_clear()
-        helper = _helper()
+        if start_helper().poll() is not None:
+            start_helper.cache_clear()
+        helper = start_helper()
         try:
             print(json.dumps([str(folder.absolute()), list(arguments)]), file=helper.stdin, flush=True)
             said = ""
@@ -47,12 +47,14 @@ def run_dbt(folder: Path, arguments: Sequence[str]) -> subprocess.CompletedProce
 
 
 @cache
-def _helper() -> Any:
+def start_helper() -> Any:
+    """It imports dbt while the caller goes on."""
     # The user's own dbt settings are for the user's own projects.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     helper = subprocess.Popen([sys.executable, "-P", "-m", __name__], env=environment, text=True, **pipes)
-    atexit.register(helper.communicate)
+    atexit.register(helper.wait)
+    atexit.register(helper.kill)
     return helper
 
 
@@ -73,7 +75,6 @@ def _serve() -> None:
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
             output.seek(0)
             print(_ANSWER + json.dumps([status, output.read()]), flush=True)
-    os._exit(0)  # Taking dbt's modules apart would keep the user waiting.
 
 
 def _run_and_exit(cli: Callable[[list[str]], None], output: IO[str], folder: str, arguments: list[str]) -> NoReturn:

@@ -1,4 +1,8 @@
-"""Materializing studies or assets in this process, as runs that the Dagster UI shows."""
+"""`clin-assets run`: materializing studies or assets in this process, as runs that the Dagster UI shows.
+
+The names that the user gives become one Dagster run for each study, over the assets of `graph.py`. To follow a cell
+from there, read `study_assets.py`, then `studies/grid.py`, then `tracking/champion.py`.
+"""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +11,7 @@ from itertools import groupby
 
 import dagster as dg
 
+from clin_assets.core.code import code_fingerprint
 from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.workspace import Workspace
 from clin_assets.orchestration.automation import cell_range
@@ -34,10 +39,11 @@ def materialize(workspace: Workspace, names: Sequence[str] = (), retry_failed: b
         workspace, [study for name, study in graph.studies.items() if name in names or not names], context
     )
     with workspace.writing():
-        # In a new workspace, dbt reads its project while Dagster creates its databases.
+        # In a new workspace, dbt reads its project while Dagster creates its databases and our own code is parsed.
         with ThreadPoolExecutor() as pool:
             parsed = pool.submit(lambda: graph.project.models)
             dagster_home(workspace)
+            code_fingerprint(workspace.cache)
             parsed.result()
         launches = list(_plan(graph, names or list(graph.studies)))
         graph.definitions()  # A wrong cron line is refused here, with the other settings.

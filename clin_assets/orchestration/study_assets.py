@@ -1,4 +1,8 @@
-"""The one factory that turns any study into assets."""
+"""The one factory that turns any study into assets.
+
+Each stage of `stages.py` is an asset with a partition for each cell, and depends on the stage before it. After the last
+come the registry and the scores, the study's exhibits, and `<study>_applied`.
+"""
 
 import warnings
 from collections.abc import Iterator

@@ -29,7 +29,8 @@ def configured_studies(workspace: Workspace) -> list[Study[Any]]:
     for study in studies:
         for method in (*study.settings.options, *study.settings.method_models):
             study.method_class(method)
-        for table in study.settings.columns.keys() - study.Settings.model_fields.keys():
+        if unknown := sorted(study.settings.columns.keys() - study.Settings.model_fields.keys()):
+            table = unknown[0]
             tables = [name for name, value in study.settings if isinstance(value, Path)]
             raise UserError(f"clin.toml: {study.name}.columns has no table '{table}'. {nearest(table, tables)}")
         for cell in study.cells:

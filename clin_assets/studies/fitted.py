@@ -1,4 +1,8 @@
-"""A fitted method as a folder that stands alone, and the one way to run any method."""
+"""A fitted method as a folder that stands alone, and the one way to run any method.
+
+The folder holds `method.json` (the cell, its models and the format), `state/`, which the method itself writes, and
+`parts/<name>/`, a folder like this one for each method that it is built from.
+"""
 
 import json
 import os

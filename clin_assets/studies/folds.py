@@ -57,10 +57,10 @@ class Design:
         self.folds = {str(fold): rows for fold, rows in splits.groupby("fold")}
         self._subsets: dict[tuple[str, ...], Subset] = {}
         for fold, rows in (self.folds or {"": splits}).items():
-            for split in sorted({"train", *SCORED} - set(rows["split"])):
+            if empty := sorted({"train", *SCORED} - set(rows["split"])):
                 where = f" of fold {fold}" if len(self.folds) > 1 else ""
                 raise UserError(
-                    f"The {split} split{where} is empty: {len(data):,} items from "
+                    f"The {empty[0]} split{where} is empty: {len(data):,} items from "
                     f"{data.items['patient_id'].nunique():,} patients are too few to compare methods on."
                 )
 

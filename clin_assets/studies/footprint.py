@@ -31,7 +31,7 @@ def footprint(grids: Sequence[tuple[Grid, Sequence[Cell]]]) -> float:
         for cell in cells:
             fits = len(grid.fits(cell))
             total += CELL + fits * (FIT + ITEM * len(grid.data) + LEARNED.get(cell.method, 0))
-            # A method that reads by the vocabulary saves a copy with each fit.
+            # A method that reads by the vocabulary saves its word lists with each fit, and links to its tables.
             if hasattr(grid.study.methods[cell.method], "vocabulary"):
                 copies += fits
             if cell.method == "linker" and _adds_titles(grid):
@@ -42,7 +42,9 @@ def footprint(grids: Sequence[tuple[Grid, Sequence[Cell]]]) -> float:
         indexes += 1
     with TemporaryDirectory(dir=context.cache) as scratch:
         Vocabulary.load(context.settings, context.cache).save(Path(scratch))
-        return total + (copies + INDEXED * indexes) * sum(file.stat().st_size for file in files_in(Path(scratch)))
+        saved = [file.stat() for file in files_in(Path(scratch))]
+    unshared = sum(file.st_size for file in saved if file.st_nlink == 1)
+    return total + copies * unshared + INDEXED * indexes * sum(file.st_size for file in saved)
 
 
 def _adds_titles(grid: Grid) -> bool:

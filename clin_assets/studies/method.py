@@ -20,7 +20,7 @@ MAIN_DESIGN = "patient"
 
 @dataclass(frozen=True)
 class Cell:
-    """One point of a study's grid: a Dagster partition, a leaderboard row and a registered version."""
+    """A method with one model and set of options. It is a Dagster partition, a leaderboard row and a version."""
 
     key: str
     """Unique in the study; letters, digits, `_`, `-` and `.`."""

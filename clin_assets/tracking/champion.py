@@ -1,4 +1,8 @@
-"""Recording a study's current cells, and deciding who is champion."""
+"""A cell's last stage, the asset `<study>_registry`: recording it in MLflow, and deciding who is champion.
+
+Each cell that has run gets an MLflow run (`runs.py`) and a version (`versions.py`). The standing champion, the
+"holder", is scored again on today's items as the "defender", and the best of all these gets the alias.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 VIEW = "leaderboard"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 """MLflow's UI reads a shared view from the experiment's tag of this name."""
+LETTER_PIXELS, MARGIN_PIXELS = 7, 30
+"""A column of numbers is as wide as its heading."""
+NAME_PIXELS = {"model": 150, "data_set": 260}
+"""These columns hold names, which are longer."""
 
 
 def open_experiment(client: "MlflowClient", study: Study[Any]) -> str:
@@ -55,5 +59,4 @@ def _view(study: Study[Any]) -> str:
 
 
 def _width(name: str) -> int:
-    """In pixels: room for the heading, and for the longer text of a name."""
-    return {"model": 150, "data_set": 260}.get(name, 7 * len(name) + 30)
+    return NAME_PIXELS.get(name, LETTER_PIXELS * len(name) + MARGIN_PIXELS)

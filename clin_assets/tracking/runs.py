@@ -21,6 +21,8 @@ from clin_assets.tracking.experiments import open_experiment
 
 LONGEST_OPTION = 80
 """A longer one is a prompt, which the prompt registry holds."""
+MOST_CURRENT = 10_000
+"""Far more rows than any leaderboard has. MLflow's search would stop at 1,000."""
 
 
 class Runs:
@@ -62,7 +64,7 @@ class Runs:
             run.info.run_id: {"current": "true", "champion": json.dumps(key == champion), "mlflow.runName": key}
             for key, run in self.current.items()
         }
-        earlier = self.client.search_runs([self.experiment], "tags.current = 'true'", max_results=10_000)
+        earlier = self.client.search_runs([self.experiment], "tags.current = 'true'", max_results=MOST_CURRENT)
         for run in (*earlier, *self.current.values()):
             started = datetime.fromtimestamp(run.info.start_time / 1000)
             name = f"{run.info.run_name} (from {started:%Y-%m-%d %H:%M:%S})"
