@@ -104,7 +104,8 @@ class Clauses:
         is_specific = (
             self.barring and set(self._terms(last)) - self.thesaurus.modifiers and self._names_a_condition(last)
         )
-        if ways[1] and (is_specific or self.words["cause"].search(head)):
+        is_narrowed = self.barring and self.words["shared"].search(head)
+        if ways[1] and (is_specific or is_narrowed or self.words["cause"].search(head)):
             # The examples of "secondary hypertension" or "insomnia caused by a disease" are only its causes.
             ways[1] = as_partial(ways[1])
         if ways[0] and self.barring and (self.words["namely"].fullmatch(examples[0]) or self._has_unread(rest)):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from clin_assets.clinical.assertion import AFFIRMED
-from clin_assets.clinical.dates import calendar
 from clin_assets.clinical.tense import Tense
 from clin_assets.studies.matching.eligibility.durations import has_lasted
+from clin_assets.studies.matching.eligibility.grounds import is_fresh, is_plain
 from clin_assets.studies.matching.eligibility.pages import SYMPTOMS, Denial, Occurrence, Statement
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug
@@ -15,8 +15,6 @@ from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug
 FERTILE_YEARS = (9, 55)
 POSTMENOPAUSAL = 60
 WEANED = 3
-LONG_QUOTE = 220
-"""In a sentence of more characters, a denial or a warning may reach further than the reading sees."""
 
 _DENIES = re.compile(r"\b(?:no|not|denie[sd]|negative|without)\b", re.I)
 _PERSONAL_HISTORY = ("Z85", "Z86", "Z87")
@@ -74,21 +72,10 @@ class Finding:
         """Whether a sentence that has the finding is too weak a ground to rule the patient out."""
         if not self.is_barred or self.assertion != "present":
             return False
-        thesaurus, quote = record.thesaurus, statement.quote.lower()
-        cues = thesaurus.cues
-        if cues["musing"].search(quote) or (len(quote) > LONG_QUOTE and cues["doubt"].search(quote)):
+        is_timeless = self.when == "ever" or (self.when == "unsaid" and not self.terms <= record.thesaurus.of_mothers)
+        if not is_plain(record, self.terms, statement):
             return True
-        if self.days is not None and self.days < 1:
-            return True
-        if (self.days is None and self.when != "now") or cues["fresh"].search(quote):
-            return False
-        if self.days is not None and any(calendar(thesaurus.lists).find(quote)):
-            return False
-        # A problem list does not say when a stroke was. A drug or a cancer on it goes on.
-        is_lasting = not thesaurus.lasting.isdisjoint(thesaurus.wider(self.terms))
-        if self.days is None or any(map(is_drug, self.terms)):
-            return not is_lasting and bool(cues["bygone"].search(quote))
-        return not is_lasting
+        return not (self.days is None and is_timeless) and not is_fresh(record, self.terms, statement, self.days)
 
     def _answer(self, record: Record) -> Ruling:
         if self.assertion != "present":
@@ -115,7 +102,9 @@ class Finding:
             return self._timely(record, mentions[-1] if mentions[-1].tense in _ENDED else _likeliest(mentions, latest))
         if mentions:
             return _any([self._timely(record, found) for found in reversed(mentions)])
-        if self.prospective and (is_a_drug or not thesaurus.courses.isdisjoint(thesaurus.wider(self.terms))):
+        asks_for_surgery = self.when == "unsaid" and not self.is_barred and thesaurus.of("surgery") <= self.terms
+        is_a_treatment = is_a_drug or not thesaurus.courses.isdisjoint(thesaurus.wider(self.terms))
+        if asks_for_surgery or (self.prospective and is_a_treatment):
             # "No prior surgery" does not settle "scheduled for surgery".
             return OPEN
         return Ruling(False, denial.statement) if denial else self._inferred(record)
@@ -174,6 +163,8 @@ class Finding:
             if denial.terms <= wider and (denial.terms == self.terms or not record.has(denial.terms))
             if not denial.terms <= thesaurus.of("medication therapy") or (is_plain_treatment and self.when != "unsaid")
             if denial.span == "life" or denial.of_a_disease or self._only_narrows(denial, thesaurus.modifiers)
+            # "No infection" is too loose a ground to fail a patient who must have HIV.
+            if self.is_barred or denial.span == "life" or denial.terms <= self.terms or is_plain_treatment
             if not looks_back or denial.span == "life" or (denial.span == "unsaid" and self._is_plainly(denial))
         ]
         return max(denials, key=lambda denial: denial.statement.day, default=None)

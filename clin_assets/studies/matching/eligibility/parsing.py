@@ -16,13 +16,14 @@ from clin_assets.studies.matching.eligibility.criteria import Criterion
 from clin_assets.studies.matching.eligibility.findings import Finding
 from clin_assets.studies.matching.eligibility.limits import take_measures
 from clin_assets.studies.matching.eligibility.oncology import take_lines, take_markers, take_stages
-from clin_assets.studies.matching.eligibility.people import take_ages, take_sexes
+from clin_assets.studies.matching.eligibility.people import people, take_ages, take_sexes
 from clin_assets.studies.matching.eligibility.requirements import requirement, without_asides
 from clin_assets.studies.matching.eligibility.rules import (
     AtLeast,
     Not,
     Range,
     Rule,
+    Sex,
     Unreadable,
     all_of,
     any_of,
@@ -203,6 +204,9 @@ class Parser:
             return _excepted(rule, barring)
         if barring:
             return rule
+        if words["pregnancy"].search(lower) and people(self.thesaurus.lists).for_one_sex.search(lower):
+            # "A negative pregnancy test for women" does not apply to a man.
+            rule = all_of([rule, never_failed(Sex("female"))])
         if len(written) > PLAIN or self._binds_only_some(lower, text, rule):
             return never_failed(rule)
         return _without_failing_findings(rule) if len(written.split()) > TRUSTED else rule

@@ -169,6 +169,8 @@ class Record:
         signs = self.thesaurus.signs
         for sign in (sign for sign in signs["bounds"] + signs["extent"][1:] if sign.measure == measure):
             found = [each for each in self.find(sign.terms) if each.assertion == "present"]
+            if found and measure in ("clearance", KIDNEY_STAGE) and self.has(self.thesaurus.of("kidney transplant")):
+                return []
             if measure == CANCER_STAGE:
                 found = [each for each in found if self.is_about_cancer(each.statement)]
             if found and found[-1].tense in (Tense.UNSAID, Tense.HISTORY, Tense.NOW):

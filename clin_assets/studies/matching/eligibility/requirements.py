@@ -107,6 +107,8 @@ def _negated(text: str, clauses: Clauses) -> Rule | None:
     denied = replace(clauses, barring=True).read(words["negation"].sub(" or ", after)) or Unreadable()
     if re.search(r"\bfor (?:≥|at least)|\bsince\b", after):
         denied = never_met(denied)
-    rules: list[Rule] = list(filter(None, (clauses.read(before), Not(denied))))
     is_listed = re.search(r"\bor\W*$", before) or (clauses.barring and before.rstrip().endswith(","))
+    # In a list of what is barred, it is not clear how far a "no" reaches.
+    absent = never_met(Not(denied)) if is_listed and clauses.barring else Not(denied)
+    rules: list[Rule] = list(filter(None, (clauses.read(before), absent)))
     return any_of(rules) if is_listed else all_of(rules)

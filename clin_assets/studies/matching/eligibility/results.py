@@ -10,6 +10,7 @@ from clin_assets.clinical.biomarkers import find_biomarkers, marker_groups
 from clin_assets.clinical.regimens import find_lines
 from clin_assets.clinical.stages import METASTATIC, find_stages
 from clin_assets.clinical.tense import Tense
+from clin_assets.clinical.values import Value
 from clin_assets.studies.matching.eligibility.pages import Page, Statement
 from clin_assets.studies.matching.eligibility.thesaurus import Thesaurus
 
@@ -53,13 +54,21 @@ def measured(pages: list[Page], undated: int) -> dict[str, list[Measured]]:
             elif page.day != undated:
                 day = min(day, page.day)
             is_set_aside = value.role == "earlier" and (not value.date or day >= page.day)
-            # In "creatinine peaked at 3.1 in May and is 1.0 now", the value that counts may not have been read.
-            sentence_end = page.spans[page.sentence(value.start)][1]
-            is_outdated = value.role == "earlier" and _NOW.search(page.lower, value.end, sentence_end)
-            if value.role != "goal" and not is_outdated:
+            if value.role != "goal" and not _is_doubtful(page, value):
                 found = Measured(value.low, value.high, page.statement(value.start), day)
                 ranked[value.measure].append(((not is_set_aside, day), found))
     return {name: [found for _, found in sorted(some, key=lambda each: each[0])] for name, some in ranked.items()}
+
+
+def _is_doubtful(page: Page, value: Value) -> bool:
+    """Whether a later value in its sentence may have gone unread, or the sentence is not about the blood."""
+    start, end = page.spans[page.sentence(value.start)]
+    if value.role == "earlier" and _NOW.search(page.lower, value.end, end):
+        return True
+    words, sentence = page.note.lists.words("values"), page.lower[start:end]
+    if value.measure not in words["in any fluid"] or not page.thesaurus.cues["another fluid"].search(sentence):
+        return False
+    return not re.search(r"\b(?:cbc|serum|labs)\b", sentence)
 
 
 def stated_stages(page: Page) -> Iterator[tuple[str, Measured]]:

@@ -178,7 +178,7 @@ class Thesaurus:
         kinds = [terms for first, last, terms in self._code_ranges if first <= code <= last]
         title = self.vocabulary.title("icd10cm", code) or ""
         name = re.split(r",|\(| with| due| in | not ", title)[0]
-        if not re.search(r"\b(?:and|or|other)\b", name, re.I):
+        if not re.search(r"\b(?:and|or|other|screening)\b", name, re.I):
             # A title's "acute" and "type 2" may only be the code's default.
             kinds.append(self.of(name) - (self.general - self.of("disease")))
         return kinds

@@ -25,6 +25,9 @@ def has_unread(items: list[str], slots: Slots, subject: Terms) -> bool:
     if items and words["another"].search(items[0]):
         return True
     terms = [thesaurus.of(item) for item in items]
+    # In "topical antiseptics or antibiotics", the first word may be said of both.
+    if items[1:] and (shared := words["shared"].search(items[0])) and items[0][shared.end() :].strip():
+        return True
     if any(_borrows_a_site(*pair, thesaurus) for pair in pairwise(terms)):
         return True
     if thesaurus.of("surgery") in terms:

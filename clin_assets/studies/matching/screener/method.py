@@ -101,7 +101,7 @@ class Screener(Method):
             # In 64 bits, so that a pair's score does not shift with the size of the product that it is part of.
             views = vectors[places].astype(np.float64)
             guessed = [views.mean(axis=1) @ guess.vector for guess in gist.guesses] or [np.zeros(len(views))]
-            cosines = np.round(np.c_[(views @ gist.vectors.T).max(axis=2), np.max(guessed, axis=0)], 9)
+            cosines = np.column_stack([(views @ gist.vectors.T).max(axis=2), np.max(guessed, axis=0)]).round(9)
             answers = [[check.rule.check(record) for check in trial.checks] for trial in trials]
             yield Screening(items, Patient(record, gist.guesses), trials, cosines, answers)
 
