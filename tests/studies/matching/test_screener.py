@@ -195,7 +195,7 @@ def test_more_evidence_of_fit_never_lowers_a_score(screen):
 def test_a_near_miss_excludes_nobody_but_is_quoted_and_lowers_the_score(screen):
     trial = TRIAL | {"criteria": "Inclusion:\n- Type 2 diabetes\nExclusion:\n- Gout or surgery that limits walking"}
     made = screen([f"{DIABETIC} He has gout."], trial)
-    assert made.rows["verdict"][0] == "likely"
+    assert made.rows["verdict"][0] == "possible"
     assert made.details[["verdict", "quote"]].iloc[1].tolist() == ["unknown", "He has gout."]
     other = trial | {"criteria": trial["criteria"].replace("Gout", "Asthma")}
     assert made.rows["score"][0] < screen([f"{DIABETIC} He has gout."], other).rows["score"][0]

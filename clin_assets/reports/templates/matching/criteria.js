@@ -9,9 +9,14 @@ function effectOf({ verdict, side }) {
   return (verdict === "met") === (side === "inclusion") ? "for" : "against";
 }
 
-/** The pair's criteria in the parts that a coordinator works through, with the deciding ones first in each. */
+/** The record has something that is barred, but not plainly enough to exclude. */
+function isNearMiss({ verdict, quote }) {
+  return verdict === "unknown" && Boolean(quote);
+}
+
+/** The pair's criteria in the parts that a coordinator works through, with near misses and then deciding ones first. */
 function partsOf(pair) {
-  const place = ({ role }) => ROLE_ORDER.indexOf(role ?? "routine");
+  const place = (row) => (isNearMiss(row) ? -1 : ROLE_ORDER.indexOf(row.role ?? "routine"));
   const criteria = [...pair.criteria].sort((a, b) => place(a) - place(b));
   // A trial is met through any one cohort, so a cohort that is ruled out says nothing of a candidate.
   const failed = criteria.filter((row) => row.cohort && effectOf(row) === "against" && isCandidate(pair));
@@ -34,14 +39,14 @@ function statusBadge({ status }) {
 /** `other` is the pair's trial or its patient, whichever the list is not grouped by. `turnButton` groups by it. */
 function pairRow(pair, other, patterns, turnButton, isOpen) {
   const parts = partsOf(pair);
-  const deciding = parts.open.filter(({ role }) => role === "deciding");
+  const first = parts.open.find((row) => isNearMiss(row) || row.role === "deciding");
   const tally = dotted(
     !pair.criteria.length && "no criteria",
     parts.against.length && `${parts.against.length} against`,
     parts.for.length && `${parts.for.length} in favour`,
     isCandidate(pair) && parts.open.length && `${parts.open.length} to check`,
   );
-  const next = parts.against[0] ?? (isCandidate(pair) && deciding[0]);
+  const next = parts.against[0] ?? (isCandidate(pair) && first);
   const summary = [
     badge(VERDICTS[pair.verdict], pair.verdict),
     element(
@@ -110,6 +115,7 @@ function criterionItem(row, box, span) {
   return element(
     "li",
     { className: effectOf(row) },
+    isNearMiss(row) && [badge("warn", "may exclude"), " "],
     row.role === "deciding" && [badge("warn", "deciding"), " "],
     row.cohort && [badge("", row.cohort), " "],
     element("span.side-name", `${row.side === "inclusion" ? "Requires" : "Excludes"}: `),

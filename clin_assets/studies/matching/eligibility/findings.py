@@ -17,6 +17,7 @@ POSTMENOPAUSAL = 60
 WEANED = 3
 
 _DENIES = re.compile(r"\b(?:no|not|denie[sd]|negative|without)\b", re.I)
+_DENIES_LESS = re.compile(r"\b(?:no other|any other|symptoms of|signs of)\b", re.I)
 _PERSONAL_HISTORY = ("Z85", "Z86", "Z87")
 _ENDED = (Tense.RESOLVED, Tense.CURED)
 
@@ -72,7 +73,8 @@ class Finding:
         """Whether a sentence that has the finding is too weak a ground to rule the patient out."""
         if not self.is_barred or self.assertion != "present":
             return False
-        is_timeless = self.when == "ever" or (self.when == "unsaid" and not self.terms <= record.thesaurus.of_mothers)
+        passes = self.terms <= record.thesaurus.of_mothers or self.terms == record.thesaurus.of("infection")
+        is_timeless = self.when == "ever" or (self.when == "unsaid" and not passes)
         if not is_plain(record, self.terms, statement):
             return True
         return not (self.days is None and is_timeless) and not is_fresh(record, self.terms, statement, self.days)
@@ -164,10 +166,16 @@ class Finding:
             if not denial.terms <= thesaurus.of("medication therapy") or (is_plain_treatment and self.when != "unsaid")
             if denial.span == "life" or denial.of_a_disease or self._only_narrows(denial, thesaurus.modifiers)
             # "No infection" is too loose a ground to fail a patient who must have HIV.
-            if self.is_barred or denial.span == "life" or denial.terms <= self.terms or is_plain_treatment
+            if self.is_barred or is_plain_treatment or self._is_exactly(record, denial)
             if not looks_back or denial.span == "life" or (denial.span == "unsaid" and self._is_plainly(denial))
         ]
         return max(denials, key=lambda denial: denial.statement.day, default=None)
+
+    def _is_exactly(self, record: Record, denial: Denial) -> bool:
+        """Whether it denies this very finding, or a disease that the finding names, and not just one of its words."""
+        is_whole = denial.of_a_disease or self.terms - denial.terms <= record.thesaurus.modifiers
+        is_whole = is_whole or record.thesaurus.is_known(denial.terms)
+        return is_whole and denial.terms <= self.terms and not _DENIES_LESS.search(denial.statement.quote)
 
     def _only_narrows(self, denial: Denial, modifiers: Terms) -> bool:
         """Whether the finding is a kind of what is denied: chest pain is a pain, but dengue fever is no fever."""

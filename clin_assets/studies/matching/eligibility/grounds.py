@@ -16,6 +16,13 @@ LONG = 220
 """In a sentence of more characters, a denial or a warning may reach further than the reading sees."""
 
 _CLAUSE = re.compile(r";|\b(?:but|though|although|because|that|which|to (?:be|help|prevent|avoid))\b")
+_DENIAL = re.compile(r"\b(?:no|not|never|denie[sd]|negative for|off)\b")
+_PAST_A_DENIAL = re.compile(
+    r"[;:]|\b(?:but|however|although|except|other than|besides|since|despite|after|who"
+    r"|positive for|presents?|presented)\b"
+    r"|(?:,|\band) (?:she|he|has|had|is|was|on|takes|now|with)\b"
+)
+"""A denial before one of these is about something else. Any other may reach the finding, whatever the reading says."""
 _DOSE = re.compile(r"\S+ \(?\d")
 
 
@@ -26,21 +33,25 @@ def is_plain(record: Record, terms: Terms, statement: Statement) -> bool:
     if terms <= record.thesaurus.course and not record.is_about_cancer(statement):
         return False
     offsets = [found.offset for found in record.find(terms) if found.statement is statement]
-    if not offsets or not cues["verb"].search(sentence):
+    return not offsets or any(_is_affirmed(sentence, offset, cues) for offset in offsets)
+
+
+def _is_affirmed(sentence: str, offset: int, cues: dict[str, re.Pattern[str]]) -> bool:
+    if _DENIAL.search(_PAST_A_DENIAL.split(sentence[:offset])[-1]):
+        return False
+    before, after = _CLAUSE.split(sentence[:offset])[-1], _CLAUSE.split(sentence[offset:])[0]
+    if not cues["verb"].search(sentence) or _DOSE.match(after):
         return True
-    for offset in offsets:
-        before, after = _CLAUSE.split(sentence[:offset])[-1], _CLAUSE.split(sentence[offset:])[0]
-        if cues["affirms"].search(f"{before}{after.partition(' ')[0]}") or cues["affirmed"].search(after):
-            return True
-        if _DOSE.match(after):
-            return True
-    return False
+    # The finding's first word may be the verb, as in "she smokes".
+    return bool(cues["affirms"].search(before + after.partition(" ")[0]) or cues["affirmed"].search(after))
 
 
 def is_fresh(record: Record, terms: Terms, statement: Statement, days: float | None) -> bool:
     """Whether it speaks of the last `days`, or with None, of now. No record tells the hours."""
     thesaurus, sentence = record.thesaurus, lower_case(statement.quote)
     if days is not None and days < 1:
+        return False
+    if days is not None and re.search(r"\bin the past\b(?! (?:\w+ )?(?:day|week|month|year))", sentence):
         return False
     if thesaurus.cues["fresh"].search(sentence) or not thesaurus.lasting.isdisjoint(thesaurus.wider(terms)):
         return True

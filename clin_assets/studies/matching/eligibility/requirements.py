@@ -102,6 +102,9 @@ def _negated(text: str, clauses: Clauses) -> Rule | None:
     if words["cause"].match(after.lstrip()):
         # "Nausea that is not due to chemotherapy" bars no chemotherapy.
         return all_of([clauses.read(before) or Unreadable(), Unreadable()])
+    if RESTATED in after and "abnormal" in after:
+        # The values after "no abnormal results:" may be the normal ones.
+        return Unreadable()
     if "pregnancy test" in after:
         after = "pregnancy"
     denied = replace(clauses, barring=True).read(words["negation"].sub(" or ", after)) or Unreadable()

@@ -58,4 +58,4 @@ def verdict(standing: Standing, related: float, score: float) -> str:
         return "unrelated"
     # An age in range is not enough, unless the trial asks for no more.
     is_shown = any(check.role == "deciding" for check in standing.met) or (standing.met and not standing.open)
-    return "likely" if standing.is_decided and is_shown else "possible"
+    return "likely" if standing.is_decided and is_shown and not standing.near else "possible"
