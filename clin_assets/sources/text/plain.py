@@ -31,6 +31,8 @@ _BACKSLASH = re.compile(
     r"(?P<path>(?<!\w)[A-Z]:\\(?![nrt](?![a-z]))\S+|(?<!\S)\\\\(?![nr](?![a-z]))[\w.-]+\\\S+)"
     r"|\\{1,2}(?:r\\{1,2}n|(?P<letter>[nrt])(?!\\[^nrt\\])(?=(?P<word>[a-z]*)))"
 )
+_MAY_BE_ESCAPED = re.compile(r"\\[nrt]")
+"""A quick test, as `_BACKSLASH` is tried at every character."""
 _BASE64 = re.compile(r"(?:data:[\w/+.;=-]+;base64,)?((?:[A-Za-z\d+/]{60,}+\s++)*+[A-Za-z\d+/]*+={0,2})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
@@ -121,7 +123,8 @@ def _from_base64(text: str) -> Text | None:
 def _with_line_breaks(text: str) -> str:
     """Undoes the ways in which Excel, HL7 messages and database dumps write a line break."""
     text = _EXCEL_ESCAPE.sub(lambda found: "\t" if found[0] == "_x0009_" else "\n", text)
-    return _BACKSLASH.sub(_escaped, _HL7_BREAK.sub("\n", text)) if "\\" in text else text
+    text = _HL7_BREAK.sub("\n", text)
+    return _BACKSLASH.sub(_escaped, text) if _MAY_BE_ESCAPED.search(text) else text
 
 
 def _escaped(found: re.Match[str]) -> str:

@@ -1,6 +1,6 @@
 """What `extract` gives beside a method's findings: the principal diagnosis, the medications and every mention."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -48,7 +48,8 @@ def finished(data: Data, predictions: Predictions, vocabulary: Vocabulary, with_
     if with_mentions or not is_read:
         medications: list[Row] = []
         mentions: list[Row] = []
-        places = rows.groupby("note_id").indices
+        diagnoses = {} if is_read else _diagnoses_by_note(rows)
+        principals: list[Hashable] = []
         for item in data.items.to_dict("records"):
             systems = {kind: item.get(f"{kind}_system") for kind in ("diagnosis", "procedure")}
             reading = Reading(
@@ -58,7 +59,8 @@ def finished(data: Data, predictions: Predictions, vocabulary: Vocabulary, with_
                 mentions += (finding_row(item["note_id"], mention) for mention in reading.mentions)
             if not is_read:
                 medications += medication_rows(item["note_id"], reading)
-                _mark_principal(rows, places.get(item["note_id"], []), reading)
+                principals += _principal_row(diagnoses.get(item["note_id"], {}), reading)
+        rows.loc[principals, "principal"] = True
         extras.setdefault("medications", typed(medications, MEDICATIONS))
         if with_mentions:
             extras["mentions"] = _with_principal(typed(mentions, MENTIONS), rows)
@@ -66,13 +68,20 @@ def finished(data: Data, predictions: Predictions, vocabulary: Vocabulary, with_
     return replace(predictions, rows=_with_patient(rows.fillna({"principal": False}), data), extras=tables)
 
 
-def _mark_principal(rows: pd.DataFrame, places: Iterable[int], reading: Reading) -> None:
-    own = rows.iloc[list(places)].dropna(subset="code")
-    own = own[own["kind"] == "diagnosis"].fillna({"start": NOWHERE, "end": NOWHERE, "assertion": "present"})
-    diagnoses = {place: _mention(row, reading) for place, row in own.to_dict("index").items()}
-    chosen = principal_of(diagnoses.values(), Chart(reading))
-    if first := [place for place, mention in diagnoses.items() if mention.code == chosen][:1]:
-        rows.loc[first, "principal"] = True
+def _diagnoses_by_note(rows: pd.DataFrame) -> dict[str, dict[Hashable, Mapping]]:
+    """Each note's coded diagnoses, by their labels in the index of `rows`."""
+    coded = rows[rows["kind"] == "diagnosis"].dropna(subset="code")
+    found: dict[str, dict[Hashable, Mapping]] = {}
+    for label, row in coded.fillna({"start": NOWHERE, "end": NOWHERE, "assertion": "present"}).to_dict("index").items():
+        found.setdefault(row["note_id"], {})[label] = row
+    return found
+
+
+def _principal_row(rows: Mapping[Hashable, Mapping], reading: Reading) -> list[Hashable]:
+    """The label of the principal one of a note's diagnoses, if it has any."""
+    diagnoses = {label: _mention(row, reading) for label, row in rows.items()}
+    chosen = principal_of(diagnoses.values(), Chart(reading)) if diagnoses else None
+    return [label for label, mention in diagnoses.items() if mention.code == chosen][:1]
 
 
 def _mention(row: Mapping, reading: Reading) -> Mention:
