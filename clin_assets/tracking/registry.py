@@ -127,7 +127,8 @@ def listing(workspace: Workspace, study: str) -> Listing:
     if not database(workspace).exists():
         return Listing([], None, False)
     # The database holds absolute paths, which `connect` mends when the workspace has moved.
-    file = workspace.cache / "listings" / f"{fingerprint(study, str(workspace.root), database(workspace))}.json"
+    key = fingerprint(study, str(workspace.root), database(workspace), Path(__file__))
+    file = workspace.cache / "listings" / f"{key}.json"
     saved = json.loads(cached(file, lambda draft: draft.write_text(json.dumps(asdict(ask())))).read_bytes())
     champion = Version(**saved["champion"]) if saved["champion"] else None
     return Listing([Version(**version) for version in saved["versions"]], champion, saved["pinned"])
