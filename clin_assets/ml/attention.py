@@ -36,7 +36,7 @@ def suits(model: Any) -> bool:
     tokens = list(range(40, 48))
     expected = model(input_ids=torch.tensor([tokens], device=model.device), use_cache=False).logits[0, -1].float()
     with installed(model):
-        memory = Memory(model, tokens[:4])
+        memory = KeyValueCache(model, tokens[:4])
         memory.clear(1)
         memory.add(tokens[4:-1])
         return bool((memory.step(tokens[-1:])[0] - expected).std() <= 0.1 * expected.std())
@@ -44,7 +44,7 @@ def suits(model: Any) -> bool:
 
 @contextmanager
 def installed(model: Any) -> Iterator[None]:
-    """Our attention in place of a model's own, for as long as a `Memory` drives it."""
+    """Our attention in place of a model's own, for as long as a `KeyValueCache` drives it."""
     model.set_attn_implementation(NAME)
     try:
         yield
@@ -52,7 +52,7 @@ def installed(model: Any) -> Iterator[None]:
         model.set_attn_implementation("sdpa")
 
 
-class Memory:
+class KeyValueCache:
     """The keys and values of one prefix, and of the rows that continue it, for each layer."""
 
     def __init__(self, model: Any, prefix: list[int]) -> None:
@@ -165,7 +165,7 @@ def _times_shared(each: Tensor, shared: Tensor) -> Tensor:
 
 
 def _layer_attention(
-    layer: Any, query: Tensor, key: Tensor, value: Tensor, *_: Any, memory: Memory, **options: Any
+    layer: Any, query: Tensor, key: Tensor, value: Tensor, *_: Any, memory: KeyValueCache, **options: Any
 ) -> tuple[Tensor, None]:
     return memory.attend(layer, query, key, value, options.get("scaling") or query.shape[-1] ** -0.5), None
 

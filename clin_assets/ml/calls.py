@@ -118,7 +118,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Reading:
+class NoteAnswers:
     """The answers for one note, whose parts cover it from end to end."""
 
     parts: tuple[Part, ...]

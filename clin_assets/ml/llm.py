@@ -16,13 +16,13 @@ from clin_assets.core.files import fingerprint
 from clin_assets.core.models import ModelSettings
 from clin_assets.core.privacy import check_destination
 from clin_assets.core.progress import bar
-from clin_assets.ml.calls import Answer, Deliver, Part, Reading, Reply, Request, Usage, common_length
+from clin_assets.ml.calls import Answer, Deliver, NoteAnswers, Part, Reply, Request, Usage, common_length
 from clin_assets.ml.hub import local_identity, model_window
 from clin_assets.ml.parsing import read_reply
 from clin_assets.ml.spending import Budget, Estimate
 from clin_assets.ml.store import Store
 
-__all__ = ["LLM", "Answer", "Reading", "Request", "Usage"]
+__all__ = ["LLM", "Answer", "NoteAnswers", "Request", "Usage"]
 
 DECODER_VERSION = 2
 """Raise this when a change to `causal` or `grammar` gives a local model other answers."""
@@ -89,7 +89,7 @@ class LLM:
         replies = self._replies(requests)
         return [read_reply(reply, request.schema) for request, reply in zip(requests, replies, strict=True)]
 
-    def read(self, texts: Sequence[str], request_for: Asker | Sequence[Asker]) -> list[Reading]:
+    def read(self, texts: Sequence[str], request_for: Asker | Sequence[Asker]) -> list[NoteAnswers]:
         """Ask `request_for(text)` about each text, in as many parts as the model's window calls for.
 
         Give one function for all the texts, or one for each.
@@ -122,7 +122,7 @@ class LLM:
                     parts[piece.note].append(Part(piece.start, piece.end, read_reply(reply, asked.schema)))
             pieces = again
         return [
-            Reading(tuple(sorted(found, key=lambda part: part.start)), used)
+            NoteAnswers(tuple(sorted(found, key=lambda part: part.start)), used)
             for found, used in zip(parts, usage, strict=True)
         ]
 

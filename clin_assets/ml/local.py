@@ -57,7 +57,7 @@ class _Decoder:
         self.window, self.grammars = owner.window, owner.grammars
         self.batch_size, self.shares_prefix = owner.batch_size, owner.shares_prefix
         self._prefixes: dict[tuple[Message, ...], list[int]] = {}
-        self._memory: tuple[tuple[int, ...], attention.Memory] | None = None
+        self._memory: tuple[tuple[int, ...], attention.KeyValueCache] | None = None
 
     @torch.inference_mode()
     def run(self, requests: Sequence[Request], deliver: Deliver) -> None:
@@ -107,7 +107,7 @@ class _Decoder:
         """Decode many rows a step. When one ends, the next that waits takes its place."""
         clock = _Clock()
         if not self._memory or self._memory[0] != prefix:
-            self._memory = prefix, attention.Memory(self.lm.model, list(prefix))
+            self._memory = prefix, attention.KeyValueCache(self.lm.model, list(prefix))
         memory = self._memory[1]
         clock.charge(waiting)
         active: list[_Row] = []

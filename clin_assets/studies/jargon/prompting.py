@@ -15,7 +15,7 @@ from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint, write_text
 from clin_assets.core.section import Section
-from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, Reading, Request
+from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, NoteAnswers, Request
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.data import USAGE, Data, Predictions
 from clin_assets.studies.jargon.lists import read_list, write_list
@@ -81,20 +81,20 @@ class ZeroShot(Method):
     def request(self, text: str) -> Request:
         return ask(self.options.template, self.options.top, text, self.examples)
 
-    def read(self, data: Data) -> list[Reading]:
+    def read(self, data: Data) -> list[NoteAnswers]:
         return self.llm.read(data.items["text"].tolist(), self.request)
 
     def predict(self, data: Data) -> Predictions:
         return self.interpret(data, self.read(data))
 
-    def interpret(self, data: Data, readings: list[Reading]) -> Predictions:
+    def interpret(self, data: Data, answers: list[NoteAnswers]) -> Predictions:
         found, status = [], []
-        for note_id, text, reading in zip(data.items["note_id"], data.items["text"], readings, strict=True):
-            lists = [first_groups(read_list(answer), self.options.top) for answer in reading.values]
+        for note_id, text, answered in zip(data.items["note_id"], data.items["text"], answers, strict=True):
+            lists = [first_groups(read_list(answer), self.options.top) for answer in answered.values]
             terms = first_groups(_merged(lists), self.options.top) if len(lists) != 1 else lists[0]
             found.append((note_id, [placed(term, text) for term in terms]))
             unread = {"status": "partial" if terms else "failed", "reason": NO_LIST} if not all(lists) else {}
-            status.append({"note_id": note_id} | reading.summary() | unread)
+            status.append({"note_id": note_id} | answered.summary() | unread)
         return Predictions(term_rows(found), pd.DataFrame(status, columns=["note_id", "status", "reason", *USAGE]))
 
     def rehearse(self, train: Data, validation: Data, scored: Data, work: Rehearsal) -> None:

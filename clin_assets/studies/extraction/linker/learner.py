@@ -13,7 +13,7 @@ from clin_assets.clinical.index import Flags, Floats
 from clin_assets.clinical.mentions import NOWHERE
 from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Hashes, Table, hashes, paired
 from clin_assets.studies.extraction.linker.memory import LINEAR, PRECISION, RECALLED, SUPPORT, Memory, Tally
-from clin_assets.studies.extraction.linker.trees import Inputs, Trees
+from clin_assets.studies.extraction.linker.trees import TreeInputs, Trees
 
 _SUGGESTED, _LEAST_PROMISE = 40, 0.05
 """The memory adds at most this many candidates to a note, of those that it gives at least this chance."""
@@ -48,10 +48,10 @@ class Rows(NamedTuple):
         found, recalled, keys, accepted, overruled = map(np.concatenate, arrays)
         return cls(found, recalled, keys, accepted, overruled, names[0])
 
-    def inputs(self, tallied: Table) -> Inputs:
+    def inputs(self, tallied: Table) -> TreeInputs:
         well_linked = (self.recalled[:, PRECISION] > _SURE_PRECISION) & (self.recalled[:, SUPPORT] >= _SURE_SUPPORT)
         tallies = [f"{name}_{number}" for name in ("seen", "right") for number in range(self.keys.shape[1])]
-        return Inputs(
+        return TreeInputs(
             np.column_stack([self.found, self.recalled, tallied]),
             [*self.names, *RECALLED, *tallies],
             start=np.select([well_linked, self.overruled, self.accepted], [_LIKELY, _OVERRULED, _LIKELY], _UNLIKELY),

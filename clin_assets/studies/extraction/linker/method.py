@@ -75,7 +75,7 @@ class Linker(Method):
         return Vocabulary.load(self.context.settings, self.context.cache)
 
     def fit(self, train: Data, validation: Data) -> None:
-        from clin_assets.studies.extraction.linker.training import Example, Lesson, learn
+        from clin_assets.studies.extraction.linker.training import Lesson, ReadNote, learn
 
         # An order that follows from the ids alone makes the model the same however the rows came.
         order = np.argsort([fingerprint(note_id) for note_id in train.items["note_id"]], kind="stable")
@@ -97,8 +97,8 @@ class Linker(Method):
         def cases(places: range) -> Iterator[Case]:
             return (self._read(item, proposals, seen) for item in _items(train, order[places]))
 
-        def examples(places: range) -> Iterator[Example]:
-            return (Example(case.cues, {kind: self._evidence(kind, case) for kind in seen}) for case in cases(places))
+        def examples(places: range) -> Iterator[ReadNote]:
+            return (ReadNote(case.cues, {kind: self._evidence(kind, case) for kind in seen}) for case in cases(places))
 
         if lessons:
             self.learners = learn(lessons, len(ids), lambda places: (it.cues.keys for it in cases(places)), examples)

@@ -24,7 +24,7 @@ HELD_NOTES = 1500
 _FOLDS = 5
 
 
-class Example(NamedTuple):
+class ReadNote(NamedTuple):
     cues: Cues
     evidence: Mapping[str, Evidence]
     """By kind."""
@@ -73,7 +73,7 @@ def learn(
     lessons: Mapping[str, Lesson],
     notes: int,
     read_cues: Callable[[range], Iterable[Hashes]],
-    read_examples: Callable[[range], Iterable[Example]],
+    read_examples: Callable[[range], Iterable[ReadNote]],
 ) -> dict[str, Learner]:
     """The notes are in a random order. Each of the two functions reads those at some places."""
     held, shown = min(notes, HELD_NOTES), min(notes, max(HELD_NOTES, notes // _FOLDS))

@@ -32,7 +32,7 @@ _PARAMETERS = {
 }
 
 
-class Inputs(NamedTuple):
+class TreeInputs(NamedTuple):
     """Each array has one row a candidate."""
 
     features: np.ndarray
@@ -43,8 +43,8 @@ class Inputs(NamedTuple):
     new: np.ndarray
     """Whether the rules accept it and training never met its label."""
 
-    def where(self, kept: np.ndarray) -> "Inputs":
-        return Inputs(self.features[kept], self.names, self.start[kept], self.new[kept])
+    def where(self, kept: np.ndarray) -> "TreeInputs":
+        return TreeInputs(self.features[kept], self.names, self.start[kept], self.new[kept])
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Trees:
     threshold: float = 0.5
 
     @classmethod
-    def grow(cls, inputs: Inputs, right: np.ndarray, note: np.ndarray, sizes: np.ndarray) -> Self:
+    def grow(cls, inputs: TreeInputs, right: np.ndarray, note: np.ndarray, sizes: np.ndarray) -> Self:
         """`sizes` are the notes' counts of labels, those with no candidate too."""
         trees, held = cls._boost(inputs, right, len(sizes)), note % 3 == 0
         if held.all() or not held.any():
@@ -66,7 +66,7 @@ class Trees:
         return replace(trees, threshold=best_threshold(scores, right[held], sizes[::3].sum()))
 
     @classmethod
-    def _boost(cls, inputs: Inputs, right: np.ndarray, notes: int) -> Self:
+    def _boost(cls, inputs: TreeInputs, right: np.ndarray, notes: int) -> Self:
         from lightgbm import Dataset, train
 
         parameters = _PARAMETERS | {"num_leaves": int(np.interp(notes, *_NOTES_FOR_LEAVES))}
@@ -75,7 +75,7 @@ class Trees:
         experience = np.interp(notes, _FEW_TO_ENOUGH_NOTES, (0, 1))
         return cls(booster, inputs.names, say=float(min(experience, inputs.new.sum() / _ENOUGH_NEW)))
 
-    def score(self, inputs: Inputs) -> np.ndarray:
+    def score(self, inputs: TreeInputs) -> np.ndarray:
         known = inputs.features[:, [inputs.names.index(name) for name in self.features]]
         change = self.booster.log_odds(known)
         return 1 / (1 + np.exp(-inputs.start - np.where(inputs.new, self.say, 1) * change))

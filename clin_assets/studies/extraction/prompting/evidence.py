@@ -11,7 +11,7 @@ NOT_FOUND = "not_found"
 """The assertion of an answer that is nowhere in the note."""
 
 
-class Evidence:
+class EvidenceFinder:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.reading = read(text, vocabulary)
         self.note = self.reading.note

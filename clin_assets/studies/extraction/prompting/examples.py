@@ -7,7 +7,7 @@ import pandas as pd
 
 from clin_assets.core.errors import UserError
 from clin_assets.studies.data import Data
-from clin_assets.studies.extraction.prompting.evidence import Evidence
+from clin_assets.studies.extraction.prompting.evidence import EvidenceFinder
 from clin_assets.studies.extraction.prompting.templates import LISTS, as_json
 
 LEEWAY = 0.05
@@ -32,7 +32,7 @@ def choose_examples(train: Data, percentiles: Sequence[int], exactly: bool) -> l
     return chosen
 
 
-def show_example(evidence: Evidence, labels: pd.DataFrame, room: int | None) -> tuple[str, str]:
+def show_example(evidence: EvidenceFinder, labels: pd.DataFrame, room: int | None) -> tuple[str, str]:
     """A note and its answer, in `room` characters.
 
     Of a longer one, the stretch that names most labels is shown, with only the labels that it names.

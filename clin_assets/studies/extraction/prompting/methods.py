@@ -11,11 +11,11 @@ import pandas as pd
 
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.section import Section
-from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, Part, Reading, Request, Usage
+from clin_assets.ml.calls import CHARACTERS_PER_TOKEN, NoteAnswers, Part, Request, Usage
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.data import USAGE, Data, Predictions
 from clin_assets.studies.extraction.canonical import ENTRY, Canonicalizer
-from clin_assets.studies.extraction.prompting.evidence import NOT_FOUND, Evidence
+from clin_assets.studies.extraction.prompting.evidence import NOT_FOUND, EvidenceFinder
 from clin_assets.studies.extraction.prompting.examples import choose_examples, show_example
 from clin_assets.studies.extraction.prompting.templates import LISTS, Template, as_json, object_of, phrases
 from clin_assets.studies.extraction.schemas import findings
@@ -83,13 +83,13 @@ class ZeroShot(Method):
                 for note in ids
             )
 
-    def _evidence(self, text: str) -> Evidence:
-        return Evidence(text, self.vocabulary)
+    def _evidence(self, text: str) -> EvidenceFinder:
+        return EvidenceFinder(text, self.vocabulary)
 
     def request(self, text: str) -> Request:
         return self.template.request(text, self.examples)
 
-    def read(self, texts: list[str]) -> list[Reading]:
+    def read(self, texts: list[str]) -> list[NoteAnswers]:
         return self.llm.read(texts, self.request)
 
     def predict(self, data: Data) -> Predictions:
@@ -188,7 +188,7 @@ class Verify(ZeroShot):
         steps = self.steps if self.options.separate_calls else {}
         return super().templates() | {name: template.text for name, template in steps.items()}
 
-    def read(self, texts: list[str]) -> list[Reading]:
+    def read(self, texts: list[str]) -> list[NoteAnswers]:
         drafts = super().read(texts)
         if not self.options.separate_calls:
             return drafts
@@ -198,13 +198,13 @@ class Verify(ZeroShot):
         for draft in drafts:
             finals = [next(checked) for _ in _answered(draft)]
             parts = [part for part in draft.parts if not part.answer.value] + [it for f in finals for it in f.parts]
-            readings.append(Reading(tuple(parts), sum((final.usage for final in finals), draft.usage)))
+            readings.append(NoteAnswers(tuple(parts), sum((final.usage for final in finals), draft.usage)))
         return readings
 
-    def _check(self, texts: list[str], drafts: list[Part]) -> Iterator[Reading]:
+    def _check(self, texts: list[str], drafts: list[Part]) -> Iterator[NoteAnswers]:
         """The last three steps, for each stretch of a note and its draft."""
 
-        def step(name: str, fields: list[dict[str, str]], wanted: list[Any]) -> list[Reading]:
+        def step(name: str, fields: list[dict[str, str]], wanted: list[Any]) -> list[NoteAnswers]:
             askers = [partial(self.steps[name].request, examples=(), **values) for values in fields]
             return self.llm.read([text if go else "" for text, go in zip(texts, wanted, strict=True)], askers)
 
@@ -223,14 +223,14 @@ class Verify(ZeroShot):
                 passing = any(reading.passing for reading in readings)
                 marked: dict[str, Any] = {"status": "partial", "reason": f"not verified: {reason}", "passing": passing}
                 parts = tuple(replace(part, answer=replace(part.answer, **marked)) for part in parts)
-            yield Reading(parts, sum((reading.usage for reading in readings), Usage()))
+            yield NoteAnswers(parts, sum((reading.usage for reading in readings), Usage()))
 
 
-def _answered(reading: Reading) -> list[Part]:
+def _answered(reading: NoteAnswers) -> list[Part]:
     return [part for part in reading.parts if part.answer.value]
 
 
-def _answers(reading: Reading) -> Iterator[tuple[str, str]]:
+def _answers(reading: NoteAnswers) -> Iterator[tuple[str, str]]:
     """Each kind and name once, from all the parts of a note."""
     for kind, key in LISTS.items():
         names = (" ".join(name.split()).strip(" .,;") for value in reading.values for name in value[key])

@@ -11,7 +11,7 @@ from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
 from clin_assets.studies.extraction.dictionary import Dictionary
 from clin_assets.studies.extraction.linker import Linker, UntrainedLinker, counting, training
-from clin_assets.studies.extraction.linker.trees import Inputs
+from clin_assets.studies.extraction.linker.trees import TreeInputs
 from clin_assets.studies.extraction.ranking import RANKED_CODES, unpacked
 from clin_assets.studies.method import Cell
 from tests.ml.stand_ins import completion, error, question, scripted_server
@@ -216,7 +216,7 @@ def test_the_untrained_linker_learns_nothing_and_the_dictionary_reads_no_context
 def test_the_trees_find_their_features_by_name(trained):
     trees = trained.learners["diagnosis"].trees
     features = np.random.default_rng(0).random((20, len(trees.features)))
-    inputs = Inputs(features, trees.features, np.zeros(20), np.zeros(20, bool))
+    inputs = TreeInputs(features, trees.features, np.zeros(20), np.zeros(20, bool))
     later = inputs._replace(
         features=np.column_stack([np.ones(20), features[:, ::-1]]), names=["new", *trees.features[::-1]]
     )
