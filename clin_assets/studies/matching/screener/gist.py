@@ -44,11 +44,12 @@ def gist_of(record: Record, embedder: Embedder, presentations: Presentations) ->
         if opening := " ".join(expand(" ".join(words)).split()[:WORDS]):
             openings[opening] = diseases
     vectors = passage_vectors(embedder, list(openings))
+    names = _name_vectors(later.union(*openings.values()), embedder)
     guesses = [
-        presentations.guess(opening, vector, _name_vectors(diseases, embedder))
+        presentations.guess(opening, vector, {name: names[name] for name in sorted(diseases)})
         for (opening, diseases), vector in zip(openings.items(), vectors, strict=False)
     ]
-    return Gist(np.vstack([vectors, *(ALONE * each for each in _name_vectors(later, embedder).values())]), guesses)
+    return Gist(np.vstack([vectors, *(ALONE * names[name] for name in sorted(later))]), guesses)
 
 
 def is_disease(found: Mention) -> bool:
