@@ -137,3 +137,13 @@ def test_a_page_on_which_nobody_could_be_screened_says_why(open_page):
     data, _ = worklist({("p", "t"): "likely"}, patients={"patient_id": ["p"], "text": ""})
     tab = open_page(page(data, predictions(data, []), "screener"))
     assert "record is empty" in tab.text_content("#unscored")
+
+
+def test_a_near_miss_is_the_first_thing_to_check(open_page):
+    criteria = [
+        ("inclusion", "Tophi", "unknown", "", "deciding", ""),
+        ("exclusion", "Warfarin for a valve", "unknown", "Takes warfarin", "routine", ""),
+    ]
+    tab = open_page(page(*worklist({("ann", "t1"): "possible"}, criteria), "screener"))
+    assert parts(tab)["Left to check (2)"] == ["Warfarin for a valve", "Tophi"]
+    assert tab.locator(".criteria li").first.inner_text().lower().startswith("may exclude")
