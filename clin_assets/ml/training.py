@@ -30,7 +30,7 @@ Weights = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     epochs: int
     batch_size: int
     accumulation: int = 1
@@ -59,7 +59,7 @@ def train(
     examples: Sequence[T],
     loss: Callable[[list[T]], torch.Tensor],
     groups: Sequence[dict[str, Any]],
-    plan: Plan,
+    schedule: Schedule,
     *,
     cache: Path,
     key: object,
@@ -77,18 +77,18 @@ def train(
     `dtype` is that of the products, by default bfloat16 where the hardware has it. `store` is given the history and
     saves the result in the caller's own way, after which the checkpoint is deleted.
     """
-    optimizer = torch.optim.AdamW([dict(group) for group in groups], weight_decay=plan.weight_decay, fused=True)
+    optimizer = torch.optim.AdamW([dict(group) for group in groups], weight_decay=schedule.weight_decay, fused=True)
     rates = [group["lr"] for group in optimizer.param_groups]
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     trained = _trained_tensors(model, parameters)
     device = parameters[0].device
     # Small gradients underflow in float16 unless the loss is scaled up.
     scaler = torch.amp.GradScaler(device.type, init_scale=FIRST_LOSS_SCALE, enabled=dtype == torch.float16)
-    mean_loss = partial(_mean_loss, loss, plan.batch_size, mixed_precision(device, dtype), scaler)
-    per_step = plan.batch_size * plan.accumulation
+    mean_loss = partial(_mean_loss, loss, schedule.batch_size, mixed_precision(device, dtype), scaler)
+    per_step = schedule.batch_size * schedule.accumulation
     per_epoch = math.ceil(len(examples) / per_step)
-    total = per_epoch * plan.epochs
-    file = cache / "checkpoints" / f"{fingerprint(key, asdict(plan), rates, total, len(validation))}.pt"
+    total = per_epoch * schedule.epochs
+    file = cache / "checkpoints" / f"{fingerprint(key, asdict(schedule), rates, total, len(validation))}.pt"
 
     with FileLock(file.with_suffix(".lock")), _repeatable(), bar("Training", total, "steps") as shown:
         progress = _resume(file, trained, optimizer)
@@ -100,12 +100,12 @@ def train(
             epoch, first = divmod(progress.step, per_epoch)
             before_epoch(epoch)
             model.train()
-            order = np.random.default_rng([plan.seed, epoch]).permutation(len(examples))
+            order = np.random.default_rng([schedule.seed, epoch]).permutation(len(examples))
             for start in range(first * per_step, len(examples), per_step):
                 # Dropout depends on the step alone, so there is no random state to carry over a restart.
-                torch.manual_seed(plan.seed * 1_000_003 + progress.step)
+                torch.manual_seed(schedule.seed * 1_000_003 + progress.step)
                 for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                    group["lr"] = rate * _schedule(progress.step, total, plan.warmup)
+                    group["lr"] = rate * _rate_share(progress.step, total, schedule.warmup)
                 chosen = [examples[index] for index in order[start : start + per_step]]
                 progress.losses.append(mean_loss(chosen))
                 scaler.unscale_(optimizer)
@@ -120,7 +120,7 @@ def train(
                     model.eval()
                     with torch.no_grad():
                         held_out = mean_loss(validation)
-                    _end_epoch(progress, held_out if len(validation) else None, trained, plan)
+                    _end_epoch(progress, held_out if len(validation) else None, trained, schedule)
                 if (started := time.monotonic()) >= due:
                     _save(file, progress, trained, optimizer.state_dict())
                     due = time.monotonic() + max(CHECKPOINT_SECONDS, (time.monotonic() - started) / CHECKPOINT_SHARE)
@@ -164,12 +164,12 @@ def _mean_loss(
     return mean
 
 
-def _schedule(step: int, total: int, warmup: float) -> float:
+def _rate_share(step: int, total: int, warmup: float) -> float:
     rising = int(total * warmup)
     return (step + 1) / rising if step < rising else (total - step) / (total - rising)
 
 
-def _end_epoch(progress: _Progress, validation_loss: float | None, trained: Weights, plan: Plan) -> None:
+def _end_epoch(progress: _Progress, validation_loss: float | None, trained: Weights, schedule: Schedule) -> None:
     row = {"step": progress.step, "train_loss": float(np.mean(progress.losses))}
     progress.losses = []
     progress.history.append(row)
@@ -178,7 +178,7 @@ def _end_epoch(progress: _Progress, validation_loss: float | None, trained: Weig
         epochs_since_best = len(progress.history) - 1 - np.argmin([it["validation_loss"] for it in progress.history])
         if not epochs_since_best:
             progress.best = {name: tensor.detach().to("cpu", copy=True) for name, tensor in trained.items()}
-        progress.finished = bool(epochs_since_best >= (plan.patience or math.inf))
+        progress.finished = bool(epochs_since_best >= (schedule.patience or math.inf))
 
 
 def _trained_tensors(model: torch.nn.Module, parameters: list[torch.Tensor]) -> Weights:

@@ -17,7 +17,7 @@ from clin_assets.ml.causal import CausalLM
 from clin_assets.ml.hub import local_identity
 from clin_assets.ml.llm import LLM, require_local
 from clin_assets.ml.lora import Lora, attach, keep
-from clin_assets.ml.training import Plan, train
+from clin_assets.ml.training import Schedule, train
 
 VERSION = 1
 """Raise this when a change here or in `training` gives other adapters."""
@@ -36,7 +36,7 @@ class Course:
 
     lessons: Sequence[tuple[Request, str]]
     lora: Lora
-    plan: Plan
+    schedule: Schedule
     rate: float = 3e-4
     max_length: int = 2048
     validation: Sequence[tuple[Request, str]] = ()
@@ -44,7 +44,7 @@ class Course:
     def folder(self, llm: LLM) -> Path:
         """Where the adapter is, once `llm` has taken this course."""
         texts = [[(request.messages, answer) for request, answer in part] for part in (self.lessons, self.validation)]
-        how = asdict(self.lora), asdict(self.plan), self.rate, self.max_length, VERSION
+        how = asdict(self.lora), asdict(self.schedule), self.rate, self.max_length, VERSION
         return adapter_folder(llm.cache, fingerprint(local_identity(llm.settings), texts, how))
 
 
@@ -80,14 +80,14 @@ def tune(llm: LLM, course: Course) -> tuple[Path, pd.DataFrame]:
     folder = course.folder(llm)
     if not folder.exists():
         with resident.to_tune(llm.settings) as lm:
-            parameters = attach(lm, course.lora, course.plan.seed)
+            parameters = attach(lm, course.lora, course.schedule.seed)
             limit = min(course.max_length, lm.window)
             train(
                 lm.model,
                 [encode(lm, *lesson, limit) for lesson in course.lessons],
                 lambda batch: answer_loss(lm, batch),
                 [{"params": parameters, "lr": course.rate}],
-                course.plan,
+                course.schedule,
                 cache=llm.cache,
                 key=folder.parent.name,
                 validation=[encode(lm, *lesson, limit) for lesson in course.validation],

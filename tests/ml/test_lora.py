@@ -7,7 +7,7 @@ from clin_assets.core.models import ModelSettings
 from clin_assets.ml import lora, resident, tuning
 from clin_assets.ml.causal import CausalLM
 from clin_assets.ml.llm import LLM, Request
-from clin_assets.ml.training import Plan
+from clin_assets.ml.training import Schedule
 from tests.ml.stand_ins import tiny_model
 
 LESSONS = [(Request.chat("Gout?"), "aspirin"), (Request.chat("And anemia?"), "warfarin")]
@@ -20,7 +20,7 @@ def load(model):
 
 def tune(model, folder, epochs=40, **settings):
     llm = LLM("tiny", ModelSettings(name=model, max_tokens=8, **settings), folder / "cache")
-    return llm, *tuning.tune(llm, tuning.Course(LESSONS, lora.Lora(8), Plan(epochs, 2), rate=0.02))
+    return llm, *tuning.tune(llm, tuning.Course(LESSONS, lora.Lora(8), Schedule(epochs, 2), rate=0.02))
 
 
 @pytest.fixture(scope="module")
@@ -107,4 +107,4 @@ def test_a_short_answer_and_its_end_token_survive_a_long_note_and_alone_make_the
 def test_a_server_cannot_be_tuned(tmp_path):
     llm = LLM("gpt", ModelSettings(name="gpt", base_url="http://localhost/v1"), tmp_path)
     with pytest.raises(UserError, match="is a server"):
-        tuning.tune(llm, tuning.Course(LESSONS, lora.Lora(), Plan(1, 1)))
+        tuning.tune(llm, tuning.Course(LESSONS, lora.Lora(), Schedule(1, 1)))

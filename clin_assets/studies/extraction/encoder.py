@@ -93,7 +93,7 @@ class Encoder(Method):
     def fit(self, train: Data, validation: Data) -> None:
         import torch
 
-        from clin_assets.ml.training import Plan
+        from clin_assets.ml.training import Schedule
         from clin_assets.ml.training import train as run_training
         from clin_assets.studies.extraction.encoder_network import Network
 
@@ -131,7 +131,7 @@ class Encoder(Method):
                 {"params": list(network.encoder.parameters()), "lr": options.encoder_rate},
             ],
             # One note at a time is held in memory, and a step adds up their gradients.
-            Plan(options.epochs, batch_size=1, accumulation=options.batch_size, patience=options.patience),
+            Schedule(options.epochs, batch_size=1, accumulation=options.batch_size, patience=options.patience),
             cache=self.context.cache,
             key=(
                 model_identity(options.model),

@@ -68,14 +68,14 @@ class Lora(ZeroShot):
 
     def course(self, train: Data, validation: Data) -> "Course":
         from clin_assets.ml.lora import Lora as Shape
-        from clin_assets.ml.training import Plan
+        from clin_assets.ml.training import Schedule
         from clin_assets.ml.tuning import Course
 
         options = self.options
         return Course(
             self.lessons(self.learns_from(train)),
             Shape(options.rank, options.alpha, options.dropout),
-            Plan(options.epochs, 1, options.accumulation, patience=options.patience),
+            Schedule(options.epochs, 1, options.accumulation, patience=options.patience),
             options.rate,
             options.max_length,
             self.lessons(validation) if self._stops_early else (),

@@ -126,7 +126,7 @@ class RagLora(Rag):
             examples,
             loss,
             [{"params": [*adapter, *head.values()], "lr": options.rate}],
-            training.Plan(options.epochs, batch_size=1, accumulation=options.batch_size),
+            training.Schedule(options.epochs, batch_size=1, accumulation=options.batch_size),
             cache=self.context.cache,
             key=folder.parent.name,
             validation=checks,
