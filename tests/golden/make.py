@@ -104,6 +104,12 @@ def trim_vocabularies(workspace):
         drugs[drugs.iloc[:, 0].isin([drug for _, drug in CONDITIONS.values()])].to_parquet(file, index=False)
 
 
+def trim_glossaries(workspace):
+    """Only jargon reads them, and they would take a sixth of the archive."""
+    for file in workspace.rglob("lists/glossary_*.txt"):
+        file.write_text("".join(file.read_text().splitlines(keepends=True)[:10]))
+
+
 def review(workspace):
     command(workspace, "review", "export", "extraction", "--count", 1)
     (key,) = (json.loads(file.read_text()) for file in workspace.glob("reviews/*/key.json"))
@@ -136,6 +142,8 @@ def make(study, workspace, url):
     board = pd.read_parquet(workspace / "warehouse" / "leaderboard.parquet")
     command(workspace, "promote", study, int(board.set_index("cell").loc[CHAMPIONS[study], "version"]))
     trim_vocabularies(workspace)
+    if study != "jargon":
+        trim_glossaries(workspace)
     command(workspace, *JOBS[study], "-o", "expected/rows.csv")
     board.to_csv(workspace / "expected" / "leaderboard.csv", index=False)
     if study == "extraction":
