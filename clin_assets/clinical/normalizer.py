@@ -83,7 +83,11 @@ class Normalizer:
         return terms, lasts
 
     def terms_of(self, phrase: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(chain.from_iterable(self.read(split_words(phrase))[0])))
+        return tuple(dict.fromkeys(self.terms_in_order(phrase)))
+
+    def terms_in_order(self, phrase: str) -> list[str]:
+        """With repeats, such as each "non" of "non-squamous non-small cell"."""
+        return list(chain.from_iterable(self.read(split_words(phrase))[0]))
 
     def term_set(self, phrases: Iterable[str]) -> frozenset[str]:
         return frozenset(term for phrase in phrases for term in self.terms_of(phrase))

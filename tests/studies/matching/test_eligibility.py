@@ -127,7 +127,8 @@ def test_criteria_with_no_heading_stay():
     Non-smoker                             | He is a non-smoker.                              | met
     !Treatment with warfarin               | Takes Coumadin 5 mg daily.                       | met
     !Current anticoagulant therapy         | Takes apixaban.                                  | met
-    !Currently taking warfarin             | Warfarin was stopped.                            | unknown
+    !Currently taking warfarin             | Warfarin was stopped.                            | not_met
+    !Currently taking warfarin             | Warfarin was held.                               | unknown
     On a stable dose of metformin          | Takes lisinopril.                                | unknown
     !Taking penicillin                     | Allergies: penicillin                            | unknown
     !Allergy to penicillin or aspirin      | Allergies: penicillin                            | met

@@ -10,7 +10,7 @@ from clin_assets.studies.matching.eligibility.durations import has_lasted
 from clin_assets.studies.matching.eligibility.grounds import is_fresh, is_plain
 from clin_assets.studies.matching.eligibility.pages import SYMPTOMS, Denial, Occurrence, Statement
 from clin_assets.studies.matching.eligibility.record import Record
-from clin_assets.studies.matching.eligibility.thesaurus import Terms, is_drug
+from clin_assets.studies.matching.eligibility.thesaurus import Terms, drug_term, is_drug
 
 FERTILE_YEARS = (9, 55)
 POSTMENOPAUSAL = 60
@@ -18,6 +18,9 @@ WEANED = 3
 
 _DENIES = re.compile(r"\b(?:no|not|denie[sd]|negative|without)\b", re.I)
 _DENIES_LESS = re.compile(r"\b(?:no other|any other|symptoms of|signs of)\b", re.I)
+_PAUSED = re.compile(
+    r"\b(?:(?:with)?h[eo]ld(?:ing)?|paused|suspended|interrupted|temporarily|until|resume|restart)\b", re.I
+)
 _PERSONAL_HISTORY = ("Z85", "Z86", "Z87")
 _ENDED = (Tense.RESOLVED, Tense.CURED)
 
@@ -101,6 +104,8 @@ class Finding:
             latest = mentions[-1].statement.day
             if denial and denial.statement.day > latest:
                 return Ruling(False, denial.statement)
+            if self.when == "now" and all(map(self._is_given_up, mentions)):
+                return Ruling(False, mentions[-1].statement)
             return self._timely(record, mentions[-1] if mentions[-1].tense in _ENDED else _likeliest(mentions, latest))
         if mentions:
             return _any([self._timely(record, found) for found in reversed(mentions)])
@@ -110,6 +115,12 @@ class Finding:
             # "No prior surgery" does not settle "scheduled for surgery".
             return OPEN
         return Ruling(False, denial.statement) if denial else self._inferred(record)
+
+    def _is_given_up(self, found: Occurrence) -> bool:
+        """Whether this very drug was stopped. To stop one drug of a class does not rule out the others."""
+        drug = found.spot.mention
+        is_ended = found.tense in _ENDED and not _PAUSED.search(found.statement.quote)
+        return drug is not None and self.terms == {drug_term(drug.name)} and is_ended
 
     def _counts(self, record: Record, found: Occurrence) -> bool:
         category, mention = record.thesaurus.category(self.written) if self.written else None, found.spot.mention

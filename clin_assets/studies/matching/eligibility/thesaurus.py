@@ -45,6 +45,7 @@ def is_drug(term: str) -> bool:
 class Thesaurus:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary, self.lists = vocabulary, vocabulary.lists
+        self._normalizer = normalizer(self.lists)
         self.terms, self.wider = lru_cache(REMEMBERED)(self._terms), lru_cache(REMEMBERED)(self._wider)
         self.of_code, self.category = cache(self._of_code), lru_cache(REMEMBERED)(self._category)
         self.opposed, self.signs_of = lru_cache(REMEMBERED)(self._opposed), lru_cache(REMEMBERED)(self._signs_of)
@@ -67,7 +68,7 @@ class Thesaurus:
         self.empty = vocabulary.term_set(words["empty"]) - vocabulary.term_set(["medication"])
         self.general = self.term_set(words["general"]) | GRADES | set(ascii_lowercase)
         self.modifiers = self.term_set(words["modifier"]) | self.general
-        self.sites = normalizer(self.lists).classes["site"]
+        self.sites = self._normalizer.classes["site"]
         self.of_a_drug, self.course, self.looked_at = (
             self.term_set(words[head]) for head in ("of a drug", "course", "looked at")
         )
@@ -78,7 +79,7 @@ class Thesaurus:
         self._read_kinds()
         self._read_inferences()
         self.courses = self.term_set(words["course of treatment"]) | {drug_term("antineoplastic")}
-        self.treatments = self.courses | normalizer(self.lists).operations
+        self.treatments = self.courses | self._normalizer.operations
         self.uncoded = self.term_set(words["uncoded"]) | self.passing | self.courses
 
     def _read_kinds(self) -> None:
@@ -139,7 +140,8 @@ class Thesaurus:
         while place < len(names):
             stop, meant = phrases.get(place, (place + 1, (names[place],)))
             if meant == ("non",) and stop < len(names):
-                stop, meant = (stop, ()) if names[stop] in self._denied_by_non else (stop + 1, (f"non{names[stop]}",))
+                joined = self._normalizer.stem(f"non{names[stop]}")
+                stop, meant = (stop, ()) if names[stop] in self._denied_by_non else (stop + 1, (joined,))
             for term in meant:
                 if term[0].isalpha() or term in GRADES:
                     yield term, place, stop - 1
@@ -148,7 +150,8 @@ class Thesaurus:
     def _terms(self, phrase: str) -> tuple[str, ...]:
         """The terms that matter in a phrase whose abbreviations are written out."""
         words = self._needless.sub(lambda found: found["graded"] or " ", phrase.lower())
-        return tuple(term for term, _, _ in self.fold(self.vocabulary.terms_of(words)) if term not in self.empty)
+        folded = self.fold(self._normalizer.terms_in_order(words))
+        return tuple(dict.fromkeys(term for term, _, _ in folded if term not in self.empty))
 
     def of(self, phrase: str) -> Terms:
         return frozenset(self.terms(phrase))
