@@ -1,7 +1,7 @@
 """A language model checks the linker's codes, one at a time, and can only choose among real ones.
 
-For "anemia" coded as D64.9, it sees the sentence, that code and its nearest neighbours in D64. It keeps the code,
-takes a neighbour, or drops it. Drugs, and codes that have no words in the note, stay as the linker gave them.
+For "anemia" coded as D64.9, it sees the sentence, that code and those of D64 that the sentence bears on. It keeps the
+code, takes a neighbour, or drops it. Drugs, and codes that have no words in the note, stay as the linker gave them.
 """
 
 import json
@@ -15,6 +15,7 @@ from pydantic import NonNegativeInt
 
 from clin_assets.clinical.codes import display_code, normalize_code
 from clin_assets.clinical.layout import Layout
+from clin_assets.clinical.normalizer import normalizer
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.section import Section
 from clin_assets.ml.calls import Answer, Request, Usage
@@ -139,16 +140,21 @@ class Grounded(Method):
 
 
 def neighbours(system: str, code: str, sentence: str, vocabulary: Vocabulary) -> list[str]:
-    """The other full codes of a code's family. Those whose further words the sentence has come first."""
+    """The other full codes of a code's family, of whose further words the sentence has some, best supported first.
+
+    Offered the rest too, a weak model turns plain diabetes into diabetic nephropathy.
+    """
     titles, said = vocabulary.titles(system), vocabulary.term_set([sentence])
+    fillers = normalizer(vocabulary.lists).classes["unasked"]
     own = vocabulary.term_set([vocabulary.title(system, code) or ""])
 
-    def unsupported(other: str) -> tuple[int, int]:
-        added = vocabulary.term_set([titles[other]]) - own
-        return -len(added & said), len(added - said)
+    def supported(other: str) -> tuple[int, int]:
+        added = vocabulary.term_set([titles[other]]) - own - fillers
+        return len(added & said), -len(added - said)
 
     family = vocabulary.under(system, code[: _FAMILY.get(system, 3)])
-    return sorted((one for one in family if one != code and not vocabulary.is_prefix(system, one)), key=unsupported)
+    support = {one: supported(one) for one in family if not vocabulary.is_prefix(system, one)}
+    return sorted((one for one in support if support[one][0]), key=support.__getitem__, reverse=True)
 
 
 def _sentence(layout: Layout, start: int, end: int) -> str:

@@ -10,7 +10,7 @@ from clin_assets.studies.method import Cell
 from tests.ml.stand_ins import completion, error, question, scripted_server, tiny_model
 from tests.studies.extraction.linker.test_linker import admissions, notes
 
-NOTE = "She has gout. Her asthma is worse at night. Anemia is noted. Takes Lasix."
+NOTE = "She has gout. Her asthma is mild at night. Anemia is noted. Takes Lasix."
 
 
 @pytest.fixture
@@ -69,9 +69,10 @@ def test_a_note_that_a_busy_server_leaves_unchecked_fails_and_is_asked_again(gro
     assert len(server.calls) == 1
 
 
-def test_the_neighbour_that_the_sentence_supports_comes_first(grounded, server):
+def test_only_neighbours_that_the_sentence_supports_are_offered(grounded, server):
     vocabulary = grounded(base_url=server.url).parts["linker"].vocabulary
     assert neighbours("icd10cm", "K5900", "Constipation from slow transit.", vocabulary)[0] == "K5901"
+    assert neighbours("icd10cm", "E119", "Has type 2 diabetes mellitus.", vocabulary) == []
     assert neighbours("icd10cm", "I10", "Hypertension.", vocabulary) == []
 
 
