@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, lower_case, split_words
+from clin_assets.core.errors import UserError
 
 
 class DrugClasses:
@@ -31,6 +32,8 @@ class DrugClasses:
         self.of = lru_cache(1 << 14)(self._of)
 
         other_names = lists.words("drug_class_names")
+        if unknown := min(other_names.keys() - self.names, default=None):
+            raise UserError(f"'{unknown}', in drug_class_names.txt, is no class of drug_classes.txt.")
         written = [(name, head) for head in members for name in (head, *sorted(other_names.get(head, ())))]
         # The capitals of "ART" tell it from a word. "NSAID" is also listed in lower case, which is entered last.
         self._phrases = Phrases(

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
 
 Entry = tuple[str, list[str]]
@@ -32,7 +33,11 @@ class Lists:
     def _entries(self, name: str) -> list[Entry]:
         """Each entry's head and items, in order. A head may come more than once."""
         text = re.sub(r"(?m)^#.*\n", "", self._texts[name])
-        entries = (line.partition(":") for line in re.sub(r"\n +", " ", text).splitlines() if line)
+        entries = [line.partition(":") for line in re.sub(r"\n +", " ", text).splitlines() if line]
+        if stray := [head for head, colon, _ in entries if not colon]:
+            raise UserError(
+                f"The word list {name}.txt has a line with no colon: '{stray[0]}'. Write 'head: item; item'."
+            )
         return [(head, [item.strip() for item in items.split(";") if item.strip()]) for head, _, items in entries]
 
     def _words(self, name: str) -> dict[str, frozenset[str]]:

@@ -75,5 +75,6 @@ class Settings(Section):
 
     def model(self, name: str) -> ModelSettings:
         if name not in self.models:
-            raise UserError(f"clin.toml has no [models.{name}]. {nearest(name, self.models)}")
+            how = "A model is a table in the clin.toml of a workspace: make one with `clin-assets init`, and pass -w."
+            raise UserError(f"clin.toml has no [models.{name}]. {nearest(name, self.models) if self.models else how}")
         return self.models[name]

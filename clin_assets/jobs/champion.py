@@ -70,8 +70,8 @@ def _named(study: Study[Any], registered: Listing, method: str | None, model: st
             return choice
     if not study.methods[cell.method].works_untrained:
         raise UserError(
-            f"{cell.key} must first learn from real labels. Add {cell.method} to methods under [{study.name}] "
-            f"in a workspace, then run: clin-assets run {study.name}"
+            f"{cell.key} must first learn from real labels. With {cell.method} among the methods under [{study.name}] "
+            f"in a workspace, run: clin-assets run {study.name} -w WORKSPACE"
         )
     return Choice(f"{cell.key}, untrained", cell)
 

@@ -1,8 +1,9 @@
 import pytest
 
 from clin_assets.clinical.drug_classes import DrugClasses
-from clin_assets.clinical.wordlists import BUILT_IN
+from clin_assets.clinical.wordlists import BUILT_IN, open_lists
 from clin_assets.clinical.words import tokenize
+from clin_assets.core.errors import UserError
 
 CLASSES = DrugClasses(BUILT_IN)
 
@@ -50,5 +51,16 @@ def test_a_class_is_found_by_its_everyday_names(text, names):
 
 
 def test_the_lists_agree_on_their_names(vocabulary):
-    assert BUILT_IN.words("drug_class_names").keys() <= CLASSES.names
     assert [name for name in CLASSES.ingredients if vocabulary.drugs.ingredients(name) != (name,)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "cause"),
+    [("drug_classes", "factor XI inhibitor milvexian", "no colon"), ("drug_class_names", "statn: HMG", "'statn'")],
+)
+def test_a_slip_in_a_list_is_named(tmp_path, name, line, cause):
+    BUILT_IN.save(tmp_path)
+    with (tmp_path / f"{name}.txt").open("a") as file:
+        file.write(f"{line}\n")
+    with pytest.raises(UserError, match=cause):
+        DrugClasses(open_lists(tmp_path))
