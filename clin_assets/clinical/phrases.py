@@ -20,6 +20,7 @@ KINDS = (*PROBLEMS, *CARE, "other")
 _LONGEST_SITE = 3
 _OF = re.compile(r"\s+of\s+(?:(?:the|his|her|an?)\s+)?", re.IGNORECASE)
 _TITLE = re.compile(r"\b(?:Mrs?|Ms|Miss|Dr)\.? $")
+_WITH = re.compile(r"\s+(?:with|w/)\s", re.IGNORECASE)
 _NO_NAME = re.compile(r"[():;]|__|[.\n]\s*[\d\n-]")
 
 
@@ -44,7 +45,7 @@ def find_phrases(runs: Runs, mentions: Sequence[Mention]) -> list[Phrase]:
     for mention in mentions:
         numbers = runs.touching(mention.start, mention.end)
         if numbers and (core := _named(note, mention, runs.start(numbers[0]), words)):
-            cores.append((core, numbers))
+            cores.append((core, runs.touching(mention.start, core.end) or numbers))
         # An abbreviation that spells a common word, as "ALL" and "MS" do, stands in no run.
         elif not numbers and mention.text.isupper() and (core := _named(note, mention, mention.start, words)):
             phrases[core.start, core.end] = core
@@ -87,8 +88,12 @@ def _named(note: Note, mention: Mention, run_start: int, words: PhraseWords) -> 
     start = mention.start if mention.kind == "medication" else max(mention.start, run_start)
     text = note.text[start : mention.end]
     if not _reads_as_a_name(text, words):
+        # "COPD with acute exacerbation" is one mention, and opens with a name.
+        text = _WITH.split(text)[0]
+    if not (text and _reads_as_a_name(text, words)):
         return None
-    return Phrase(start, mention.end, text, _kind_of(mention, words), mention.assertion, mention.time, mention.concept)
+    kind = _kind_of(mention, words)
+    return Phrase(start, start + len(text), text, kind, mention.assertion, mention.time, mention.concept)
 
 
 def _is_a_label_or_name(note: Note, run: Run) -> bool:

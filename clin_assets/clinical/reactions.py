@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.ranges import code_sets
-from clin_assets.clinical.tense import Tense
+from clin_assets.clinical.tense import BEFORE_NOW, Tense
 
 _OF_THIS_ENCOUNTER = ("chief_complaint", "hospital_course", "diagnoses", "assessment")
 _PAST_VERBS = frozenset({"had", "got", "experienced"})
 _LINKS = frozenset({"on", "with", "from", "after", "while"})
+_REASONS = ("due to", "because of", "secondary to", "2 / 2", "d / t", " for")
 _ARRIVAL = frozenset({"presents", "presented", "presenting", "admitted", "ed", "emergency"})
 _NEAR, _FAR = 3, 30
 """In tokens: between a reaction and its verb or its drug, and as far as its sentence is searched."""
@@ -37,6 +38,8 @@ def _where_its_drug_stands(condition: Mention, note: Note) -> range:
         tokens = range(first - 2, first - 1)
     elif _LINKS.intersection(words[stop : stop + 1]) and _PAST_VERBS.intersection(words[max(first - _NEAR, 0) : first]):
         tokens = range(stop + 1, stop + 1 + _NEAR)
+    elif " ".join(words[max(first - _NEAR, 0) : first]).endswith(_REASONS) and note.tenses[first - 1] in BEFORE_NOW:
+        tokens = range(max(note.sentence_around(first)[0], first - _FAR), first)
     else:
         return range(0)
     opening, closing = note.sentence_around(first)

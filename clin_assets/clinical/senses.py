@@ -9,6 +9,8 @@ from clin_assets.clinical.wordlists import Lists
 NO_SENSE = "-"
 
 _REACH = 40
+_LONGEST_COUNT = 2
+"""In digits. A longer number after a word is likelier a year."""
 
 
 @cache
@@ -30,5 +32,7 @@ def chosen_sense(word: str, note: Note, place: int) -> str | None:
     before = ["0" if one[0].isdigit() else one for one in note.words[max(first, place - 2) : place]]
     after = note.words[place + 1 : min(place + 3, stop)]
     clues = {*note.words[first:stop], note.section(note.starts[place])}
-    clues |= {" ".join([*before[-size:], "_"]) for size in (1, 2)} | {" ".join(["_", *after[:size]]) for size in (1, 2)}
+    counted = ["0" if one.isdigit() and len(one) <= _LONGEST_COUNT else one for one in after]
+    for size in (1, 2):
+        clues |= {" ".join(words) for words in ([*before[-size:], "_"], ["_", *after[:size]], ["_", *counted[:size]])}
     return next((sense for sense, wanted in choices(note.lists)[word] if wanted & clues), None)

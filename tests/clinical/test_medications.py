@@ -5,6 +5,8 @@ import pytest
 from clin_assets.clinical.reading import read
 
 NOT_TAKEN = {
+    "Xgeva once cleared by dentist.": "not_taken denosumab",
+    "Will start Eliquis when platelets recover.": "not_taken apixaban",
     "She was supposed to start Jardiance.": "not_taken empagliflozin",
     "Due for Shingrix.": "not_taken zoster vaccine",
     "Avoid ketorolac given CKD.": "not_taken ketorolac",
@@ -47,6 +49,8 @@ NOT_TAKEN = {
     "The organism was resistant to cipro, so she received ertapenem.": "not_taken ciprofloxacin; given ertapenem",
 }
 TAKEN = {
+    "Start Ozempic 0.25 mg once weekly.": "taking semaglutide",
+    "Start prednisone 40 mg, taper when symptoms improve.": "taking prednisone",
     "No bleeding on apixaban.": "taking apixaban",
     "Pain did not improve with Tylenol, so she was given morphine.": "given acetaminophen, morphine",
     "Do not drive while taking oxycodone.": "taking oxycodone",
@@ -68,6 +72,7 @@ TAKEN = {
     "We did not discontinue her tacrolimus.": "taking tacrolimus",
 }
 CHANGED = {
+    "Started osimertinib 03/2023, with PR, then PD in liver 09/2024.": "stopped osimertinib",
     "Out of Keppra for weeks, never refilled d/t cost.": "stopped levetiracetam",
     "Warfarin -> apixaban.": "stopped warfarin; taking apixaban",
     "On aspirin; AKI -> Lasix held.": "taking aspirin; stopped furosemide",
@@ -124,6 +129,7 @@ ALLERGIES = {
     "Given her allergy to sulfa, we used doxycycline.": "given doxycycline",
 }
 SHORTHAND = {
+    "Now C2D1 carbo/pemetrexed.": "taking carboplatin, pemetrexed",
     "Loaded with amio and dig.": "given amiodarone, digoxin",
     "Potassium and magnesium were repleted.": "given potassium, magnesium",
     "Received amp and gent for 48 hours.": "given ampicillin, gentamicin",

@@ -6,6 +6,7 @@ A cue names an action, such as `stop`. The words around it may change that: "do 
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from clin_assets.clinical.wordlists import Lists
@@ -20,6 +21,34 @@ _SIDES = {"before": ("before",), "after": ("after",), "either": ("before", "afte
 _BEGINNINGS = ("start", "switch to", "give", "advise", "discharge")
 _ALSO_OF_RESULTS = (None, "change", "past", "consider", "home", "switch", "finish", "culture")
 """Actions that do not show a word to be a drug, since "potassium decreased" too."""
+_NEXT_ORDER = (",", ";", "(", "and", "then", "but", "until", "to")
+_HOW_OFTEN = (
+    "a",
+    "per",
+    "each",
+    "every",
+    "in",
+    "at",
+    "on",
+    "now",
+    "today",
+    "more",
+    "again",
+    "for",
+    "as",
+    "prn",
+    "x",
+    "needed",
+    "you",
+    "by",
+    "with",
+    "before",
+    "after",
+    "po",
+    "iv",
+    "im",
+)
+"""After "once" and "when", these say how a drug is taken."""
 _WHEN_DENIED = {
     **dict.fromkeys((*_BEGINNINGS, "on", "use", "home", "prescribe", "consider", "past", "allergy"), "avoid"),
     **dict.fromkeys(("resume", "continue", "finish"), "stop"),
@@ -65,6 +94,18 @@ def _with_objects(phrase: str) -> list[str]:
     verb, _, rest = phrase.partition(" ")
     takes_one = rest.endswith(("on", "with", "off")) and verb not in ("is", "was", "has", "had", "no")
     return [phrase, *(f"{verb} {one} {rest}" for one in ("her", "him", "you", "the patient") if takes_one)]
+
+
+def _waits(rest: Sequence[str]) -> bool:
+    """Whether an order waits for something, as in "once platelets recover" and not in "once daily"."""
+    clause = takewhile(lambda word: word not in _NEXT_ORDER, rest)
+    return any(
+        word in ("once", "when")
+        and following.isalpha()
+        and following not in _HOW_OFTEN
+        and not following.endswith("ly")
+        for word, following in pairwise(clause)
+    )
 
 
 class DrugSentence:
@@ -116,7 +157,7 @@ class DrugSentence:
         if self.has(verbs, "modal") or not is_told:
             if action == "resume" and self.has([*clause[:1], *rest], "later"):
                 return "stop"
-            is_not_yet = action.startswith("switch") and "until" in clause
+            is_not_yet = (action.startswith("switch") and "until" in clause) or (action == "start" and _waits(rest))
             if is_not_yet or self.has([*clause, *verbs], "condition") or ("if" in rest and action != "continue"):
                 return _WHEN_CONDITIONAL.get(action, action)
         if action in ("start", "switch to", "continue", "resume", "home", "on") and "discharge" in [*clause, *rest]:

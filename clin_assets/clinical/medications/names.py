@@ -99,9 +99,14 @@ class _Name:
         if self.drug.ingredients[0] in self._known["rinse"]:
             return not self._known["rinsing"].isdisjoint(self._sentence.words)
         # "2 INH" and "an amp of" are doses, and "ASA class III" is a grade.
-        follows_amount = self._before[1][:1].isdigit() and not _opens_line(self._note, self.drug.first)
         is_grade = self._after[0] in self._known["grade"] and not self._clues.dose
-        return self._is("shorthand") and (follows_amount or is_grade or self._after[0] == "of")
+        return self._is("shorthand") and (self._follows_amount() or is_grade or self._after[0] == "of")
+
+    def _follows_amount(self) -> bool:
+        """The number that ends "C2D1" is none."""
+        first = self.drug.first
+        is_cycle_or_day = self._before[0] in ("c", "d", "#", "cycle", "day")
+        return self._before[1][:1].isdigit() and not is_cycle_or_day and not _opens_line(self._note, first)
 
     def _is_result(self) -> bool:
         if self._clues.dose:
@@ -138,8 +143,7 @@ class _Name:
     def _is_entry(self) -> bool:
         """Whether the name opens an entry in a list of medications."""
         is_listed = self._clues.listed or (self._section.endswith("medications") and self._before[1] in _ROW_JOINERS)
-        follows_amount = self._before[1][:1].isdigit() and not _opens_line(self._note, self.drug.first)
-        return is_listed and not follows_amount and self._after[0] not in ("was", "is", "of")
+        return is_listed and not self._follows_amount() and self._after[0] not in ("was", "is", "of")
 
     def _can_be_vouched_for(self) -> bool:
         """Whether the name is a known medicine's, and a thing in itself, unlike "iron studies" and "potassium 4.1"."""

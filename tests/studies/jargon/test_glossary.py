@@ -70,6 +70,7 @@ def test_synonyms_brands_and_abbreviations_share_one_meaning(built_in, names):
 @pytest.mark.parametrize(
     ("term", "said"),
     [
+        ("ductal carcinoma in situ of left breast", "only inside the milk ducts"),
         ("bilateral lower extremity cellulitis", "infection of the skin"),
         ("mandibular atrophy", "“Mandibular” refers to the lower jaw."),
         ("nephropexy", "fix the kidney in place"),

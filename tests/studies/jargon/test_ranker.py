@@ -232,3 +232,10 @@ def test_any_text_gives_ordered_ranks_and_true_offsets(new_ranker, pieces, gap):
     rows = new_ranker().predict(notes(text)).rows
     assert [" ".join(text[row.start : row.end].split()) for row in rows.itertuples()] == rows["term"].tolist()
     assert sorted(set(rows["rank"]), key=rank_order) == rows["rank"].tolist()
+
+
+def test_a_condition_that_is_named_with_its_complication_keeps_its_drugs(new_ranker):
+    text = "Had gestational diabetes.\nPlan:\n1. T2DM with peripheral neuropathy. Add glipizide 5 mg daily. RTC 3 wks."
+    ranks = new_ranker().predict(notes(text)).rows.set_index("term")["rank"]
+    assert ranks["glipizide"] == f"{ranks['T2DM']}.1"
+    assert "wks" not in ranks

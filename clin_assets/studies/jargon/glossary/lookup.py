@@ -99,6 +99,7 @@ class Glossary:
             said = said[:-1]
         # "Acute on chronic" has not reached its head.
         joins = (at for at in range(1, len(said)) if said[at] in self._rules["after head"])
+        joins = (at for at in joins if said[at : at + 2] != ("in", "situ"))
         at = next((at for at in joins if not self._needless.issuperset(said[:at])), len(said))
         return said[:at], said[at:]
 
