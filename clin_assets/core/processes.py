@@ -4,11 +4,13 @@ import multiprocessing
 import os
 import signal
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from threading import Thread
 from typing import TypeVar
 
@@ -33,7 +35,8 @@ class Pool:
         waiting: deque[Future[R]] = deque()
         try:
             for task in tasks:
-                waiting.append(self.executor.submit(function, task))
+                with _deaf_to_ctrl_c():
+                    waiting.append(self.executor.submit(function, task))
                 if len(waiting) > 2 * self.size:
                     yield waiting.popleft().result()
             while waiting:
@@ -57,22 +60,30 @@ def cores() -> Iterator[Pool]:
     # Unlike the standard library's pool, loky's does not run the caller's script again in each worker.
     from joblib.externals import loky
 
+    # Started along with the first worker, the tracker would unblock Ctrl+C for it.
+    resource_tracker.ensure_running()
+    # Loky replaces a worker that has grown by 300 MB since its first task, and no work is lost by that.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     size = loky.cpu_count()
     executor = loky.ProcessPoolExecutor(
         size, timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(os.getpid(),), env={"OMP_NUM_THREADS": "1"}
     )
     try:
-        # The first task starts the workers. They inherit the blocked signal, so Ctrl+C is this process's alone.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            executor.submit(int)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         yield Pool(executor, size)
     except BaseException:
         executor.shutdown(kill_workers=True)
         raise
     executor.shutdown()
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A task may start workers. They inherit the blocked signal, so Ctrl+C is this process's alone."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_worker(parent: int) -> None:
