@@ -9,6 +9,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,6 @@ from clin_assets.studies.extraction.encoder import Encoder, Notes
 from clin_assets.studies.extraction.labels import unrecorded
 from clin_assets.studies.extraction.linker import Linker
 from clin_assets.studies.extraction.linker.case import Case
-from clin_assets.studies.extraction.linker.codes import category
 from clin_assets.studies.extraction.linker.evidence import Candidate
 from clin_assets.studies.extraction.linker.learner import Scored
 from clin_assets.studies.extraction.linker.trees import best_threshold
@@ -127,24 +127,16 @@ class Blend(Method):
 def opinions(scored: Scored, encoded: dict[str, float]) -> Opinions:
     """`encoded` has the encoder's probability for each code that it has learned, likeliest first."""
     linked = {one.label: score for one, score in zip(scored.candidates, scored.scores.tolist(), strict=True)}
-    allowed = (label for label, score in encoded.items() if score > _LEAST and scored.allows(label))
-    offered = [label for _, label in zip(range(_ADDED), allowed, strict=False)]
+    offered = islice((label for label, score in encoded.items() if score > _LEAST and scored.allows(label)), _ADDED)
     candidates = scored.candidates + [Candidate(label) for label in offered if label not in linked]
     labels = [candidate.label for candidate in candidates]
 
-    best_of_category: dict[str, float] = {}
-    for label in offered:
-        best_of_category.setdefault(category(label), encoded[label])
-    linker = _log_odds([linked.get(label, 0) for label in labels])
     is_learned = np.array([label in encoded for label in labels], float)
     features = {
         "one": np.ones(len(labels)),
-        "linker": linker,
-        "linker_if_learned": linker * is_learned,
+        "linker": _log_odds([linked.get(label, 0) for label in labels]),
         "encoder": _log_odds([encoded.get(label, 0) for label in labels]) * is_learned,
         "learned": is_learned,
-        "encoder_for_category": _log_odds([best_of_category.get(category(label), 0) for label in labels]),
-        "encoder_alone": np.array([label not in linked for label in labels], float),
     }
     return Opinions(candidates, pd.DataFrame(features))
 
