@@ -51,7 +51,7 @@ def admissions(known: dict[str, Concept], numbers: range) -> Data:
         problems = [Problem(known[code], random.random() < 0.5, [], ()) for code in coded]
         absent = [known[code] for code in random.sample(codes, CODES_PER_NOTE) if code not in coded]
         stay = Stay(str(number), str(number), random.choice("FM"), 60, *STAY, problems, [], absent)
-        texts.append(write_summary(stay, random).text)
+        texts.append(write_summary(stay, random, brief=False).text)
         labels += [(str(number), "diagnosis", "icd10cm", code, None) for code in coded]
     items = pd.DataFrame({"note_id": map(str, numbers), "text": texts}, dtype="str")
     return Data(
