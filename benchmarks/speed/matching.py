@@ -46,7 +46,8 @@ def encoding(patients: pd.DataFrame, trials: pd.DataFrame, cache: Path) -> None:
         summary = next(shared)
         theirs, ours = theirs + halfway - started, ours + time.perf_counter() - halfway
         for name in ("mean", "last", "sequence_pca"):
-            cosines.append(plain[name] @ summary[name] / np.linalg.norm(plain[name]) / np.linalg.norm(summary[name]))
+            vector = summary[f"prompt.{name}"]
+            cosines.append(plain[name] @ vector / np.linalg.norm(plain[name]) / np.linalg.norm(vector))
     print(
         f"{len(prompts)} patients for a trial of mean length ({len(opening)} tokens): a pass for each {theirs:.1f} s. "
         f"clin-assets {ours:.1f} s. {theirs / ours:.1f}x, least cosine {min(cosines):.4f} in {lm.model.dtype}"
