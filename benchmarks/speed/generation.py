@@ -1,4 +1,4 @@
-"""Local generation against transformers' `generate` on all the notes in one batch: same model, prompts and lengths."""
+"""Local generation against transformers' `generate` on all the notes in one batch: same precision and prompts."""
 
 import sys
 import time
@@ -12,11 +12,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from benchmarks.speed.embedding import sample_notes
 from clin_assets.core.models import ModelSettings
 from clin_assets.ml.causal import load_pretrained
-from clin_assets.ml.hardware import best_device
+from clin_assets.ml.hardware import best_device, fast_dtype
 from clin_assets.ml.llm import LLM
 from clin_assets.studies.extraction.prompting.templates import Template, as_json, object_of, phrases
 
-NOTES, NOTE_TOKENS, NEW_TOKENS = 16, 600, 160
+NOTES, NOTE_TOKENS, NEW_TOKENS = 8, 600, 160
 ANSWER = as_json({"diagnoses": ["pneumonia", "anemia"], "procedures": ["bronchoscopy"], "medications": ["ceftriaxone"]})
 ENDLESS = object_of(diagnoses=phrases(200) | {"minItems": 200})
 """A schema that cannot be met within the cap, so that ours too writes every token, and under a constraint."""
@@ -24,7 +24,7 @@ ENDLESS = object_of(diagnoses=phrases(200) | {"minItems": 200})
 
 def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
     tokenizer = load_pretrained(AutoTokenizer, name, padding_side="left")
-    model = load_pretrained(AutoModelForCausalLM, name).to(best_device())
+    model = load_pretrained(AutoModelForCausalLM, name, dtype=fast_dtype(best_device())).to(best_device())
     texts = [tokenizer.decode(tokenizer.encode(text)[:NOTE_TOKENS]) for text in sample_notes()[: NOTES + 4]]
     notes, examples = texts[:NOTES], [(text, ANSWER) for text in texts[NOTES:]]
     standard = Template.named("extract")
