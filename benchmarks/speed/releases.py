@@ -18,6 +18,8 @@ from benchmarks.speed.processes import CLI, SCRATCH, timed
 from clin_assets.sources.sample import write_sample
 
 RELEASE = "feb0737"
+ONLY_THEN = ["beautifulsoup4"]
+"""What that release needs and this tree does not."""
 TREE = Path(__file__).parents[2]
 JOB_NOTES, LABELLED_NOTES = 785, 10_000
 MORE = 100
@@ -69,6 +71,7 @@ def check_out(folder: Path) -> Path:
     folder.mkdir()
     archive = subprocess.check_output(["git", "archive", RELEASE, "clin_assets", "dbt_project"], cwd=TREE)
     subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, *ONLY_THEN], check=True)
     return folder
 
 
