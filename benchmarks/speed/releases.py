@@ -92,14 +92,13 @@ def report(work: str, released: Cost, now: Cost) -> None:
     print(f"{work}: {released} then, {now} now, {released.times(now)}", flush=True)
 
 
-def measure(folder: Path, scale: float) -> None:
-    job_count, labelled_count = round(scale * JOB_NOTES), round(scale * LABELLED_NOTES)
-    notes, labels = labelled_notes(folder / "sample", 2 + job_count + labelled_count + labelled_count // MORE)
+def measure(folder: Path, labelled_count: int) -> None:
+    notes, labels = labelled_notes(folder / "sample", 2 + JOB_NOTES + labelled_count + labelled_count // MORE)
     print(f"The notes average {notes['text'].str.len().mean() / 1000:.1f} KB.")
     unseen = notes.assign(patient_id=notes["note_id"])
-    for name, rows in ("first", unseen[:1]), ("one", unseen[1:2]), ("many", unseen[2 : 2 + job_count]):
+    for name, rows in ("first", unseen[:1]), ("one", unseen[1:2]), ("many", unseen[2 : 2 + JOB_NOTES]):
         rows.to_csv(folder / f"{name}.csv", index=False)
-    grown = notes[2 + job_count :].reset_index(drop=True)
+    grown = notes[2 + JOB_NOTES :].reset_index(drop=True)
     labelled = grown[grown.index % (MORE + 1) != MORE // 2]
     labelled.to_csv(folder / "notes.csv", index=False)
     labels.merge(labelled["note_id"]).to_csv(folder / "labels.csv", index=False)
@@ -123,9 +122,9 @@ def measure(folder: Path, scale: float) -> None:
         report(work, *costs)
 
     time_job("extract with a champion, one note", "extract", "one.csv", with_champion=True)
-    time_job(f"extract with a champion, {job_count} notes", "extract", "many.csv", with_champion=True)
-    time_job(f"jargon, {job_count} notes", "jargon", "many.csv")
-    time_job(f"match, {job_count} patients and 8 trials", "match", "many.csv", "sample/trials.jsonl")
+    time_job(f"extract with a champion, {JOB_NOTES} notes", "extract", "many.csv", with_champion=True)
+    time_job(f"jargon, {JOB_NOTES} notes", "jargon", "many.csv")
+    time_job(f"match, {JOB_NOTES} patients and 8 trials", "match", "many.csv", "sample/trials.jsonl")
 
     now = both[1]
     first = now("run", "extraction_applied", "-w", now.workspace)
@@ -137,11 +136,11 @@ def measure(folder: Path, scale: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="A share of the notes, such as 0.1.")
-    scale = parser.parse_args().scale
+    parser.add_argument("--labelled", type=int, default=LABELLED_NOTES, help="How many notes `run` learns from.")
+    labelled = parser.parse_args().labelled
     SCRATCH.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=SCRATCH) as scratch:
-        measure(Path(scratch), scale)
+        measure(Path(scratch), labelled)
 
 
 if __name__ == "__main__":
