@@ -14,7 +14,7 @@ from zipfile import ZipFile
 
 from clin_assets.clinical.measures import measures
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.clinical.words import tokenize
+from clin_assets.clinical.words import Tokens
 from clin_assets.core.settings import Settings
 from clin_assets.studies.matching.eligibility.criteria import Criterion, Side
 from clin_assets.studies.matching.eligibility.findings import Finding
@@ -58,7 +58,7 @@ def is_read(span: Span, found: list[Leaf], parser: Parser) -> bool:
     if span.kind == "ages":
         return "age" in ranges
     if span.kind == "values":
-        return any(name.measure.name in ranges for name in measures(words.lists).find(tokenize(span.text))) or (
+        return any(name.measure.name in ranges for name in measures(words.lists).find(Tokens(span.text))) or (
             "pressure" in span.text.lower() and "systolic" in ranges
         )
     if span.kind == "time windows":

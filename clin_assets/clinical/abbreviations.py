@@ -7,10 +7,12 @@ usual sense, such as "RA", means what it does elsewhere in the note.
 import re
 from collections.abc import Iterator, Mapping
 
+from clin_assets.clinical.arrays import true_at
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.numbered import one_of
 from clin_assets.clinical.senses import NO_SENSE, choices, chosen_sense
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, Tokens, phrase_key, places_in, tokenize
+from clin_assets.clinical.words import Phrases, Tokens, phrase_key, places_in, split_words, split_written
 
 Sense = tuple[int, int, str]
 """An abbreviation's first token, the token after its last, and what it stands for."""
@@ -23,7 +25,8 @@ _OFTEN_IN_TWO_SENSES = frozenset({"ED", "SBP", "HD", "HE", "MR", "OD", "ICD"})
 """A note with a history of "SBP" goes on to give blood pressures, and one on "HD" to count hospital days."""
 _COUNTED = re.compile(r"of|the|your|his|her|other|\w{3,}[^siu]s")
 _SHORT_IN_BRACKETS = re.compile(r"\(([A-Z]{2,6})s?\)")
-_LONG_IN_BRACKETS = re.compile(r"([A-Z](?<!\w[A-Z])[A-Z]{1,5}) ?(?:\(|= ?)([A-Za-z][A-Za-z' -]{5,60})[).,;\n]")
+_LONG_IN_BRACKETS = re.compile(r"[(=](?:(?<==) )?([A-Za-z][A-Za-z' -]{5,60})[).,;\n]")
+_LAST_CAPITALS = re.compile(r"\b([A-Z]{2,6}) ?\Z")
 _LAST_WORDS = re.compile(r"[A-Za-z][A-Za-z' -]*\Z")
 _STATE = re.compile(r"\b(?:in|to|from|near) (?:[A-Z][a-z]+\.? ?){1,3}, ?\Z")
 _VERTEBRAE = re.compile(
@@ -43,17 +46,17 @@ class Abbreviations:
         self.senses = {short: sense for short, sense in added.items() if phrase_key(short) not in taken} | own
         self._phrases = Phrases(
             {
-                phrase_key(short): (None if short.islower() else tokenize(short).written, sense)
+                phrase_key(short): (None if short.islower() else split_written(short), sense)
                 for short, sense in self.senses.items()
             }
         )
-        self._ambiguous = {
-            word for word, senses in choices(lists).items() if word.isupper() or senses[0][0] != NO_SENSE
-        }
+        self._is_ambiguous = one_of(
+            {word for word, senses in choices(lists).items() if word.isupper() or senses[0][0] != NO_SENSE}
+        )
 
     def find(self, tokens: Tokens) -> Iterator[Sense]:
         """Each abbreviation, in its usual sense."""
-        for first, stop, (spelling, sense) in self._phrases.find(tokens.words):
+        for first, stop, (spelling, sense) in self._phrases.find(tokens.lower):
             if spelling in (None, tokens.written[first:stop]) and not _is_a_word(tokens, first, stop):
                 yield first, stop, sense
 
@@ -63,7 +66,10 @@ class Abbreviations:
         inside = {place for first, (stop, _) in found.items() if stop - first > 1 for place in range(first, stop)}
         defined, unsettled = definitions(note.plain), []
         senses: dict[str, set[str]] = {}
-        for place in places_in(self._ambiguous | defined.keys(), note.tokens.written):
+        is_in_doubt = self._is_ambiguous.of(note.tokens.cased)
+        if defined:
+            is_in_doubt[list(places_in(defined, note.tokens.written))] = True
+        for place in true_at(is_in_doubt):
             if place not in inside and not _is_a_word(note.tokens, place, place + 1):
                 short = note.tokens.written[place]
                 if sense := self._defined_sense(short, defined) or chosen_sense(short, note, place):
@@ -83,7 +89,9 @@ class Abbreviations:
                 yield first, stop, sense
 
     def expand(self, text: str) -> str:
-        tokens = tokenize(text)
+        if not any(self._phrases.find(split_words(text))):
+            return text
+        tokens = Tokens(text)
         pieces, done = [], 0
         for first, stop, sense in self.find(tokens):
             pieces += [text[done : tokens.starts[first]], sense]
@@ -100,8 +108,9 @@ def definitions(text: str) -> dict[str, str]:
     """What a text says its abbreviations mean, as in "dermatomyositis (DM)" and "DM (dermatomyositis)"."""
     defined = {}
     for match in _LONG_IN_BRACKETS.finditer(text):
-        if _long_form(match[1], match[2]) == match[2].lower():
-            defined[match[1]] = match[2].lower()
+        short, long = _LAST_CAPITALS.search(_before(text, match.start())), match[1].lower()
+        if short and _long_form(short[1], long) == long:
+            defined[short[1]] = long
     for match in _SHORT_IN_BRACKETS.finditer(text):
         words = _LAST_WORDS.search(_before(text, match.start()).replace("\n", " ").rstrip())
         if words and (long := _long_form(match[1], words[0])):

@@ -12,7 +12,7 @@ from clin_assets.clinical.measures import lower_case
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.patterns import alternation
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, phrase_key, tokenize
+from clin_assets.clinical.words import Phrases, phrase_key, split_written
 
 _REACH = 120
 _VARIANT = r"\b(?:p\.)?[a-z]\d{2,4}[a-z]?(?:/[a-z])?\b|\b(?:exon|ex) ?\d\d?|\bdel ?19\b|\b19 ?del\b"
@@ -41,7 +41,7 @@ class _Wording:
     def __init__(self, lists: Lists) -> None:
         self.words = words = lists.words("biomarker_words")
         names: dict[str, tuple[list[str] | None, list[str]]] = {
-            phrase_key(name): (None if name == name.lower() else tokenize(name).written, ["", marker])
+            phrase_key(name): (None if name == name.lower() else split_written(name), ["", marker])
             for marker, some in lists.entries("biomarkers")
             for name in some
         }
@@ -70,7 +70,7 @@ def find_results(note: Note) -> Iterator[Result]:
     wording, listed = _wording(note.lists), []
     names = [
         (note.starts[first], note.ends[stop - 1], meaning)
-        for first, stop, (spelling, meaning) in wording.names.find(note.words)
+        for first, stop, (spelling, meaning) in wording.names.find(note.tokens.lower)
         if spelling in (None, note.tokens.written[first:stop])
     ]
     for place, (start, end, (given, *markers)) in enumerate(names):

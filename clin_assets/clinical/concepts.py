@@ -8,9 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from clin_assets.clinical.arrays import Flags, Floats
 from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
 from clin_assets.clinical.demographics import find_age
-from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
+from clin_assets.clinical.index import CodeIndex, Matches
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.neighbours import beside
 from clin_assets.clinical.note import Note
@@ -32,9 +33,8 @@ _FLAW_OF_A_SOURCE, _FLAW_OF_DISORDER, _WORTH_OF_RARITY = 0.4, 0.5, 0.01
 _BEST_SCORE, _WORST_SCORE, _COST_OF_A_FLAW = 0.95, 0.5, 0.06
 
 
-def find_concepts(terms: Terms, kind: str, system: str, vocabulary: Vocabulary) -> list[Mention]:
+def find_concepts(terms: Terms, matches: Matches, kind: str, system: str, vocabulary: Vocabulary) -> list[Mention]:
     index, note = vocabulary.index(system), terms.note
-    matches = index.match(terms, only_trusted=True)
     scores = rule_scores(index, matches, left_out=_is_history(index, matches, note) if system == "icd10cm" else None)
     mentions = []
     for place in np.flatnonzero(scores * ~index.blocks[matches.entry]).tolist():
@@ -109,10 +109,12 @@ def _time(code: str, tense: Tense, end: int, note: Note) -> str:
 
 
 def _is_history(index: CodeIndex, matches: Matches, note: Note) -> Flags:
-    """Whether each match is of a history code. A mention has its condition's own code, and says when that was."""
-    history = code_sets(note.lists, "concepts")["history"]
-    codes = (index.code_names[code] for code in index.code[matches.entry].tolist())
-    return np.array([code.startswith(("I", "Z")) and code in history for code in codes], bool)
+    """Whether each match is a whole one of a history code. A mention has its condition's own code, and a time."""
+    history, whole = code_sets(note.lists, "concepts")["history"], matches.missing == 0
+    codes = (index.code_names[code] for code in index.code[matches.entry[whole]].tolist())
+    flags = np.zeros(len(matches), bool)
+    flags[whole] = [code in history for code in codes]
+    return flags
 
 
 @lru_cache(1 << 13)

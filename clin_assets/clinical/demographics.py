@@ -4,13 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import compress
 from typing import NamedTuple
 
 from clin_assets.clinical.dates import calendar
-from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.patterns import alternation
+from clin_assets.clinical.patterns import AtWords, alternation
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
 from clin_assets.sources.trials.demographics import YEARS_IN
@@ -48,14 +46,12 @@ class _Wording:
         self.newborn = re.compile(alternation(words["newborn"]), re.I)
         noun = alternation(words["female"] | words["male"])
         openings = {"age", "aged", *(count.split()[0] for count in calendar(lists).counts)}
-        self.opens_age = Memo(lambda word: word in openings or word[0].isdigit())
-        """Whether a match of `ages` can begin with a word."""
-        self.ages = re.compile(
+        self.ages = AtWords(
             rf"{calendar(lists).length}(?:[ -]*(?:old|of age)\b|(?=[ -]+(?:{noun}|[mf]\b)))"
             r"|(?<![\w.])(?P<years>\d{1,3})(?:[ -]*y[./ ]?o\.?(?=[mf]?\b)"
             r"|(?-i: ?(?=[MF]\b(?:,| (?:[A-Z]\w*[A-Z]|on |c/o|with|w/|who|h/o|hx|s/p|p/w|present|PMH|here|admit)))))"
             r"|\b(?P<stated>aged?(?: is|:)? ?)(?P<number>\d{1,3})\b(?: (?P<stated_unit>month|week|day))?",
-            re.I,
+            opens="|".join([r"\d.*", *openings]),
         )
 
 
@@ -72,18 +68,9 @@ def find_age(note: Note) -> Age | None:
     return age
 
 
-def _age_matches(note: Note) -> Iterator[re.Match[str]]:
-    """The pattern is slow to fail, so it is tried only at the words that can begin it."""
-    wording, done = _wording(note.lists), 0
-    for start in compress(note.starts, wording.opens_age.each(note.words)):
-        if start >= done and (found := wording.ages.match(note.text, start)):
-            done = found.end()
-            yield found
-
-
 def _ages(note: Note) -> Iterator[Age]:
     wording, times = _wording(note.lists), calendar(note.lists)
-    for found in _age_matches(note):
+    for found in wording.ages.find(note):
         if found["count"]:
             count = times.counts.get(found["count"].lower()) or float(found["count"])
             years = count * YEARS_IN[times.units[found["unit"].lower()]]
@@ -105,7 +92,9 @@ def _ages(note: Note) -> Iterator[Age]:
 def find_sex(note: Note) -> Sex | None:
     """From the first noun or letter that introduces the patient, or else from the note's pronouns."""
     wording, age = _wording(note.lists), find_age(note)
-    spans = ((sex, note.starts[first], note.ends[stop - 1]) for first, stop, sex in wording.nouns.find(note.words))
+    spans = (
+        (sex, note.starts[first], note.ends[stop - 1]) for first, stop, sex in wording.nouns.find(note.tokens.lower)
+    )
     noun = next((Sex(sex, start) for sex, start, end in spans if _introduces(note, start, end)), None)
     letters = (
         Sex("female" if found["sex"] == "F" else "male", found.start())
@@ -123,7 +112,7 @@ def find_sex(note: Note) -> Sex | None:
 def _by_pronouns(note: Note) -> Sex | None:
     pronouns = [
         Sex(sex, note.starts[first])
-        for first, stop, sex in _wording(note.lists).pronouns.find(note.words)
+        for first, stop, sex in _wording(note.lists).pronouns.find(note.tokens.lower)
         if note.assertion(note.starts[first], note.ends[stop - 1]) != "family"
     ]
     for sex, count in Counter(pronoun.sex for pronoun in pronouns).most_common(1):

@@ -126,7 +126,10 @@ def _tabular(diag: ElementTree.Element, sevenths: dict[str, str]) -> Iterator[tu
 def _codes_in(note: str) -> str:
     """The codes that close a note, such as "(I11.0, I13.-)", as `Codes` reads them."""
     cited = _CITED.search(note)
-    return " ".join(part.replace(".", "").strip(" -") for part in cited[1].split(",")) if cited else ""
+    if not cited:
+        return ""
+    # The list also writes a range as "I01.0 -I01.9" and "I70.2--I70.7-".
+    return " ".join("-".join(re.findall(r"\w+", part.replace(".", ""))) for part in cited[1].split(","))
 
 
 def abbreviation_table(files: Sequence[Path]) -> pd.DataFrame:

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from clin_assets.clinical.numbered import Numbered
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, lower_case, split_words
+from clin_assets.clinical.words import Phrases, split_words
 from clin_assets.core.errors import UserError
 
 
@@ -59,12 +60,12 @@ class DrugClasses:
         """The class that a clinician would name: "calcium channel blocker" for amlodipine, not "dihydropyridine"."""
         return next((name for name in self.of(ingredient) if name not in self._subgroups), None)
 
-    def find(self, written: Sequence[str], words: Sequence[str] = ()) -> Iterator[tuple[int, int, str]]:
+    def find(self, written: Sequence[str], words: Sequence[str] | Numbered) -> Iterator[tuple[int, int, str]]:
         """Each class that tokens name: its first token, the token after its last, and its name in the hierarchy.
 
-        `words` are the same tokens in lower case, if the caller has them.
+        `words` are the same tokens in lower case.
         """
-        for first, stop, (name, needs_capitals) in self._phrases.find(words or lower_case(written)):
+        for first, stop, (name, needs_capitals) in self._phrases.find(words):
             if not needs_capitals or written[first].removesuffix("s").isupper():
                 yield first, stop, name
 

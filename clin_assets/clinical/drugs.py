@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress, count
 from typing import NamedTuple
 
 import pandas as pd
 
+from clin_assets.clinical.arrays import true_at
 from clin_assets.clinical.drug_classes import DrugClasses
-from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.numbered import Numbered, Rewording, Trait, numbered
 from clin_assets.clinical.spelling import NearWords
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, split_words
@@ -24,6 +24,9 @@ _SURE_AND_ORDERED, _SURE_ALONE, _DOUBTFUL_BUT_ORDERED, IN_CONTEXT = 0.95, 0.85, 
 """The scores of a name. The last is of one that only its neighbours show to be a drug."""
 _SHORTEST_UNKNOWN, _SHORTEST_WITH_A_SLIP, _SHORTEST_WITH_TWO = 5, 7, 10
 """In letters."""
+_IS_SOMETHING = Trait(bool)
+_NO_FORM_BEFORE = ("dr", "er", "pr", "cr")
+"""After a name these are forms, and before it a doctor, a department or a result."""
 _RESULT = re.compile(r"-[<>]?\d|-(?:NEG|POS)|[A-Z/ ]{0,20}---|[A-Z/ ]{0,20}-+ +[<=>]")
 
 
@@ -60,7 +63,9 @@ class Drugs:
         self._known = dict(zip(names, zip(ingredients, trust, strict=True), strict=True))
         self._phrases = Phrases(self._known)
         self._near = NearWords(name for name, (_, trust) in self._known.items() if trust == CORE and name.isalpha())
-        self._unknown, self._meant = Memo(self._is_unknown), Memo(self._meant_name)
+        self.is_unknown = Trait(self._is_unknown)
+        """Whether a word is a longer one, and no ordinary English."""
+        self._meant = Rewording(self._meant_name)
 
     @cached_property
     def names(self) -> list[str]:
@@ -72,19 +77,21 @@ class Drugs:
         """The ingredients of a drug as it is written in an order or a label. An unknown drug is its own ingredient."""
         outside = re.sub(r"\(.*?\)|\*nf\*", " ", name.lower())
         for words in split_words(outside), split_words(name):
-            drugs = [drug for drug in self.scan(words) if drug.trust != DOUBTFUL or self._stands_alone(drug, words)]
+            drugs = [
+                drug for drug in self.scan(numbered(words)) if drug.trust != DOUBTFUL or self._stands_alone(drug, words)
+            ]
             if drugs:
                 return tuple(sorted({ingredient for drug in drugs for ingredient in drug.ingredients}))
         needless = self.words["form"] | self.words["unit"]
         plain = " ".join(word for word in split_words(outside) if word.isalpha() and word not in needless)
         return (plain or " ".join(name.lower().split()),) if name.strip() else ()
 
-    def scan(self, words: Sequence[str]) -> list[Drug]:
+    def scan(self, text: Numbered) -> list[Drug]:
         """Every name that may be a drug's, with its salt."""
-        found = {first: (stop, *known) for first, stop, known in self._phrases.find(words)}
-        meant = self._meant.each(words)
-        for place in compress(count(), meant):
-            found.setdefault(place, (place + 1, self._known[meant[place]][0], MISSPELLED))
+        found = {first: (stop, *known) for first, stop, known in self._phrases.find(text)}
+        words, meant = text.words, self._meant.of(text)
+        for place in true_at(_IS_SOMETHING.of(meant)):
+            found.setdefault(place, (place + 1, self._known[meant.words[place]][0], MISSPELLED))
         drugs, done = [], 0
         for first, (stop, ingredients, trust) in sorted(found.items()):
             if first < done or not ingredients:
@@ -100,10 +107,6 @@ class Drugs:
             drugs.append(Drug(first, stop, tuple(parts), trust))
             done = stop
         return drugs
-
-    def unknown(self, words: Sequence[str]) -> list[int]:
-        """The places of the longer words that are not ordinary English."""
-        return list(compress(count(), self._unknown.each(words)))
 
     def _is_unknown(self, word: str) -> bool:
         return len(word) >= _SHORTEST_UNKNOWN and word not in self.ordinary and word.isalpha()
@@ -126,14 +129,15 @@ def clues(note: Note, first: int, stop: int) -> Clues:
     words, (opening, closing) = note.words, note.sentence_around(first)
     after, before = words[stop : min(stop + 5, closing)], words[max(opening, first - 4) : first]
     following = next((word for word in after if word not in ("-", "(", ")", ":")), "")
+    last = before[-1] if before else ""
     # "Digoxin-0.8" is a level, and "AMPICILLIN------ R" a row of an antibiogram.
     is_result = bool(_RESULT.match(note.text, note.ends[stop - 1]))
     return Clues(
-        dose=_is_dose(after, known["unit"]) or (before[-1:] == ["of"] and _is_dose(before[-3:-1], known["unit"])),
-        form=following in known["form"] or (bool(before) and before[-1] in known["form"] - {"dr", "er", "pr", "cr"}),
+        dose=_is_dose(after, known["unit"]) or (last == "of" and _is_dose(before[-3:-1], known["unit"])),
+        form=following in known["form"] or (last in known["form"] and last not in _NO_FORM_BEFORE),
         giving=not known["giving"].isdisjoint(before),
-        listed=note.section(note.starts[first]).endswith("medications") and not (before and before[-1].isalpha()),
-        measured=is_result or following in known["measure"] or not known["specimen"].isdisjoint(before[-1:]),
+        listed=note.section(note.starts[first]).endswith("medications") and not last.isalpha(),
+        measured=is_result or following in known["measure"] or last in known["specimen"],
     )
 
 

@@ -3,21 +3,35 @@
 from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from clin_assets.clinical.arrays import Ints
 from clin_assets.clinical.entries import NO_CODE, SIDES, Entry, FullCode
 from clin_assets.clinical.normalizer import Normalizer
-from clin_assets.clinical.terms import Ints, Terms
+from clin_assets.clinical.numbered import Trait
+from clin_assets.clinical.terms import Terms
 
 WIDTH = 8
 """The most terms that an entry needs. A longer title keeps its rarest."""
+ROUNDING = 1e-3
+"""The slack with which sums of weights are compared."""
 
 _PRIOR_ENTRIES = 1000
 """Added to the count of entries, so that even in a small vocabulary every term has some weight."""
 _FREE = ("open", "external")
 _NEGATIVE = ("non", "not", "no", "without", "negative", "absent", "allergic")
+
+
+class Filed(NamedTuple):
+    """Entries in the order of their anchors."""
+
+    entries: Ints
+    bounds: Ints
+    """Where each term's entries begin, and then the last one's end."""
+    needs: Ints
+    """For each entry its second rarest term, if no match can do without it, and otherwise 0."""
 
 
 class EntryTable:
@@ -26,6 +40,7 @@ class EntryTable:
     def __init__(self, arrays: dict[str, np.ndarray]) -> None:
         self._arrays = arrays
         self.term_ids = {term: number for number, term in enumerate(_unpack(arrays["term_names"]))}
+        self.term_id = Trait(lambda term: self.term_ids.get(term, 0), np.int64)
         self.code_names = _unpack(arrays["code_names"])
         self.terms, self.weights, self.code = arrays["terms"], arrays["weights"], arrays["code"]
         self.source, self.joined, self.negative = arrays["source"], arrays["joined"], arrays["negative"]
@@ -40,11 +55,11 @@ class EntryTable:
         """Whether a code that has this term needs it said. An open approach is assumed."""
         self.blocks = (self.code == 0) & (self.code_names[0] == NO_CODE)
         """Whether an entry only keeps its words from meaning a code."""
-        self.twins, self._choices = cache(self._twins), cache(self._read_choices)
+        self.codes, self.twins, self._choices = cache(self._codes), cache(self._twins), cache(self._read_choices)
         self.is_side = np.isin(np.arange(len(self.weights)), [self.term_ids.get(side, -1) for side in SIDES])
         self.total = arrays["total"]
         """The weight of all of an entry's terms."""
-        self.by_anchor = cache(self._by_anchor)
+        self.filed = cache(self._filed)
 
     @classmethod
     def build(cls, entries: Sequence[Entry], of_procedures: bool, plain: Normalizer) -> Self:
@@ -69,7 +84,7 @@ class EntryTable:
         codes = sorted({part.code for part in parts})
         code_ids = {code: number for number, code in enumerate(codes)}
         terms = matrix([entry.terms for entry in entries])
-        anchors = terms[np.arange(len(terms)), weights[terms].argmax(axis=1)]
+        anchors, seconds = np.take_along_axis(terms, np.argsort(-weights[terms], kind="stable")[:, :2], axis=1).T
         seen: dict[frozenset[str], int] = {}
         rivals = []
         for entry in entries:
@@ -86,6 +101,7 @@ class EntryTable:
                 "terms": terms,
                 "total": weights[terms].sum(axis=1),
                 "anchors": anchors,
+                "seconds": seconds,
                 "by_anchor": np.argsort(anchors, kind="stable"),
                 "code": np.array([code_ids[entry.code] for entry in entries], np.int32),
                 "source": np.array([entry.source for entry in entries], np.int8),
@@ -113,7 +129,7 @@ class EntryTable:
     def weight(self, term: str) -> float:
         return float(self.weights[self.term_ids.get(term, 0)])
 
-    def codes(self, entry: int) -> list[str]:
+    def _codes(self, entry: int) -> list[str]:
         """The full codes that the entry may mean."""
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
         return [self.code_names[code] for code in self._arrays["choice_code"][low:high].tolist()]
@@ -122,24 +138,26 @@ class EntryTable:
         """The entry, and any other listed in the same words, as "salpingo-oophorectomy" is for two organs."""
         if self.source[entry]:
             return [entry]
-        entries, anchors = self.by_anchor(False)
-        anchor = self.anchors.item(entry)
-        filed = entries[anchors.searchsorted(anchor) : anchors.searchsorted(anchor, "right")]
+        everything, anchor = self.filed(0), self.anchors.item(entry)
+        filed = everything.entries[everything.bounds[anchor] : everything.bounds[anchor + 1]]
         listed = filed[self.source[filed] == 0]
         return listed[(self.terms[listed] == self.terms[entry]).all(axis=1)].tolist()
 
-    def _by_anchor(self, only_trusted: bool) -> tuple[Ints, Ints]:
-        """The entries in the order of their anchors, and those anchors."""
+    def _filed(self, share: float) -> Filed:
+        """For a search that wants `share` of an entry's weight."""
         entries = self._arrays["by_anchor"]
-        if only_trusted:
+        if share == 1:
             entries = entries[self.trusted[entries]]
-        return entries, self.anchors[entries].astype(np.int64)
+        second = self._arrays["seconds"][entries]
+        is_needed = self.total[entries] - self.weights[second] < self.total[entries] * share - ROUNDING
+        bounds = np.bincount(self.anchors[entries] + 1, minlength=len(self.weights) + 1).cumsum()
+        return Filed(entries, bounds, needs=second * is_needed)
 
-    def full_code(self, entry: int, reading: Terms, first: int, last: int) -> str:
+    def full_code(self, entry: int, said: Terms, first: int, last: int) -> str:
         """The entry's code in full: with the side, approach or device that is named beside it, or else the plainest."""
         low, high = self._arrays["choice_bounds"][entry : entry + 2].tolist()
         if high - low > 1:
-            named = {self.term_ids.get(term) for term in reading.around(first, last)}
+            named = {self.term_ids.get(term) for term in said.around(first, last)}
             costs = self._costs
             # A code gains for each of its terms that is named, and loses for each that needs saying and is not.
             gains = [

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from clin_assets.clinical.layout import Layout
+from clin_assets.clinical.numbered import one_of
 from clin_assets.clinical.sentences import line_start
 
 Span = tuple[int, int]
@@ -10,6 +12,7 @@ Span = tuple[int, int]
 _BOX = re.compile(r"\[[ xX✓✔*]?\]|\([ xX✓✔]\)|☐|□|◻|○|☑|☒|■|✓|✔|●")
 _EMPTY_BOXES = ("[]", "[ ]", "( )", "☐", "□", "◻", "○")
 _ANSWER = re.compile(r"(?i)\W*(y|yes|n|no)\W*")
+_IS_NO = one_of({"n", "no", "none"})
 _NO_AT_END = re.compile(r"(?m)[ \t.=_](?:N[oO]?|\(?[Nn]one\)?|\([Nn]o\))[ \t]*$")
 _ROW_NAME = re.compile(r"[^.:|()]{3,40}?(?=[ \t.=_]*$)")
 _MINUS_AFTER = re.compile(r"(?m) -(?=[,;]|\.?[ \t]*$)")
@@ -21,15 +24,16 @@ _MOST_WORDS = 6
 _LONGEST_NAME = 60
 
 
-def denied_by_signs(text: str, tasks: frozenset[str]) -> Iterator[Span]:
+def denied_by_signs(note: Layout, tasks: frozenset[str]) -> Iterator[Span]:
     """The spans that a form denies. A box beside one of `tasks`, such as "refill", is on a list of things to do."""
+    text = note.plain
     if _BOX.search(text):
         for line in re.finditer(".+", text):
             for start, end in _unticked(text, *line.span()):
                 words = text[start:end].lower().replace(":", " ").split()
                 if len(words) <= _MOST_WORDS and tasks.isdisjoint(words):
                     yield start, end
-    for answer in _NO_AT_END.finditer(text):
+    for answer in _answers_of_no(note):
         start = line_start(text, answer.start(), _LONGEST_NAME)
         if (name := _ROW_NAME.match(text, start, answer.start())) and not _BOX.search(name[0]):
             yield name.span()
@@ -41,6 +45,13 @@ def denied_by_signs(text: str, tasks: frozenset[str]) -> Iterator[Span]:
         within = _WITHIN_LINE.search(text, line_start(text, minus.start(), _LONGEST_NAME), minus.start())
         if minus[1] != "-" or within or _MORE_SIGNS.match(text, minus.end()):
             yield minus.span(2)
+
+
+def _answers_of_no(note: Layout) -> Iterator[re.Match[str]]:
+    for start in note.tokens.spans[0, _IS_NO.of(note.tokens.lower)].tolist():
+        opening = start - 1 - note.plain.endswith("(", 0, start)
+        if opening >= 0 and (answer := _NO_AT_END.match(note.plain, opening)):
+            yield answer
 
 
 def _unticked(text: str, start: int, end: int) -> Iterator[Span]:

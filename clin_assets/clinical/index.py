@@ -11,21 +11,17 @@ Each step is done for all entries at once, on arrays. `concepts.py` then chooses
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from itertools import repeat
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clin_assets.clinical.entry_table import WIDTH, EntryTable
-from clin_assets.clinical.terms import Ints, Terms
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from clin_assets.clinical.arrays import Flags, Floats, Ints, spread
+from clin_assets.clinical.entry_table import ROUNDING, WIDTH, EntryTable
+from clin_assets.clinical.terms import Terms
 
 _BLOCK = 2000
 """In slots."""
-_ROUNDING = 1e-3
+_SLOT_BITS = 32
 _COMMA, _IMPLIED, _TOO_FAR = 2, 1.5, 1e9
 """In slots: how much farther off a term counts across a comma, where it is only implied, and in another clause."""
 
@@ -76,55 +72,66 @@ class _Places(NamedTuple):
 
     @classmethod
     def of(cls, term: Ints, slot: Ints, implied: Flags, said: Terms) -> Self:
-        key, kept = np.unique(_key(term, slot), return_index=True)
-        return cls(key, term[kept], slot[kept], said.clause[slot[kept]], implied[kept])
+        # Where a slot has a term twice, the one that is said comes first, and is kept.
+        ordered = np.sort(_key(term, slot) << 1 | implied)
+        key, implied_bit = ordered >> 1, ordered & 1
+        kept = np.ones(len(key), bool)
+        kept[1:] = key[1:] > key[:-1]
+        key = key[kept]
+        term, slot = key >> _SLOT_BITS, key & (1 << _SLOT_BITS) - 1
+        return cls(key, term, slot, said.clause[slot], implied_bit[kept] > 0)
 
 
 def _key(term: Ints, slot: Ints) -> Ints:
     """One number that sorts as the pair does."""
-    return term << 32 | slot
+    return term << _SLOT_BITS | slot
 
 
 class CodeIndex(EntryTable):
-    def match(self, said: Terms, share: float = 1.0, *, only_trusted: bool = False) -> Matches:
-        """Every match that holds its entry's rarest term, and at least `share` of its weight."""
-        names = said.names + [term for _, term in said.implied]
-        term = np.fromiter(map(self.term_ids.get, names, repeat(0)), np.int64, len(names))
-        slot = np.arange(len(term))
-        implied = slot >= len(said.names)
-        slot[implied] = [slot for slot, _ in said.implied]
+    def match(self, said: Terms, share: float) -> Matches:
+        """Every match that holds its entry's rarest term, and at least `share` of its weight.
+
+        A search for whole matches is the rules' own, and passes over the entries that they do not trust.
+        """
+        term = np.concatenate([self.term_id.of(said.numbered), self.term_id.of(said.implied)])
+        slot = np.concatenate([np.arange(len(said.names)), said.implying])
+        implied = np.arange(len(term)) >= len(said.names)
         parts = []
         for inside in _blocks(said.clause, slot):
             kept = np.flatnonzero(inside & (term > 0))
             places = _Places.of(term[kept], slot[kept], implied[kept], said)
-            entry, anchor = self._anchored(places, share, only_trusted)
+            entry, anchor = self._anchored(said, places, share)
             parts.append(self._describe(said, entry, *self._nearest(said, places, entry, anchor)))
         if len(parts) == 1:
             return parts[0]
         return Matches(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Matches)))
 
-    def _anchored(self, places: _Places, share: float, only_trusted: bool) -> tuple[Ints, Ints]:
+    def _anchored(self, said: Terms, places: _Places, share: float) -> tuple[Ints, Ints]:
         """Pairs of an entry and a slot of its anchor, where the slot's clause holds enough of the entry."""
-        held = np.flatnonzero(np.bincount(places.term))
-        entries, anchors = self.by_anchor(only_trusted)
-        entry = entries[spread(anchors.searchsorted(held), anchors.searchsorted(held, "right"))[1]]
+        is_held = np.zeros(len(self.weights), bool)
+        is_held[places.term] = True
+        held, filed = is_held.nonzero()[0], self.filed(share)
+        is_held[0] = True
+        anchored = spread(filed.bounds.take(held), filed.bounds.take(held + 1))[1]
+        entry = filed.entries.take(anchored[is_held.take(filed.needs.take(anchored))])
 
-        # A table of weights, with a column for each term of the note after one for all other terms. Its first row
-        # is for the whole note, which rules out most entries cheaply, and then comes one for each clause.
+        # A table of weights: a row for each clause, and a column for each term of the note after one for all others.
         column = np.zeros(len(self.weights), np.int32)
         column[held] = np.arange(1, len(held) + 1)
-        row = places.clause - places.clause.min(initial=np.iinfo(np.int64).max) + 1
+        row = places.clause - places.clause.min(initial=len(said.names))
         table = np.zeros((row.max(initial=0) + 1, len(held) + 1), np.float32)
-        table[0, 1:] = self.weights[held]
         table[row, column[places.term]] = self.weights[places.term]
 
-        def is_enough(cells: np.ndarray, entry: Ints) -> Flags:
-            return table.take(cells) @ np.ones(WIDTH, np.float32) >= self.total.take(entry) * share - _ROUNDING
+        def is_enough(weights: np.ndarray, entry: Ints) -> Flags:
+            return weights @ np.ones(WIDTH, np.float32) >= self.total.take(entry) * share - ROUNDING
 
-        entry = np.sort(entry[is_enough(column.take(self.terms.take(entry, axis=0)), entry)])
+        # What the whole note lacks rules out most entries cheaply.
+        in_note = (self.weights * is_held).astype(np.float32)
+        entry = np.sort(entry[is_enough(in_note.take(self.terms.take(entry, axis=0)), entry)])
         columns, anchor = column.take(self.terms.take(entry, axis=0)), self.anchors.take(entry)
         owner, place = spread(places.term.searchsorted(anchor), places.term.searchsorted(anchor, "right"))
-        enough = is_enough(columns.take(owner, axis=0) + (row * table.shape[1])[place, None], entry[owner])
+        cells = columns.take(owner, axis=0) + (row * table.shape[1])[place, None]
+        enough = is_enough(table.take(cells), entry[owner])
         return entry[owner[enough]], places.slot[place[enough]]
 
     def _nearest(self, said: Terms, places: _Places, entry: Ints, anchor: Ints) -> tuple[Ints, Ints]:
@@ -155,7 +162,8 @@ class CodeIndex(EntryTable):
             running = flags.cumsum()
             return running[last] - running[first] + flags[first] - (flags[ascending] & distinct).sum(axis=1)
 
-        weights = self.weights[self.terms[entry]]
+        terms = self.terms.take(entry, axis=0)
+        weights = self.weights.take(terms)
         ordered = ((slots == np.maximum.accumulate(slots, axis=1)) | ~there).all(axis=1)
         note, opening, closing = said.note, said.first[first], said.last[last]
         # A cue may begin inside a match, as in "no history of stroke", unless it is part of the entry's own name.
@@ -175,7 +183,7 @@ class CodeIndex(EntryTable):
             joins=said.joins[last] - said.joins[first],
             implied=implied,
             ordered=ordered,
-            qualified=said.modifier[last] & ~self.is_side[self.terms[entry]].any(axis=1),
+            qualified=said.modifier[last] & ~self.is_side.take(terms).any(axis=1),
             remarked=said.remark[last],
             misread=((size == 1) & said.lookalike[last])
             | ((size > 1) & ~ordered & said.clinging[last])
@@ -185,15 +193,11 @@ class CodeIndex(EntryTable):
         )
 
 
-def spread(low: Ints, high: Ints) -> tuple[Ints, Ints]:
-    """Every number in each of these ranges, and which range it is from."""
-    sizes = high - low
-    owner = np.arange(len(low)).repeat(sizes)
-    return owner, np.arange(len(owner)) + (high - sizes.cumsum()).take(owner)
-
-
 def _blocks(clause: Ints, slot: Ints) -> Iterator[Flags]:
     """Runs of whole clauses, so that the work on a very long note grows only with its length."""
+    if len(clause) <= _BLOCK:
+        yield np.ones(len(slot), bool)
+        return
     block = np.searchsorted(clause, clause)[slot] // _BLOCK
     for number in range(block.max(initial=0) + 1):
         yield block == number

@@ -1,8 +1,7 @@
 """How a note is laid out: its tokens, sentences and sections. `note.py` adds what it asserts of them."""
 
-import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import TypeVar
 
@@ -11,10 +10,11 @@ import numpy as np
 from clin_assets.clinical.sections import Section, find_sections
 from clin_assets.clinical.sentences import sentence_breaks
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, tokenize
+from clin_assets.clinical.words import Phrases, Tokens
 
-_LINE_BREAKS = re.compile(r"[\r\v\f\x1c-\x1e\x85\u2028\u2029](?<!\r(?=\n))")
-_OTHER_SPACES = re.compile(r"[\r\x1f\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]")
+_LINE_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+_SPACES = "\x1f\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_PLAIN = {"\r\n": " \n", **dict.fromkeys(_LINE_BREAKS, "\n"), **dict.fromkeys(_SPACES, " ")}
 
 T = TypeVar("T")
 
@@ -24,10 +24,15 @@ class Layout:
 
     def __init__(self, text: str, lists: Lists) -> None:
         self.text, self.lists = text, lists
-        self.plain = _OTHER_SPACES.sub(" ", _LINE_BREAKS.sub("\n", text))
+        self.plain = text
         """The text, letter for letter, with one kind of line break and one of space."""
-        self.tokens = tokenize(self.plain)
-        _, self.words, self.starts, self.ends = self.tokens
+        for sign, plain in _PLAIN.items():
+            self.plain = self.plain.replace(sign, plain)
+        self.tokens = Tokens(self.plain)
+        self.words, self.starts, self.ends = self.tokens.words, self.tokens.starts, self.tokens.ends
+        ended = np.bincount(self.tokens.spans[1], minlength=len(text) + 1).cumsum(dtype=np.int32)
+        self.token: Callable[[int], int] = ended.data.__getitem__
+        """The token at an offset, or else the next."""
         self.sections = find_sections(self.plain, lists)
         self._section_starts = [section.start for section in self.sections]
 
@@ -53,12 +58,8 @@ class Layout:
 
     def sentence_around(self, token: int) -> tuple[int, int]:
         """The first token of the sentence that holds this one, and the token after its last."""
-        number = bisect_right(self.bounds, token)
-        return self.bounds[number - 1], self.bounds[number]
-
-    def token(self, offset: int) -> int:
-        """The token at `offset`, or else the next."""
-        return bisect_right(self.ends, offset)
+        number = self.sentence.item(token)
+        return self.bounds[number], self.bounds[number + 1]
 
     def space_before(self, token: int) -> str:
         return self.plain[self.ends[token - 1] : self.starts[token]]
@@ -73,7 +74,7 @@ class Layout:
         """Each sentence that holds a cue and is no heading: its first token, its words, and its cues among those."""
         first = stop = 0
         by_sentence: dict[tuple[int, int], list[tuple[int, int, T]]] = {}
-        for cue_first, cue_stop, value in cues.find(self.words, self._firsts):
+        for cue_first, cue_stop, value in cues.find(self.tokens.lower, self._firsts):
             if cue_first >= stop:
                 first, stop = self.sentence_around(cue_first)
                 found = by_sentence[first, stop] = []

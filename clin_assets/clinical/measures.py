@@ -8,7 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, Tokens, phrase_key, tokenize
+from clin_assets.clinical.words import Phrases, Tokens, phrase_key, split_written
 
 NUMBER = r"(?:\d{1,3}(?:[, ]\d{3})+(?!\d)|\d+(?:\.\d+|,\d\d?(?![\d,]))?|\.\d+)"
 _LARGEST = 1e12
@@ -60,7 +60,7 @@ class Measures:
         self.named = {name: _measure(name, items) for name, items in lists.entries("units")}
         self._names = Phrases(
             {
-                phrase_key(name): (None if name == name.lower() else tokenize(name).written, self.named[measure])
+                phrase_key(name): (None if name == name.lower() else split_written(name), self.named[measure])
                 for measure, names in lists.entries("measures")
                 for name in names
             }
@@ -76,7 +76,7 @@ class Measures:
         """A pattern for a unit in lower-case text, whose match `plain_unit` takes."""
 
     def find(self, tokens: Tokens) -> Iterator[Name]:
-        for first, stop, (spelling, measure) in self._names.find(tokens.words):
+        for first, stop, (spelling, measure) in self._names.find(tokens.lower):
             before = tokens.words[first - 1] if first else ""
             touches = first and tokens.ends[first - 1] == tokens.starts[first]
             # As in "50 mL/hr", "24 hr" and "100K".

@@ -1,14 +1,7 @@
-"""Tables of what has been worked out for each word.
-
-A note has about 2,000 words, nearly all of which earlier notes had too. So whatever depends on the word alone, such as
-its stem, is worked out once, and a whole note is then looked up in one loop that runs in C.
-"""
+"""What has been worked out for each word, for texts too short to repay the arrays of `numbered.py`."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -29,15 +22,3 @@ class Memo(dict[str, T]):
 
     def each(self, words: Iterable[str]) -> list[T]:
         return list(map(self.__getitem__, words))
-
-
-class Traits:
-    """Puts several yes-or-no questions to each word."""
-
-    def __init__(self, *questions: Callable[[str], object]) -> None:
-        self._count = len(questions)
-        self._answers = Memo(lambda word: bytes([bool(question(word)) for question in questions]))
-
-    def of(self, words: Iterable[str]) -> NDArray[np.bool_]:
-        """A row for each question, and a column for each word."""
-        return np.frombuffer(b"".join(self._answers.each(words)), bool).reshape(-1, self._count).T.copy()

@@ -17,25 +17,26 @@ def beside(slots: Sequence[int], terms: Terms) -> set[str]:
     """The terms of its own phrase, and of the remarks after it, such as ", right side"."""
     first, last = min(slots), max(slots)
     start, stop = first, last + 1
-    while start > max(first - _NEAR, 0) and _runs_on(start - 1, terms):
+    while start > max(first - _NEAR, 0) and terms.runs_on[start - 1]:
         start -= 1
     # In "right and left knee pain", the first side stands before the "and".
     if start and terms.names[start] in SIDES and terms.names[start - 1] in SIDES:
         start -= 1
     while stop < min(last + 2 * _NEAR, len(terms.names)):
-        if not ((stop <= last + _NEAR and _runs_on(stop - 1, terms)) or _is_remark(stop, last, terms)):
+        if not ((stop <= last + _NEAR and terms.runs_on[stop - 1]) or _is_remark(stop, last, terms)):
             break
         stop += 1
 
     said = set()
     for slot in range(start, stop):
         is_denied = terms.affirmed[last] and not terms.affirmed[slot]
-        is_anothers = slot > last and terms.clinging[slot]
-        if first <= slot <= last or not (is_denied or is_anothers):
-            said |= {terms.names[slot], *terms.normalizer.implied(terms.names[slot])}
-            if terms.abbreviated[slot]:
-                # "C5-C6" is read as "cervical", and a title may name the level itself.
-                said.update(terms.note.words[terms.first[slot] : terms.last[slot] + 1])
+        if (slot < first and is_denied) or (slot > last and (is_denied or terms.clinging[slot])):
+            continue
+        said.add(terms.names[slot])
+        said.update(terms.normalizer.implied(terms.names[slot]))
+        if terms.abbreviated[slot]:
+            # "C5-C6" is read as "cervical", and a title may name the level itself.
+            said.update(terms.note.words[terms.first[slot] : terms.last[slot] + 1])
     return said
 
 
@@ -43,8 +44,9 @@ def after_link(slots: Sequence[int], terms: Terms) -> set[str]:
     """The terms after a "with" or "due to" that closely follows it, but for those of an earlier time."""
     note, last = terms.note, max(slots)
     following = [slot for slot in _affirmed_around(slots, terms) if slot > last]
+    linking, after = terms.normalizer.fillers["linking"], terms.last.item(last) + 1
     for place, slot in enumerate(following[:_NEAR]):
-        if not terms.normalizer.fillers["linking"].isdisjoint(note.words[terms.last[last] + 1 : terms.last[slot] + 1]):
+        if not linking.isdisjoint(note.words[after : terms.last.item(slot) + 1]):
             own = note.tenses[terms.first[last]]
             return {terms.names[other] for other in following[place:] if note.tenses[terms.first[other]] <= own}
     return set()
@@ -65,13 +67,8 @@ def _affirmed_around(slots: Sequence[int], terms: Terms) -> list[int]:
     return list(compress(range(first, stop), terms.affirmed[first:stop]))
 
 
-def _runs_on(slot: int, terms: Terms) -> bool:
-    """Whether this slot and the next are parted by no comma, "and" or word such as "after"."""
-    words = terms.note.words[terms.last[slot] : terms.first[slot + 1] + 1]
-    return terms.phrase[slot] == terms.phrase[slot + 1] and terms.normalizer.fillers["parting"].isdisjoint(words)
-
-
 def _is_remark(slot: int, finding: int, terms: Terms) -> bool:
-    is_same_item = terms.clause[slot] == terms.clause[finding] and terms.joins[slot] == terms.joins[finding]
+    if terms.clause[slot] != terms.clause[finding] or terms.joins[slot] != terms.joins[finding]:
+        return False
     is_after_comma = terms.breaks[slot] > terms.breaks[finding]
-    return is_same_item and is_after_comma and (terms.remark[slot] or terms.word_after(slot) == "type")
+    return is_after_comma and (terms.remark[slot] or terms.word_after(slot) == "type")

@@ -12,9 +12,11 @@ from itertools import chain, product
 
 import Stemmer
 
+from clin_assets.clinical.arrays import Ints
 from clin_assets.clinical.memo import Memo
+from clin_assets.clinical.numbered import Numbered, Rewording, Splitting
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, places_in, split_words
+from clin_assets.clinical.words import Phrases, split_words
 
 _KEPT_ENDINGS = ("itis", "osis", "omy", "scopy", "plasty", "pexy", "aphy", "centesis", "ism")
 _SPELLINGS = [
@@ -34,6 +36,7 @@ _SPELLINGS = [
 ]
 _RESPELLED = re.compile("|".join(pattern.pattern for pattern, _ in _SPELLINGS))
 _LONGEST_WORD = 40
+_APART = Splitting(str.split)
 _ANY_ROOT = "xxxx"
 """The stemmer leaves a short word whole, so an ending is stemmed with these letters before it."""
 
@@ -43,6 +46,8 @@ class Normalizer:
         self.fillers = lists.words("fillers")
         self._stem_of, self._parts_of = Memo(self._stem), Memo(self._split)
         self.stem, self.implied = self._stem_of.__getitem__, Memo(self._implied).__getitem__
+        self._stemmed, self._meant = Rewording(self._stem), Rewording(lambda stem: " ".join(self._split(stem)))
+        self.implications = Splitting(self.implied)
 
         roots = lists.entries("roots")
         self._endings = {ending: head[1:] for head, endings in roots if head[0] == "-" for ending in endings}
@@ -53,7 +58,7 @@ class Normalizer:
         synonyms = ((head, item) for head, items in lists.entries("terms") for item in items)
         self._synonyms = Phrases({key: self._stems(head) for head, item in synonyms for key in self._spellings(item)})
         self._ignored = frozenset(map(self.stem, self.fillers["ignored"])) | {"a"}
-        self._lettered = frozenset(map(self.stem, self.fillers["lettered"]))
+        self._lettered = Phrases({f"{self.stem(word)} a": True for word in self.fillers["lettered"]})
 
         self._broader: dict[str, tuple[str, ...]] = defaultdict(tuple)
         for head, items in lists.entries("broader"):
@@ -69,25 +74,41 @@ class Normalizer:
         """The terms of each head of the list of fillers, such as `site` and `modifier`."""
         self.operations = self.term_set(self._endings.values()) | self.classes["operation"]
 
-    def read(self, words: Sequence[str]) -> tuple[list[tuple[str, ...]], dict[int, int]]:
-        """The terms of each word. Where several words give a term, the first has it, and is mapped to the last."""
-        stems = self._stem_of.each(words)
-        terms, lasts = self._parts_of.each(stems), {}
+    def read(self, words: Numbered) -> tuple[Numbered, Ints, dict[int, int]]:
+        """The terms of a text, and the word that gives each.
+
+        Where several words give a term, the first has it, and the third result maps that word to the last.
+        """
+        stems = self._stemmed.of(words)
+        meanings, lasts = self._read_together(stems)
+        meant = self._meant.of(stems).replacing(list(meanings), map(" ".join, meanings.values()))
+        return *_APART.of(meant), lasts
+
+    def _read_together(self, stems: Sequence[str] | Numbered) -> tuple[dict[int, tuple[str, ...]], dict[int, int]]:
+        """The terms of those words that mean something else beside their neighbours, and each synonym's last word."""
         # The "A" of "hepatitis A" is no article.
-        for place in places_in(self._lettered, stems):
-            if stems[place + 1 : place + 2] == ["a"]:
-                terms[place + 1] = ("a",)
+        meanings: dict[int, tuple[str, ...]] = {stop - 1: ("a",) for _, stop, _ in self._lettered.find(stems)}
+        lasts = {}
         for first, stop, meaning in self._synonyms.find(stems):
-            terms[first:stop] = [meaning, *[()] * (stop - first - 1)]
-            lasts[first] = stop - 1
-        return terms, lasts
+            meanings[first] = meaning
+            if stop > first + 1:
+                meanings.update(dict.fromkeys(range(first + 1, stop), ()))
+                lasts[first] = stop - 1
+        return meanings, lasts
 
     def terms_of(self, phrase: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.terms_in_order(phrase)))
 
     def terms_in_order(self, phrase: str) -> list[str]:
         """With repeats, such as each "non" of "non-squamous non-small cell"."""
-        return list(chain.from_iterable(self.read(split_words(phrase))[0]))
+        return self.terms_of_words(split_words(phrase))
+
+    def terms_of_words(self, words: Iterable[str]) -> list[str]:
+        stems = self._stem_of.each(words)
+        terms = self._parts_of.each(stems)
+        for place, meaning in self._read_together(stems)[0].items():
+            terms[place] = meaning
+        return list(chain.from_iterable(terms))
 
     def term_set(self, phrases: Iterable[str]) -> frozenset[str]:
         return frozenset(term for phrase in phrases for term in self.terms_of(phrase))
@@ -126,6 +147,8 @@ class Normalizer:
         """Broader terms: from the list, or else from the word's root and ending, as "nephropathy" is of the kidney."""
         if term in self._broader:
             return self._broader[term]
+        if not term.endswith(tuple(self._implying_endings)):
+            return ()
         for ending, meaning in self._implying_endings.items():
             if term.endswith(ending) and term != ending:
                 root = self._root.fullmatch(term.removesuffix(ending))

@@ -5,7 +5,6 @@ time over "gout" (`tense.py`). Headings (`headed.py`) and the signs of a form (`
 is then marked with the strongest scope and the strongest stretch that cover it.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -15,7 +14,7 @@ from clin_assets.clinical.assertion import ASSERTIONS, Scope, assertion_name
 from clin_assets.clinical.forms import denied_by_signs
 from clin_assets.clinical.headed import end_of_list, scopes_of_headings
 from clin_assets.clinical.layout import Layout
-from clin_assets.clinical.scopes import Sentence, assertion_cues
+from clin_assets.clinical.scopes import ONLY_ENDING, Sentence, assertion_cues
 from clin_assets.clinical.tense import TIMES, Tense, find_tenses
 from clin_assets.clinical.wordlists import Lists
 
@@ -29,9 +28,10 @@ class Note(Layout):
         scopes, clauses = [*scopes_of_headings(self)], self.bounds[:-1]
         for first, words, cues in self.cued_sentences(assertion_cues(lists)):
             clauses += [first + place for place, _, roles in cues if "stop" in roles]
-            scopes += self._scopes_of(Sentence(words, cues, near), first)
-        for start, end in denied_by_signs(self.plain, near["task"]):
-            scopes.append(Scope("absent", self.token(start), bisect_left(self.starts, end), onward=True))
+            if not all(ONLY_ENDING.issuperset(roles) for _, _, roles in cues):
+                scopes += self._scopes_of(Sentence(words, cues, near), first)
+        for start, end in denied_by_signs(self, near["task"]):
+            scopes.append(Scope("absent", self.token(start), self._stop(end), onward=True))
 
         self.opens_clause = np.zeros(len(self.words), bool)
         self.opens_clause[clauses] = True
@@ -46,7 +46,7 @@ class Note(Layout):
 
     def assertion(self, start: int, end: int, *, drug: bool = False) -> str:
         """What the note says of `text[start:end]`: present, absent, possible, hypothetical, family or allergy."""
-        first, last = self.token(start), bisect_left(self.starts, end) - 1
+        first, last = self.token(start), self._stop(end) - 1
         if first > last:
             return "present"
         # A cue inside the span, as in "migraine without aura", is part of its name.
@@ -56,12 +56,17 @@ class Note(Layout):
 
     def tense(self, start: int, end: int) -> Tense:
         first = self.token(start)
-        marks = self._tense_bytes[first : bisect_left(self.starts, end, first + 1)]
+        marks = self._tense_bytes[first : max(self._stop(end), first + 1)]
         return _TENSES[max(marks)] if marks else Tense.UNSAID
 
     def time(self, start: int, end: int) -> str:
         """Whether `text[start:end]` is current, past or planned, for a thing that can end."""
         return TIMES[self.tense(start, end)]
+
+    def _stop(self, end: int) -> int:
+        """The first token that begins at or after `end`."""
+        token = self.token(end)
+        return token + (token < len(self.starts) and self.starts[token] < end)
 
     def _scopes_of(self, sentence: Sentence, first: int) -> Iterator[Scope]:
         """A sentence's scopes among the note's tokens. One such as "Denies:" also reaches over the list below."""

@@ -1,8 +1,11 @@
-"""Regular expressions made from the phrases of a word list."""
+"""Regular expressions made from the phrases of a word list, and tried only where they can match."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+from clin_assets.clinical.layout import Layout
+from clin_assets.clinical.numbered import Trait
 
 
 def alternation(phrases: Iterable[str]) -> str:
@@ -12,3 +15,18 @@ def alternation(phrases: Iterable[str]) -> str:
         closing = r"\b" if phrase[-1].isalnum() else ""
         by_opening[r"\b" if phrase[0].isalnum() else ""].append(re.escape(phrase) + closing)
     return f"(?:{'|'.join(opening + '(?:' + '|'.join(some) + ')' for opening, some in by_opening.items())})"
+
+
+class AtWords:
+    """A pattern that is slow to fail, and so is tried only at the words that can open it."""
+
+    def __init__(self, pattern: str, opens: str) -> None:
+        """`opens` is a pattern for those tokens, in lower case. The pattern itself matches in any case."""
+        self._pattern, self._opens = re.compile(pattern, re.IGNORECASE), Trait(re.compile(opens).fullmatch)
+
+    def find(self, note: Layout) -> Iterator[re.Match[str]]:
+        done = 0
+        for start in note.tokens.spans[0, self._opens.of(note.tokens.lower)].tolist():
+            if start >= done and (found := self._pattern.match(note.plain, start)):
+                done = found.end()
+                yield found

@@ -1,10 +1,11 @@
 """Sets of codes, written as the tabular list writes them, and tables of rules that are keyed by such sets."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cache
 from typing import Generic, TypeVar
 
+from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.wordlists import Lists
 
 T = TypeVar("T")
@@ -33,6 +34,12 @@ class Codes:
         return {prefix[0] for prefix in self._prefixes}.union(spanned)
 
 
+class _OftenAsked(Memo[bool]):
+    """A set of codes that remembers its answers."""
+
+    __contains__ = Memo.__getitem__  # type: ignore[assignment]
+
+
 class ByCode(Generic[T]):
     """Rules, each for a set of codes."""
 
@@ -49,9 +56,9 @@ class ByCode(Generic[T]):
 
 
 @cache
-def code_sets(lists: Lists, name: str) -> dict[str, Codes]:
+def code_sets(lists: Lists, name: str) -> dict[str, Container[str]]:
     """The codes under each head of a list."""
-    return {head: Codes(items) for head, items in lists.words(name).items()}
+    return {head: _OftenAsked(Codes(items).__contains__) for head, items in lists.words(name).items()}
 
 
 @cache

@@ -21,7 +21,8 @@ _NEAR, _FAR = 3, 30
 
 def with_past_reactions(conditions: list[Mention], note: Note, drugs: Callable[[], Sequence[Mention]]) -> list[Mention]:
     """The drugs are read only if some condition is worded as a reaction."""
-    places = {one: tokens for one in conditions if (tokens := _where_its_drug_stands(one, note))}
+    possible = (one for one in conditions if one.concept in code_sets(note.lists, "concepts")["reaction"])
+    places = {one: tokens for one in possible if (tokens := _where_its_drug_stands(one, note))}
     if not places:
         return conditions
     given_up = (one for one in drugs() if one.time == "past" or one.assertion == "allergy")
@@ -48,4 +49,4 @@ def _where_its_drug_stands(condition: Mention, note: Note) -> range:
         or note.tense(condition.start, condition.end) == Tense.NOW
         or not _ARRIVAL.isdisjoint(words[max(opening, first - _FAR) : min(closing, stop + _FAR)])
     )
-    return range(0) if is_of_now or condition.concept not in code_sets(note.lists, "concepts")["reaction"] else tokens
+    return range(0) if is_of_now else tokens

@@ -21,6 +21,7 @@ from functools import cached_property
 from clin_assets.clinical.abbreviations import Sense
 from clin_assets.clinical.concepts import find_concepts
 from clin_assets.clinical.demographics import Age, Sex, find_age, find_sex
+from clin_assets.clinical.index import Matches
 from clin_assets.clinical.medications import DrugReading, Medication, read_drugs
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
@@ -38,6 +39,7 @@ class Reading:
         self.note = Note(text, vocabulary.lists)
         self.vocabulary = vocabulary
         self._systems = systems or {}
+        self._matches: dict[str, tuple[float, Matches]] = {}
 
     def system(self, kind: str) -> str:
         return self._systems.get(kind) or self.vocabulary.default_system(kind)
@@ -50,14 +52,23 @@ class Reading:
     def terms(self) -> Terms:
         return read_terms(self.note, self.abbreviations, self.vocabulary.speller)
 
+    def matches(self, system: str, share: float = 1.0) -> Matches:
+        """Those with at least `share` of an entry's weight. A looser search serves for a stricter one too."""
+        if system not in self._matches or share < self._matches[system][0]:
+            self._matches[system] = share, self.vocabulary.index(system).match(self.terms, share)
+        return self._matches[system][1]
+
+    def _concepts(self, kind: str) -> list[Mention]:
+        system = self.system(kind)
+        return find_concepts(self.terms, self.matches(system), kind, system, self.vocabulary)
+
     @cached_property
     def conditions(self) -> list[Mention]:
-        found = find_concepts(self.terms, "diagnosis", self.system("diagnosis"), self.vocabulary)
-        return with_past_reactions(found, self.note, lambda: self.drugs)
+        return with_past_reactions(self._concepts("diagnosis"), self.note, lambda: self.drugs)
 
     @cached_property
     def procedures(self) -> list[Mention]:
-        return find_concepts(self.terms, "procedure", self.system("procedure"), self.vocabulary)
+        return self._concepts("procedure")
 
     @cached_property
     def _drug_reading(self) -> DrugReading:

@@ -11,7 +11,7 @@ from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.patterns import alternation
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, phrase_key, tokenize
+from clin_assets.clinical.words import Phrases, phrase_key, split_written
 
 SCORE = 0.85
 LONGEST_DOUBTFUL = 4
@@ -22,7 +22,7 @@ class _Wording:
     def __init__(self, lists: Lists) -> None:
         self.names = Phrases(
             {
-                phrase_key(name): (None if name == name.lower() else tokenize(name).written, drugs.split(JOINER))
+                phrase_key(name): (None if name == name.lower() else split_written(name), drugs.split(JOINER))
                 for drugs, names in lists.entries("regimens")
                 for name in names
             }
@@ -47,7 +47,7 @@ _wording = cache(_Wording)
 def find_regimens(note: Note, drugs: Drugs) -> Iterator[Mention]:
     """A mention for each ingredient of each regimen or nickname. Meant for the notes of a patient with a cancer."""
     wording = _wording(note.lists)
-    for first, stop, (spelling, ingredients) in wording.names.find(note.words):
+    for first, stop, (spelling, ingredients) in wording.names.find(note.tokens.lower):
         start, end = note.starts[first], note.ends[stop - 1]
         sentence = note.words[slice(*note.sentence_around(first))]
         is_sure = end - start > LONGEST_DOUBTFUL or not wording.treatment.isdisjoint(sentence)

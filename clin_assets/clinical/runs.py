@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clin_assets.clinical.memo import Memo, Traits
+from clin_assets.clinical.arrays import spread, true_at
+from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.numbered import Trait, one_of
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import Phrases, tokens_of
+from clin_assets.clinical.words import Phrases, Tokens
 
 LONGEST = 7
 """The most words in a phrase."""
@@ -58,7 +60,8 @@ class PhraseWords:
         self._not_adverbs = tuple(listed["not adverb"])
         self.names = Phrases(dict(_long_names(lists)))
         self.kinds = Memo(self._kind)
-        self.traits = Traits(self._is_content, self.kinds.__getitem__, listed["numbered"].__contains__)
+        self.is_content, self.is_head = Trait(self._is_content), Trait(self._kind)
+        self.is_numbered = one_of(listed["numbered"])
 
     def _kind(self, word: str) -> str | None:
         if word in self._heads or word in self.listed["false ending"]:
@@ -92,26 +95,26 @@ class Runs:
     def __init__(self, note: Note) -> None:
         self.note = note
         words = phrase_words(note.lists)
-        _, self._said, self._starts, self._ends = tokens_of(note.plain, _SPACED_WORD)
-        is_content, is_head, is_numbered = words.traits.of(self._said)
+        tokens = Tokens(note.plain, _SPACED_WORD)
+        self._said, self._starts, self._ends = tokens.words, tokens.starts, tokens.ends
+        is_content = words.is_content.of(tokens.lower)
         # The number of "type 2" and "stage I" is part of a name.
-        for place in np.flatnonzero(is_numbered[:-1]).tolist():
+        for place in true_at(words.is_numbered.of(tokens.lower)[:-1]):
             is_content[place + 1] |= self._said[place + 1].isdigit() or self._said[place + 1] == "i"
-        places = np.flatnonzero(is_head).tolist()
+        places = true_at(words.is_head.of(tokens.lower))
         heads = {place: Head(self._ends[place], str(words.kinds[self._said[place]])) for place in places}
-        for first, stop, (kind, name) in words.names.find(self._said):
+        for first, stop, (kind, name) in words.names.find(tokens.lower):
             is_content[first:stop] = True
             # The glossary files symptoms with conditions.
             is_symptom = words.kinds[self._said[stop - 1]] == "symptom"
             heads[stop - 1] = Head(self._ends[stop - 1], "symptom" if is_symptom else kind, name)
 
-        for token in np.flatnonzero(note.in_heading).tolist():
-            first = bisect_left(self._starts, note.starts[token])
-            is_content[first : bisect_left(self._starts, note.ends[token], first)] = False
+        starts = tokens.spans[0]
+        is_content[spread(*starts.searchsorted(note.tokens.spans[:, note.in_heading]))[1]] = False
         # Whether each word, and the end of the note, carries on the run before it.
         carries_on = np.zeros(len(is_content) + 1, bool)
         carries_on[1:-1] = is_content[:-1] & is_content[1:]
-        carries_on[[bisect_left(self._starts, note.starts[first]) for first in note.bounds[:-1]]] = False
+        carries_on[starts.searchsorted(note.tokens.spans[0, note.bounds[:-1]])] = False
         self._firsts = np.flatnonzero(is_content & ~carries_on[:-1]).tolist()
         self._lasts = np.flatnonzero(is_content & ~carries_on[1:]).tolist()
         self._heads: dict[int, list[Head]] = {}

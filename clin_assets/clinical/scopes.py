@@ -15,8 +15,11 @@ from clin_assets.clinical.words import Phrases, phrase_key
 _LONGEST_REACH = 200
 _CLOSERS = frozenset({",", ".", ";", ")", "and", "but", "|"})
 _OPENERS = frozenset({".", ",", ":", ";", "(", "|", "and"})
-_ONLY_ENDING = frozenset({"stop", "stop denial", "pause"})
+ONLY_ENDING = frozenset({"stop", "stop denial", "pause"})
 """The roles of a cue that asserts nothing, and only cuts the reach of others."""
+_PREPOSITIONS = ("of", "from", "with", "to", "about", "by")
+_TURNS = frozenset({"(", ")", ",", "and", "or", "nor", "for", *_PREPOSITIONS})
+"""The only words, beside other cues, at which a cue's reach may end or pause."""
 _POSSESSIVES = frozenset({"her", "his", "their", "your", "my"})
 
 
@@ -47,7 +50,7 @@ class Sentence:
 
     def scopes(self) -> Iterator[Scope]:
         for place, cue in enumerate(self.cues):
-            if _ONLY_ENDING.issuperset(cue.roles):
+            if ONLY_ENDING.issuperset(cue.roles):
                 continue
             assertion, _, reach = self._role(cue).partition(" ")
             if assertion in ("plain", "stop", "pause"):
@@ -152,9 +155,10 @@ class Sentence:
         later = [other for other in later if other.first > start]
         stop = next((other.first for other in later if self._ends(cue, other, assertion)), len(words))
         stop = min(stop, cue.stop + (1 if reach == "next" else _LONGEST_REACH))
-        last_or = max((place for place in range(cue.stop, stop) if words[place] in ("or", "nor")), default=0)
+        turns = [place for place in range(cue.stop, stop) if words[place] in _TURNS]
+        last_or = max([place for place in turns if words[place] in ("or", "nor")], default=0)
         depth = 0
-        for place in range(cue.stop, stop):
+        for place in turns:
             depth += (words[place] == "(") - (words[place] == ")")
             if depth < 0 or (place > last_or and self._ends_list(cue, place, assertion, reach)):
                 stop = place
@@ -173,7 +177,7 @@ class Sentence:
             # In "no rash on warfarin, fever or chills", the warfarin is taken and the list goes on.
             pauses = [other.first for other in later if "pause" in other.roles]
             if assertion == "absent":
-                pauses += filter(self._is_taken_as_known, range(first + 1, stop))
+                pauses += (place for place in turns if first < place < stop and self._is_taken_as_known(place))
             for pause in sorted(pauses):
                 if first <= pause < stop:
                     yield Scope(assertion, first, pause, onward=True)
@@ -203,7 +207,7 @@ class Sentence:
         word, before, following = self.words[place], self.words[place - 1], self._word(place + 1)
         if word == "for":
             return before not in self.near["evidence"]
-        if word in ("of", "from", "with", "to", "about", "by"):
+        if word in _PREPOSITIONS:
             return before in self.near["aspect"] or (following in _POSSESSIVES and word != "of")
         return False
 

@@ -7,6 +7,7 @@ key words, so that "Medications and advice on discharge" needs no entry of its o
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from clin_assets.clinical.sentences import line_start
@@ -26,7 +27,7 @@ _BEFORE_COLON = re.compile(
     r"(?P<heading>[A-Za-z](?:[A-Za-z/&'-]| (?! ))*+(?:\([^()\n]*\))?)[ \t*]*\Z"
 )
 _WITH_SPACES = re.compile(r"(?m)^[ \t#*•=-]*+(?P<heading>[A-Za-z][A-Za-z ,/&-]*+)\Z")
-_CAPITALS = re.compile(r"\b(?P<heading>[A-Z][A-Z /&-]+)\Z")
+_CAPITALS = re.compile(r"(?P<heading>[A-Z](?<!\w.)[A-Z /&-]++)\Z")
 _OWN_LINE = re.compile(r"(?m)^[ \t#*=]*+(?P<heading>[A-Za-z][A-Za-z /&-]{1,45}+)[ \t*=\r]*+$")
 _FIRST_CELL = re.compile(r"(?m)^[ \t|]*+(?P<heading>[A-Za-z][A-Za-z /&-]{1,45}+)\|(?: *(?i:reaction).*)?")
 """A table's first cell, and the rest of its row if that names the columns of a table of allergies."""
@@ -65,15 +66,17 @@ class _Headings:
 
     def _by_words(self, heading: str) -> str | None:
         words = re.findall(r"[a-z]+", heading)
-        named = (name for name, key in self._keyed if key.issubset(words))
+        is_among = set(words).issuperset
+        named = (name for name, key in self._keyed if is_among(key))
         return next(named, None) if len(words) <= _MOST_WORDS else None
 
 
 _headings = cache(_Headings)
 
 
-def section_names(lists: Lists) -> list[str]:
-    return [UNHEADED, *lists.words("sections")]
+@cache
+def section_numbers(lists: Lists) -> dict[str, int]:
+    return {name: number for number, name in enumerate([UNHEADED, *lists.words("sections")])}
 
 
 def find_sections(text: str, lists: Lists) -> list[Section]:
@@ -99,7 +102,7 @@ def find_sections(text: str, lists: Lists) -> list[Section]:
 def _at_colons(text: str, headings: _Headings) -> Iterator[Section]:
     for colon in re.finditer(r":(?<!\d:)", text):
         window = line_start(text, colon.start(), _LONGEST), colon.start()
-        found = (pattern.search(text, *window) for pattern in (_WITH_SPACES, _BEFORE_COLON, _CAPITALS))
+        found = _WITH_SPACES.match(text, *window), _BEFORE_COLON.search(text, *window), _CAPITALS.search(text, *window)
         matches = list(filter(None, found))
         # "# PE:" opens a problem in a hospital course, and not the physical exam.
         if matches and not (_is_problem(matches[0]) and len(matches[0]["heading"]) <= _LONGEST_PROBLEM_ACRONYM):
@@ -136,7 +139,10 @@ def _is_problem(match: re.Match[str]) -> bool:
 
 
 def _without_colons(text: str, headings: _Headings) -> Iterator[Section]:
-    for line in (*_OWN_LINE.finditer(text), *_FIRST_CELL.finditer(text), *_BEFORE_LIST.finditer(text)):
+    line_starts = accumulate((len(line) + 1 for line in text.split("\n")), initial=0)
+    own_lines = filter(None, (_OWN_LINE.match(text, start) for start in line_starts))
+    cells = _FIRST_CELL.finditer(text) if "|" in text else ()
+    for line in (*own_lines, *cells, *_BEFORE_LIST.finditer(text)):
         written, heading = line["heading"].strip(), _plain(line["heading"])
         # Alone on a line, a word in lower case is the tail of a wrapped sentence, and "PE" an item of a list.
         if written[0].isupper() and written not in ("PE", "CC", "PC", "ALL", "All"):

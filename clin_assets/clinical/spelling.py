@@ -11,7 +11,7 @@ from functools import cache
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extract
 
-from clin_assets.clinical.memo import Memo
+from clin_assets.clinical.numbered import Rewording
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import split_words
 
@@ -45,7 +45,7 @@ class Speller:
         self._near, self._english, self._is_medical = NearWords(self._right), english, is_medical
         listed = lists.entries("misspellings")
         self._listed = {slip: slip if word == "-" else word for word, slips in listed for slip in slips}
-        self.corrected = Memo(self._correct).each
+        self.corrected = Rewording(self._correct).of
 
     def _correct(self, word: str) -> str:
         if word in self._listed:

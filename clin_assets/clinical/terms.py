@@ -10,27 +10,24 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import chain, compress
+from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clin_assets.clinical.abbreviations import Sense
+from clin_assets.clinical.arrays import Flags, Ints
 from clin_assets.clinical.assertion import AFFIRMED, ASSERTIONS, assertion_name
-from clin_assets.clinical.memo import Traits
 from clin_assets.clinical.normalizer import Normalizer, normalizer
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.numbered import Numbered, Trait, one_of
 from clin_assets.clinical.spelling import Speller
 from clin_assets.clinical.words import split_words
-
-Ints = NDArray[np.int64]
 
 LONGEST_CLAUSE = 120
 """In slots. A longer one is cut, which keeps the time in proportion to the text."""
 
 _BESIDE = 4
-_BREAKS = frozenset([*",;:()[]/+", "including"])
-_JOINS = frozenset({"and", "or", "&"})
+_BREAKS, _JOINS, _WITH = one_of({*",;:()[]/+", "including"}), one_of({"and", "or", "&"}), one_of({"with"})
 _IS_AFFIRMED = np.array([assertion_name(place) in AFFIRMED for place in range(len(ASSERTIONS))])
 
 
@@ -40,6 +37,7 @@ class Terms:
 
     note: Note
     normalizer: Normalizer
+    numbered: Numbered
     names: list[str]
     first: Ints
     last: Ints
@@ -51,19 +49,20 @@ class Terms:
     """How many times "and" or "or" comes before."""
     withs: Ints
     """How many times "with" comes before."""
-    abbreviated: NDArray[np.bool_]
-    modifier: NDArray[np.bool_]
-    site: NDArray[np.bool_]
-    lookalike: NDArray[np.bool_]
+    abbreviated: Flags
+    modifier: Flags
+    site: Flags
+    lookalike: Flags
     """Whether its word means something else when it stands alone."""
-    clinging: NDArray[np.bool_]
+    clinging: Flags
     """Whether it is an adjective of the next word, and that is no body part or further adjective."""
-    remark: NDArray[np.bool_]
+    remark: Flags
     """Whether its whole phrase only describes the finding before it, as in "arthritis, left knee"."""
-    operative: NDArray[np.bool_]
+    operative: Flags
     """Whether its word names an operation."""
-    implied: list[tuple[int, str]]
-    """Broader terms, each with the slot of the term that implies it."""
+    implied: Numbered
+    implying: Ints
+    """Broader terms, and for each the slot of the term that implies it."""
 
     def around(self, first: int, last: int) -> list[str]:
         """The terms from one slot to another, and a few more on each side up to a comma or an "and"."""
@@ -76,9 +75,17 @@ class Terms:
         return (self.clause + self.breaks + self.joins).tolist()
 
     @cached_property
+    def runs_on(self) -> list[bool]:
+        """Whether each slot and the next are parted by no comma, "and" or word such as "after"."""
+        is_parting = _questions(self.normalizer).is_parting.of(self.note.tokens.lower)
+        partings = is_parting.cumsum()
+        between = partings[self.first[1:]] - (partings - is_parting)[self.last[:-1]]
+        return ((np.diff(self.clause + self.breaks + self.joins) == 0) & (between <= 0)).tolist()
+
+    @cached_property
     def held(self) -> Counter[str]:
         """How often each term is said or implied."""
-        return Counter(self.names + [term for _, term in self.implied])
+        return Counter(self.names + self.implied.words)
 
     @cached_property
     def affirmed(self) -> list[bool]:
@@ -104,79 +111,76 @@ class Terms:
         return self.note.starts[first], self.note.ends[self.last.item(last_slot)]
 
 
+class _Questions:
+    """What is asked of each word and each term."""
+
+    def __init__(self, plain: Normalizer) -> None:
+        modifiers, sites = plain.classes["modifier"], plain.classes["site"]
+        describing = modifiers | sites | plain.classes["describing"]
+        self.is_lookalike, self.is_parting = one_of(plain.fillers["lookalike"]), one_of(plain.fillers["parting"])
+        self.is_modifier, self.is_site = one_of(modifiers), one_of(sites)
+        self.is_noun = Trait(lambda term: term.isalpha() and term not in describing)
+        self.is_clinging, self.is_operation = one_of(plain.classes["clinging"]), one_of(plain.operations)
+
+
+_questions = cache(_Questions)
+
+
 def read_terms(note: Note, abbreviations: Iterable[Sense], speller: Speller) -> Terms:
     words, firsts, lasts, shortened = _spelled_out(note, abbreviations)
     plain, words = normalizer(note.lists), speller.corrected(words)
-    by_word, joined = plain.read(words)
+    terms, word, joined = plain.read(words)
     lasts[list(joined)] = lasts[list(joined.values())]
-    word = np.repeat(np.arange(len(words)), np.fromiter(map(len, by_word), np.int64, len(words)))
     # A heading says where we are, and names no finding.
     kept = ~note.in_heading[firsts[word]]
-    names, word = list(compress(chain.from_iterable(by_word), kept.tolist())), word[kept]
+    terms, word, asked = terms.at(kept), word[kept], _questions(plain)
 
-    is_break, is_join, is_with, lookalike = _word_traits(plain).of(words)
-    modifier, site, is_noun, clinging, is_operation, implies = _term_traits(plain).of(names)
     clause = _clauses(note.opens_clause.cumsum()[firsts[word]])
-    breaks, joins = is_break.cumsum()[word], is_join.cumsum()[word]
-    phrase = clause + breaks + joins
-    before_noun = np.zeros(len(names), bool)
+    breaks, joins, withs = (signs.of(words).cumsum()[word] for signs in (_BREAKS, _JOINS, _WITH))
+    phrase, is_noun = clause + breaks + joins, asked.is_noun.of(terms)
+    before_noun = np.zeros(len(terms), bool)
     before_noun[:-1] = (word[1:] == word[:-1] + 1) & (phrase[1:] == phrase[:-1]) & is_noun[1:]
+    implied, implying = plain.implications.of(terms)
     return Terms(
         note,
         plain,
-        names,
+        terms,
+        terms.words,
         firsts[word],
         lasts[word],
         clause,
         breaks,
         joins,
-        withs=is_with.cumsum()[word],
+        withs,
         abbreviated=shortened[word],
-        modifier=modifier,
-        site=site,
-        lookalike=lookalike[word],
-        clinging=clinging & before_noun,
+        modifier=asked.is_modifier.of(terms),
+        site=asked.is_site.of(terms),
+        lookalike=asked.is_lookalike.of(words)[word],
+        clinging=asked.is_clinging.of(terms) & before_noun,
         remark=np.bincount(phrase, is_noun)[phrase] == 0,
-        operative=np.bincount(word, is_operation)[word] > 0,
-        implied=[(slot, broad) for slot in np.flatnonzero(implies).tolist() for broad in plain.implied(names[slot])],
-    )
-
-
-@cache
-def _word_traits(plain: Normalizer) -> Traits:
-    sets = _BREAKS, _JOINS, {"with"}, plain.fillers["lookalike"]
-    return Traits(*(words.__contains__ for words in sets))
-
-
-@cache
-def _term_traits(plain: Normalizer) -> Traits:
-    modifiers, sites = plain.classes["modifier"], plain.classes["site"]
-    describing = modifiers | sites | plain.classes["describing"]
-    return Traits(
-        modifiers.__contains__,
-        sites.__contains__,
-        lambda term: term.isalpha() and term not in describing,
-        plain.classes["clinging"].__contains__,
-        plain.operations.__contains__,
-        plain.implied,
+        operative=np.bincount(word, asked.is_operation.of(terms))[word] > 0,
+        implied=implied,
+        implying=implying,
     )
 
 
 def _clauses(of_note: Ints) -> Ints:
     """Each slot's clause, numbered with no gaps, from its number among the note's clauses."""
-    place_in_clause = np.arange(len(of_note)) - of_note.searchsorted(of_note)
+    slots, opens = np.arange(len(of_note)), np.diff(of_note, prepend=-1) > 0
+    place_in_clause = slots - np.maximum.accumulate(slots * opens)
     return (place_in_clause % LONGEST_CLAUSE == 0).cumsum() - 1
 
 
-def _spelled_out(note: Note, abbreviations: Iterable[Sense]) -> tuple[list[str], Ints, Ints, NDArray[np.bool_]]:
+def _spelled_out(note: Note, abbreviations: Iterable[Sense]) -> tuple[Numbered, Ints, Ints, Flags]:
     """The words with abbreviations written in full, each one's first and last token, and which were short."""
-    words: list[str] = []
     sizes, lasts = np.ones(len(note.words), np.int64), np.arange(len(note.words))
-    shortened, done = np.zeros(len(note.words), bool), 0
+    shortened = np.zeros(len(note.words), bool)
+    in_full: dict[int, list[str]] = {}
     for first, stop, sense in abbreviations:
-        long = split_words(sense)
-        words += note.words[done:first] + long
+        in_full[first] = split_words(sense)
         sizes[first:stop] = 0
-        sizes[first], lasts[first], shortened[first], done = len(long), stop - 1, True, stop
+        sizes[first], lasts[first], shortened[first] = len(in_full[first]), stop - 1, True
     firsts = np.repeat(np.arange(len(sizes)), sizes)
-    return words + note.words[done:], firsts, lasts[firsts], shortened[firsts]
+    was_short = shortened[firsts]
+    words = note.tokens.lower.at(firsts).replacing(was_short.nonzero()[0], chain.from_iterable(in_full.values()))
+    return words, firsts, lasts[firsts], was_short

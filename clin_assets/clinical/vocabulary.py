@@ -26,6 +26,7 @@ from clin_assets.clinical.drugs import MISSPELLED, Drugs
 from clin_assets.clinical.entries import SOURCES, build_entries
 from clin_assets.clinical.index import CodeIndex
 from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.numbered import numbered
 from clin_assets.clinical.ranges import Codes
 from clin_assets.clinical.spelling import Speller
 from clin_assets.clinical.wordlists import BUILT_IN, Lists, open_lists
@@ -125,7 +126,7 @@ class Vocabulary:
 
         def is_medical(word: str) -> bool:
             is_titled = all(term in titled for term in self.terms_of(word))
-            return is_titled or any(drug.trust != MISSPELLED for drug in self.drugs.scan([word]))
+            return is_titled or any(drug.trust != MISSPELLED for drug in self.drugs.scan(numbered([word])))
 
         return Speller(self.lists, self.drugs.ordinary, is_medical)
 

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, compress, count
-from operator import sub
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import cached_property
+from itertools import compress, count
+from typing import Any, Generic, TypeVar
 
-from clin_assets.clinical.memo import Memo
+import numpy as np
+
+from clin_assets.clinical.arrays import true_at
+from clin_assets.clinical.numbered import Numbered, Rewording, Trait, numbered
 
 _TOKEN = r"[^\W\d_]++(?:'[sStT]\b|)|\d++(?:\.\d++|)|__++|\S"
 _BARE_TOKEN = re.compile(_TOKEN)
@@ -14,35 +17,39 @@ _BARE_TOKEN = re.compile(_TOKEN)
 _SPACED_TOKEN = re.compile(rf"\s*+(?:[a-zA-Z]++(?=[ ,.])|{_TOKEN})")
 _VALUE = ""
 """The key under which a node of the trie holds the value of the phrase that ends there. No word is empty."""
+_WHOLE, _OPENS, _FOLLOWS = 1, 2, 4
+"""Bits that say what a word may be: a phrase by itself, the first word of one, or the second."""
+
+_WITHOUT_SPACE, _LOWER_CASE, _LENGTH = Rewording(str.lstrip), Rewording(str.lower), Trait(len, np.int64)
 
 T = TypeVar("T")
 
-lower_case = Memo(str.lower).each
 
-
-class Tokens(NamedTuple):
+class Tokens:
     """Runs of letters, numbers, `___` and single signs."""
 
-    written: list[str]
-    words: list[str]
-    """The same in lower case."""
-    starts: list[int]
-    ends: list[int]
+    def __init__(self, text: str, spaced_token: re.Pattern[str] = _SPACED_TOKEN) -> None:
+        """`spaced_token` matches one token with the space before it."""
+        spaced = numbered(spaced_token.findall(text.replace("’", "'").rstrip()))
+        self.cased = _WITHOUT_SPACE.of(spaced)
+        self.lower = _LOWER_CASE.of(self.cased)
+        ends = _LENGTH.of(spaced).cumsum()
+        self.spans = np.array([ends - _LENGTH.of(self.cased), ends])
+        """A row of starts and a row of ends."""
+        self.starts, self.ends = self.spans.tolist()
+        self.words = self.lower.words
+
+    @cached_property
+    def written(self) -> list[str]:
+        return self.cased.words
 
 
-def tokenize(text: str) -> Tokens:
-    return tokens_of(text, _SPACED_TOKEN)
-
-
-def tokens_of(text: str, spaced_token: re.Pattern[str]) -> Tokens:
-    """The tokens of a text, by a pattern for one token with the space before it."""
-    spaced = spaced_token.findall(text.replace("’", "'").rstrip())
-    written, ends = list(map(str.lstrip, spaced)), list(accumulate(map(len, spaced)))
-    return Tokens(written, lower_case(written), list(map(sub, ends, map(len, written))), ends)
+def split_written(text: str) -> list[str]:
+    return _BARE_TOKEN.findall(text.replace("’", "'"))
 
 
 def split_words(text: str) -> list[str]:
-    return _BARE_TOKEN.findall(text.lower().replace("’", "'"))
+    return split_written(text.lower())
 
 
 def phrase_key(text: str) -> str:
@@ -67,10 +74,12 @@ class Phrases(Generic[T]):
                 node = node.setdefault(word, {})
             node[_VALUE] = value
 
-    def find(self, words: Sequence[str], bounds: Container[int] = ()) -> Iterator[tuple[int, int, T]]:
+    def find(self, text: Sequence[str] | Numbered, bounds: Container[int] = ()) -> Iterator[tuple[int, int, T]]:
         """Each phrase's first word, the word after its last, and its value. None runs on into a word at `bounds`."""
-        trie, ignored, size, taken = self._trie, self._ignored, len(words), 0
-        for first in places_in(trie, words):
+        trie, ignored, size, taken = self._trie, self._ignored, len(text), 0
+        words = text.words if isinstance(text, Numbered) else text
+        firsts = self._firsts(text) if isinstance(text, Numbered) else places_in(trie, text)
+        for first in firsts:
             if first < taken:
                 continue
             node, stop = trie[words[first]], first + 1
@@ -82,3 +91,17 @@ class Phrases(Generic[T]):
                     taken, value = stop, node[_VALUE]
             if taken > first:
                 yield first, taken, value
+
+    def _firsts(self, text: Numbered) -> list[int]:
+        """The places at which a phrase may begin, going by the word there and the next."""
+        roles = self._roles.of(text)
+        may_begin = (roles & _WHOLE) > 0
+        may_begin[:-1] |= ((roles[:-1] & _OPENS) > 0) & ((roles[1:] & _FOLLOWS) > 0)
+        return true_at(may_begin)
+
+    @cached_property
+    def _roles(self) -> Trait:
+        roles = {word: _WHOLE if _VALUE in node else _OPENS for word, node in self._trie.items()}
+        for word in set(self._ignored).union(*self._trie.values()):
+            roles[word] = roles.get(word, 0) | _FOLLOWS
+        return Trait(lambda word: roles.get(word, 0), np.int8)

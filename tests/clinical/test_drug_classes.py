@@ -2,7 +2,7 @@ import pytest
 
 from clin_assets.clinical.drug_classes import DrugClasses
 from clin_assets.clinical.wordlists import BUILT_IN, open_lists
-from clin_assets.clinical.words import tokenize
+from clin_assets.clinical.words import split_words, split_written
 from clin_assets.core.errors import UserError
 
 CLASSES = DrugClasses(BUILT_IN)
@@ -47,7 +47,7 @@ def test_classes_run_from_narrow_to_wide():
     ],
 )
 def test_a_class_is_found_by_its_everyday_names(text, names):
-    assert [name for _, _, name in CLASSES.find(tokenize(text).written)] == names
+    assert [name for _, _, name in CLASSES.find(split_written(text), split_words(text))] == names
 
 
 def test_the_lists_agree_on_their_names(vocabulary):

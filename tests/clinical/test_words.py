@@ -1,16 +1,17 @@
 import random
 import re
 
-from clin_assets.clinical.memo import Memo, Traits
+from clin_assets.clinical.memo import Memo
+from clin_assets.clinical.numbered import numbered
 from clin_assets.clinical.ranges import ByCode, Codes
-from clin_assets.clinical.words import Phrases, split_words, tokenize
+from clin_assets.clinical.words import Phrases, Tokens, split_words
 
 
 def test_tokens_keep_their_offsets_and_leave_out_only_space():
     draw = random.Random(0)
     for _ in range(300):
         text = "".join(draw.choices("aZé5.,'s_ \n\t-²", k=draw.randrange(30)))
-        tokens = tokenize(text)
+        tokens = Tokens(text)
         assert [text[start:end] for start, end in zip(tokens.starts, tokens.ends, strict=True)] == tokens.written
         assert "".join(tokens.written) == re.sub(r"\s", "", text)
         assert tokens.words == split_words(text)
@@ -34,10 +35,15 @@ def test_a_memo_stays_bounded_and_right():
     assert len(memo) < len(words)
 
 
-def test_traits_have_a_row_for_each_question_even_with_no_words():
-    traits = Traits(str.isdigit, str.isupper)
-    assert traits.of(["1", "A", "b"]).tolist() == [[True, False, False], [False, True, False]]
-    assert traits.of([]).shape == (2, 0)
+def test_phrases_are_the_same_in_a_list_and_in_numbered_words():
+    draw = random.Random(0)
+    for _ in range(300):
+        keys = [" ".join(draw.choices("abcd", k=draw.randint(1, 3))) for _ in range(4)]
+        phrases, words = (
+            Phrases({key: key for key in keys}, ignoring={"-"}),
+            draw.choices("abcde-", k=draw.randrange(12)),
+        )
+        assert list(phrases.find(numbered(words), {3})) == list(phrases.find(words, {3}))
 
 
 def test_rules_are_found_by_code_in_their_order():

@@ -129,9 +129,10 @@ def _acted_on(
     if not sentence.cues:
         return [Named(drug, score, []) for drug, score in medicines]
     spans = [(drug.first - first, drug.stop - first) for drug, _ in medicines]
+    whole = slice(first, first + len(sentence.words))
     classes = {
         (start, stop): name
-        for start, stop, name in drugs.find_classes(note.tokens.written[first : first + len(sentence.words)])
+        for start, stop, name in drugs.find_classes(note.tokens.written[whole], note.words[whole])
         if not any(start < other_stop and other_start < stop for other_start, other_stop in spans)
     }
     ordered = sorted([*spans, *classes])

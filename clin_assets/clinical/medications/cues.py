@@ -89,6 +89,11 @@ def _cues(lists: Lists) -> Phrases[dict[str, str]]:
     return Phrases(cues)
 
 
+@cache
+def _listed(lists: Lists, heads: tuple[str, ...]) -> frozenset[str]:
+    return frozenset().union(*(lists.words("drug_cues")[head] for head in heads))
+
+
 def _with_objects(phrase: str) -> list[str]:
     """The cue "started on" is also "started her on"."""
     verb, _, rest = phrase.partition(" ")
@@ -114,7 +119,7 @@ class DrugSentence:
         for place in places_in({"i"}, words):
             if words[place + 1 : place + 2] == ["."]:
                 self.words[place] = "i."  # The "i" of "b.i.d." is no pronoun.
-        self.known = lists.words("drug_cues")
+        self._lists, self.known = lists, lists.words("drug_cues")
         found = _cues(lists).find(words)
         self.cues = [
             DrugCue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if sides
@@ -133,7 +138,7 @@ class DrugSentence:
 
     def has(self, words: Sequence[str], *heads: str) -> bool:
         """Whether any of the words is listed under any of the heads."""
-        return not all(self.known[head].isdisjoint(words) for head in heads)
+        return not _listed(self._lists, heads).isdisjoint(words)
 
     def verbs(self, cue: DrugCue) -> list[str]:
         """The auxiliaries, negations and pronouns that lead up to a cue, as in "which was not" before "restarted"."""

@@ -44,8 +44,11 @@ def dosings(note: Note, found: Sequence[Named]) -> Iterator[tuple[Named, str, Do
         shares = _shares([named.drug for named in product], dosing, orders)
         for named in product:
             for name in named.drug.ingredients:
-                share = shares.get(name, ())
-                yield named, name, dosing._replace(amounts=share, unit=dosing.unit if share else None)
+                yield named, name, _with_share(dosing, shares.get(name, ()))
+
+
+def _with_share(dosing: Dosing, share: tuple[float, ...]) -> Dosing:
+    return dosing if share == dosing.amounts else dosing._replace(amounts=share, unit=dosing.unit if share else None)
 
 
 @cache
@@ -65,6 +68,8 @@ def _is_one_product(note: Note, left: Drug, right: Drug, orders: Orders) -> bool
 
 
 def _shares(product: Sequence[Drug], dosing: Dosing, orders: Orders) -> dict[str, tuple[float, ...]]:
+    if len(product) == len(product[0].ingredients) == 1:
+        return {product[0].ingredients[0]: dosing.amounts[:1]}
     written = [orders.get(frozenset(drug.ingredients), drug.ingredients) for drug in product]
     names = list(dict.fromkeys(name for ingredients in written for name in ingredients))
     is_in_order = all(len(drug.ingredients) == 1 or frozenset(drug.ingredients) in orders for drug in product)

@@ -5,6 +5,7 @@ unbroken up to its name, as in "20 mg of IV", and those that follow it until the
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from clin_assets.clinical.medications.parts import DosePart, parts_of
@@ -50,6 +51,7 @@ class _Amount(NamedTuple):
     unit: str | None
 
 
+@lru_cache(1 << 12)
 def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, precedes_drug: bool) -> Dosing:
     """`before` and `after` end at the sentence's bounds, or at another drug where `follows_drug` or `precedes_drug`."""
     leading, trailing = parts_of(before, lists), parts_of(after, lists)

@@ -12,6 +12,7 @@ from itertools import pairwise
 from clin_assets.clinical.drugs import IN_CONTEXT, MISSPELLED, SURE, Drug, Drugs, clues, drug_score
 from clin_assets.clinical.medications.cues import DrugSentence
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.numbered import numbered
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import phrase_key
 
@@ -30,7 +31,7 @@ _ROW_JOINERS = (",", "and", "/", "+", "or", "with", "plus", "&")
 
 
 def candidates(note: Note, drugs: Drugs) -> Iterator[Drug]:
-    for drug in drugs.scan(note.words):
+    for drug in drugs.scan(note.tokens.lower):
         if note.in_heading[drug.first]:
             continue
         last = drug.stop - 1
@@ -38,7 +39,8 @@ def candidates(note: Note, drugs: Drugs) -> Iterator[Drug]:
         if is_mineral and _opens_line(note, last) and note.tokens.written[last].istitle():
             # A mineral that opens a line is no salt of the drug on the line above.
             yield drug._replace(stop=last)
-            yield from (one._replace(first=last, stop=drug.stop) for one in drugs.scan(note.words[last : drug.stop]))
+            minerals = drugs.scan(numbered(note.words[last : drug.stop]))
+            yield from (one._replace(first=last, stop=drug.stop) for one in minerals)
         else:
             yield drug
 

@@ -104,7 +104,7 @@ class Encounter:
         return self._says("home goes on")
 
     def _says(self, head: str, words: Sequence[str] | None = None) -> bool:
-        return any(_phrases(self._note.lists, head).find(self._note.words if words is None else words))
+        return any(_phrases(self._note.lists, head).find(self._note.tokens.lower if words is None else words))
 
     def _report(self, named: Named, dosing: Dosing, kinds: frozenset[str]) -> Report:
         note, known, drug = self._note, self._known, named.drug

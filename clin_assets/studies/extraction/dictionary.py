@@ -5,7 +5,7 @@ from pathlib import Path
 
 from clin_assets.clinical.drugs import SURE
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.clinical.words import tokenize
+from clin_assets.clinical.words import Tokens
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.extraction.schemas import findings
 from clin_assets.studies.method import Method
@@ -24,8 +24,8 @@ class Dictionary(Method):
     def predict(self, data: Data) -> Predictions:
         rows = {}
         for note_id, text in data.items[["note_id", "text"]].to_numpy():
-            tokens = tokenize(text)
-            for drug in self.vocabulary.drugs.scan(tokens.words):
+            tokens = Tokens(text)
+            for drug in self.vocabulary.drugs.scan(tokens.lower):
                 start, end = tokens.starts[drug.first], tokens.ends[drug.stop - 1]
                 place = {
                     "note_id": note_id,

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.numbered import Trait, one_of
 from clin_assets.clinical.ranges import code_sets
 from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.sections import Section
@@ -66,6 +67,11 @@ def _phrases(lists: Lists, name: str) -> re.Pattern[str]:
     return re.compile(f" (?:{'|'.join(map(re.escape, sorted(lists.words('coding_words')[name])))}) ")
 
 
+@cache
+def _words(lists: Lists, name: str) -> Trait:
+    return one_of(lists.words("coding_words")[name])
+
+
 class Chart:
     def __init__(self, reading: Reading) -> None:
         self.reading, self.note, self.vocabulary = reading, reading.note, reading.vocabulary
@@ -89,7 +95,7 @@ class Chart:
 
     def has_word(self, name: str) -> bool:
         """Whether the note holds any word of this head of `lists/coding_words.txt`; if not, a rule can be skipped."""
-        return not self.lists.words("coding_words")[name].isdisjoint(self.note.words)
+        return bool(_words(self.lists, name).of(self.note.tokens.lower).any())
 
     def is_assessed(self, mention: Mention) -> bool:
         """Whether the clinician weighed it. In a note with no conclusion, all that it says counts."""

@@ -5,14 +5,12 @@
 3. What the clinician never weighed, such as a finding on examination, is left out (`selection`).
 4. Linked conditions become combination codes (`combination`), or those of pregnancy or a newborn (`ages`).
 5. A code that another makes needless is left out (`redundancy`).
-6. One code is chosen as principal (`principal`).
 
-ICD-9 has only the steps that need no list of ICD-10 codes.
+`principal` then chooses one of those codes. ICD-9 has only the steps that need no list of ICD-10 codes.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from clin_assets.clinical.mentions import Mention
 from clin_assets.studies.extraction.coding.ages import by_age_and_sex
@@ -25,25 +23,18 @@ from clin_assets.studies.extraction.coding.history import (
     operation_statuses,
     with_history,
 )
-from clin_assets.studies.extraction.coding.principal import principal
 from clin_assets.studies.extraction.coding.redundancy import Found, without_needless
 from clin_assets.studies.extraction.coding.selection import reportable
 
 
-class Diagnoses(NamedTuple):
-    codes: list[Mention]
-    """One for each code, with its best evidence."""
-    principal: str | None
-
-
-def code_diagnoses(chart: Chart) -> Diagnoses:
+def code_diagnoses(chart: Chart) -> Found:
+    """The mentions of each code, the weightiest first."""
     mentions = chart.affirmed
     if chart.reading.system("diagnosis") == ICD10:
         mentions = with_history(mentions, chart)
         mentions += [*operation_statuses(chart), *drug_statuses(chart), *family_histories(chart), *drug_effects(chart)]
         mentions = by_age_and_sex(combined(reportable(first_few(mentions), chart), chart), chart)
-    found = without_needless(_by_code(mentions, chart), chart)
-    return Diagnoses([evidence[0] for evidence in found.values()], principal(found, chart))
+    return without_needless(_by_code(mentions, chart), chart)
 
 
 def _by_code(mentions: Iterable[Mention], chart: Chart) -> Found:

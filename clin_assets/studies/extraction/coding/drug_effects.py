@@ -31,7 +31,7 @@ def _agents(chart: Chart) -> Iterator[tuple[Mention, set[str]]]:
     note, drugs = chart.note, chart.vocabulary.drugs
     for drug in chart.reading.drugs:
         yield drug, {drug.name, *drug.wider}
-    for first, stop, name in drugs.find_classes(note.tokens.written, note.words):
+    for first, stop, name in drugs.find_classes(note.tokens.written, note.tokens.lower):
         start, end = note.starts[first], note.ends[stop - 1]
         yield Mention.at(note, start, end, "class", None, None, name, "present", BY_RULE), set(drugs.classes(name))
 

@@ -70,8 +70,9 @@ def _code_in(name: str, code: str, chart: Chart) -> str | None:
 def family_histories(chart: Chart) -> Iterator[Mention]:
     """A relative's illness is coded only where the clinician lists it, or it is the reason for the visit."""
     for one in chart.reading.conditions:
-        is_listed = chart.place(one) in (Place.DIAGNOSES, Place.ASSESSMENT, Place.COMPLAINT)
-        is_history = one.assertion == "family" and is_listed and chart.says("family history", chart.around(one)[0])
+        if one.assertion != "family" or chart.place(one) not in (Place.DIAGNOSES, Place.ASSESSMENT, Place.COMPLAINT):
+            continue
+        is_history = chart.says("family history", chart.around(one)[0])
         if is_history and (code := _code_in("family_codes", one.concept, chart)):
             yield chart.coded(one._replace(assertion="present"), code)
 
@@ -85,7 +86,7 @@ def _statuses(lists: Lists) -> Phrases[str]:
 def operation_statuses(chart: Chart) -> Iterator[Mention]:
     """What an earlier operation left, as a stent or the want of a kidney."""
     terms, note = chart.reading.terms, chart.note
-    for first, stop, code in _statuses(chart.lists).find(terms.names):
+    for first, stop, code in _statuses(chart.lists).find(terms.numbered):
         span = terms.span(first, stop - 1)
         if code != "-" and note.assertion(*span) == "present" and terms.clause[first] == terms.clause[stop - 1]:
             mention = chart.at(*span, code)

@@ -3,6 +3,7 @@
 import re
 
 from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.patterns import AtWords
 from clin_assets.clinical.ranges import heads_by_code
 from clin_assets.clinical.tense import Tense
 from clin_assets.studies.extraction.coding.chart import ICD10, Chart
@@ -15,23 +16,28 @@ _SUPERVISION, _INCIDENTAL, _NORMAL_DELIVERY, _NORMAL_SECTION = "Z34", "Z331", "O
 _FEWEST_WEEKS, _MOST_WEEKS = 4, 44
 _FIRST_CODED_WEEK, _LAST_CODED_WEEK = 8, 42
 """Z3A has a code for each week between these."""
-_WEEKS = re.compile(
-    r"(?i)\b(?P<lead>(?:at|ga|ega|age(?: of| is)?|iup|ex|pregnancy of)[ :-]*)?(?P<weeks>[1-4]?\d)"
+_WEEKS = AtWords(
+    r"\b(?P<lead>(?:at|ga|ega|age(?: of| is)?|iup|ex|pregnancy of)[ :-]*)?(?P<weeks>[1-4]?\d)"
     r"(?:[- ]?(?:and )?\d/7(?:th)?s?|[+.]\d| ?plus|\+)?[- ]?"
     r"(?:weeks?\b|wks?\b|(?P<shorthand>weeker|w ?\dd\b)|(?<=/7))'?(?:,? (?:and )?\d days?)?"
-    r"(?P<of>[ -](?:of )?(?:estimated )?(?:gestation|pregnan|e?ga\b|intrauterine|iup|preterm|premature|twin|by lmp))?"
+    r"(?P<of>[ -](?:of )?(?:estimated )?(?:gestation|pregnan|e?ga\b|intrauterine|iup|preterm|premature|twin|by lmp))?",
+    opens=r"\d.*|at|e?ga|age|iup|ex|pregnancy",
 )
 _TRIMESTERS = {
-    1: re.compile(r"(?i)\b(?:first|1st)[ -]trimester"),
-    2: re.compile(r"(?i)\b(?:second|2nd)[ -]trimester"),
-    3: re.compile(r"(?i)\b(?:(?:third|3rd)[ -]trimester|at term|term (?:pregnancy|intrauterine|gestation|iup))"),
+    1: AtWords(r"\b(?:first|1st)[ -]trimester", opens="first|1"),
+    2: AtWords(r"\b(?:second|2nd)[ -]trimester", opens="second|2"),
+    3: AtWords(
+        r"\b(?:(?:third|3rd)[ -]trimester|at term|term (?:pregnancy|intrauterine|gestation|iup))",
+        opens="third|3|at|term",
+    ),
 }
-_DELIVERY = re.compile(
-    r"(?i)\b(?:(?P<section>c-section|ca?esarean)|(?P<labor>in (?:active )?labor)|delivered|n?svd"
-    r"|(?:vaginal|forceps|vacuum|term|spontaneous) delivery)\b"
+_DELIVERY = AtWords(
+    r"\b(?:(?P<section>c-section|ca?esarean)|(?P<labor>in (?:active )?labor)|delivered|n?svd"
+    r"|(?:vaginal|forceps|vacuum|term|spontaneous) delivery)\b",
+    opens="c|ca?esarean|in|delivered|n?svd|vaginal|forceps|vacuum|term|spontaneous",
 )
-_AFTER_BIRTH = re.compile(r"(?i)\b(?:post-?partum|puerper\w+)")
-_LIVE_BIRTH = re.compile(r"(?i)\b(?:viable|live-?born|live birth|apgars?)\b")
+_AFTER_BIRTH = AtWords(r"\b(?:post-?partum|puerper\w+)", opens="post|postpartum.*|puerper.*")
+_LIVE_BIRTH = AtWords(r"\b(?:viable|live-?born|live birth|apgars?)\b", opens="viable|live|liveborn|apgars?")
 
 
 def as_obstetric(mentions: list[Mention], chart: Chart) -> list[Mention]:
@@ -69,15 +75,15 @@ def as_obstetric(mentions: list[Mention], chart: Chart) -> list[Mention]:
 
 def gestation(chart: Chart, is_expected: bool) -> re.Match[str] | None:
     """The weeks of gestation. "At 38 weeks" counts only where a pregnancy or a birth is known of."""
-    for match in _WEEKS.finditer(chart.note.plain):
+    for match in _WEEKS.find(chart.note):
         is_gestation = match["of"] or match["shorthand"] or (is_expected and match["lead"])
         if is_gestation and _FEWEST_WEEKS <= int(match["weeks"]) <= _MOST_WEEKS and _is_current(match, chart):
             return match
     return None
 
 
-def _said(pattern: re.Pattern[str], chart: Chart) -> re.Match[str] | None:
-    return next((match for match in pattern.finditer(chart.note.plain) if _is_current(match, chart)), None)
+def _said(pattern: AtWords, chart: Chart) -> re.Match[str] | None:
+    return next((match for match in pattern.find(chart.note) if _is_current(match, chart)), None)
 
 
 def _is_current(match: re.Match[str], chart: Chart) -> bool:

@@ -20,7 +20,8 @@ def without_needless(found: Found, chart: Chart) -> Found:
     found = dict(found)
     # The weakest are tried first, so that of two codes that exclude each other the better one stays.
     for code in sorted(found, key=lambda code: _strength(found[code], chart)):
-        others = {other: mentions for other, mentions in found.items() if other != code}
+        others = dict(found)
+        del others[code]
         if covering := _covering(found[code], others, chart):
             found[covering] = found[covering] + found.pop(code)
         elif _is_explained(found[code], others, chart) or _lacks_its_infection(code, others, chart):
@@ -33,6 +34,7 @@ def _strength(mentions: list[Mention], chart: Chart) -> tuple[bool, bool, int]:
     return best.assertion == "present", not _is_vague(best.name), -chart.place(best)
 
 
+@lru_cache(1 << 13)
 def _is_vague(title: str) -> bool:
     return any(word in title.lower() for word in ("unspecified", "without", "uncomplicated"))
 
@@ -40,11 +42,20 @@ def _is_vague(title: str) -> bool:
 def _covering(mentions: list[Mention], others: Found, chart: Chart) -> str | None:
     """Another code that says all that this one does, or that may not stand beside it."""
     mention, vocabulary = mentions[0], chart.vocabulary
-    for other, (rival, *_) in others.items():
-        is_firm_enough = rival.assertion == "present" or mention.assertion != "present"
-        if is_firm_enough and _is_covered(mention.system, mention.concept, other, vocabulary):
+    code, initials = mention.concept, _initials_of_rivals(mention.concept, vocabulary)
+    for other in [other for other in others if other[0] in initials]:
+        is_firm_enough = others[other][0].assertion == "present" or mention.assertion != "present"
+        if is_firm_enough and _is_covered(mention.system, code, other, vocabulary):
             return other
     return None
+
+
+@lru_cache(1 << 13)
+def _initials_of_rivals(code: str, vocabulary: Vocabulary) -> set[str]:
+    """The letters that a code which covers this one can begin with. Most pairs of codes need no closer look."""
+    narrower = (Codes(items) for head, items in vocabulary.lists.entries("wider") if head == code)
+    rivals = [*narrower, *_table(vocabulary.lists, "gives_way").of(code), vocabulary.tabular_note("excludes1", code)]
+    return {code[0]}.union(*(codes.initials() for codes in rivals))
 
 
 @lru_cache(1 << 16)

@@ -51,10 +51,10 @@ def _stands(mention: Mention, last_denial: dict[str, int], chart: Chart) -> bool
 def _is_a_step(mention: Mention, chart: Chart) -> bool:
     """Whether it stands in the account of an operation, past its title, and is no complication."""
     note, section = chart.note, chart.note.section_at(mention.start)
-    is_title = (
-        note.sentence[note.token(mention.start)] == note.sentence[min(note.token(section.body), len(note.words) - 1)]
-    )
-    return section.name == "procedures" and not is_title and mention.concept not in chart.sets["complication"]
+    if section.name != "procedures" or mention.concept in chart.sets["complication"]:
+        return False
+    title = note.sentence[min(note.token(section.body), len(note.words) - 1)]
+    return note.sentence[note.token(mention.start)] != title
 
 
 def _is_yet_to_be(mention: Mention, chart: Chart) -> bool:

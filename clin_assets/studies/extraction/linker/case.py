@@ -9,8 +9,9 @@ from clin_assets.clinical.medications import IN_USE
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.reading import Reading
 from clin_assets.studies.extraction.coding.chart import Chart
-from clin_assets.studies.extraction.coding.coder import Diagnoses, code_diagnoses
+from clin_assets.studies.extraction.coding.coder import code_diagnoses
 from clin_assets.studies.extraction.coding.procedures import done_here
+from clin_assets.studies.extraction.coding.redundancy import Found
 from clin_assets.studies.extraction.linker.evidence import NO_CUES, Cues, Evidence
 from clin_assets.studies.extraction.linker.proposals import Proposal
 
@@ -34,11 +35,11 @@ class Case:
         return Chart(self.reading)
 
     @cached_property
-    def diagnoses(self) -> Diagnoses:
+    def diagnoses(self) -> Found:
         return code_diagnoses(self.chart)
 
     def coded(self, kind: str) -> list[Mention]:
         """What the rules give, untrained."""
         if kind == MEDICATION:
             return [medication.mention for medication in self.reading.medications if medication.status in IN_USE]
-        return self.diagnoses.codes if kind == "diagnosis" else done_here(self.chart)
+        return [mentions[0] for mentions in self.diagnoses.values()] if kind == "diagnosis" else done_here(self.chart)

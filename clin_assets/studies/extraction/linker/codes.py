@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from clin_assets.clinical.arrays import Flags, Floats, Ints
 from clin_assets.clinical.assertion import ASSERTIONS, assertion_name
 from clin_assets.clinical.codes import SYSTEMS
 from clin_assets.clinical.concepts import rule_scores
 from clin_assets.clinical.entries import NO_CODE, SIDES, required_terms
-from clin_assets.clinical.index import CodeIndex, Flags, Floats, Matches
-from clin_assets.clinical.sections import section_names
-from clin_assets.clinical.terms import Ints, Terms
+from clin_assets.clinical.index import CodeIndex, Matches
+from clin_assets.clinical.reading import Reading
+from clin_assets.clinical.sections import section_numbers
+from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, Table, context
 
@@ -58,20 +60,21 @@ class CodeFinder:
         self._stop = stop if any(longer) else None
         self._title = lru_cache(1 << 14)(self._read_title)
 
-    def evidence(self, reading: Terms) -> Evidence:
-        index, matches = self.index, self.index.match(reading, self._least_share)
+    def evidence(self, reading: Reading, partly: bool) -> Evidence:
+        index, terms = self.index, reading.terms
+        matches = reading.matches(self.system, self._least_share if partly else 1.0)
         rule = rule_scores(index, matches)
         quality = matches.found - 1.5 * matches.missing - np.minimum(matches.strangers + matches.breaks, 8)
         quality -= matches.implied + 0.2 * matches.gap + 0.1 * np.minimum(index.rivals[matches.entry], 5)
         counted = self.counted[matches.assertion]
         chosen, rank = _best(index, matches, quality, rule > 0, counted, self._most)
-        columns = _match_features(index, matches, reading, quality, rule, chosen, rank)
-        table = np.column_stack(list(columns.values()))
+        columns = _match_features(index, matches, terms, quality, rule, chosen, rank)
+        table = np.array(list(columns.values()), np.float32).T
 
         scores = rule[chosen].tolist()
         found: dict[str, tuple[Candidate, int, list[float]]] = {}
         for row, place in enumerate(chosen.tolist()):
-            for candidate, form in self._candidates(reading, matches, place, scores[row]):
+            for candidate, form in self._candidates(terms, matches, place, scores[row]):
                 if candidate.label not in found or (candidate.score and not found[candidate.label][0].score):
                     found[candidate.label] = candidate, row, [form, 0, 0]
                 counts = found[candidate.label][2]
@@ -88,23 +91,21 @@ class CodeFinder:
             np.column_stack(features).astype(np.float32),
             (*columns, "form", "matches", "accepted_matches"),
             allows=lambda label: label.startswith(f"{self.system} ") and category(label) not in denied,
-            describe=lambda labels: self._describe(labels, reading.held, accepted),
+            describe=lambda labels: self._describe(labels, terms.held, accepted),
             described=_DESCRIBED,
         )
 
-    def _candidates(
-        self, reading: Terms, matches: Matches, place: int, score: float
-    ) -> Iterator[tuple[Candidate, int]]:
+    def _candidates(self, terms: Terms, matches: Matches, place: int, score: float) -> Iterator[tuple[Candidate, int]]:
         """A match's code, the same for another side, and the shorter forms that coders here use; and which each is."""
         entry, slots = int(matches.entry[place]), [slot for slot in matches.slots[place].tolist() if slot >= 0]
         first, last = min(slots), max(slots)
-        full = self.index.full_code(entry, reading, first, last)
+        full = self.index.full_code(entry, terms, first, last)
         if full == NO_CODE:
             return
         if last - first > len(slots) + _WIDEST_GAP:
-            first = last = max(slots, key=lambda slot: self.index.weight(reading.names[slot]))
-        span, wording = reading.span(first, last), " ".join(sorted(reading.names[slot] for slot in slots))
-        assertion, around = assertion_name(matches.assertion[place]), context(reading.note, *span)
+            first = last = max(slots, key=lambda slot: self.index.weight(terms.names[slot]))
+        span, wording = terms.span(first, last), " ".join(sorted(terms.names[slot] for slot in slots))
+        assertion, around = assertion_name(matches.assertion[place]), context(terms.note, *span)
         sides = self.index.codes(entry) if score and self.system == "icd10cm" else ()
         for other, code in enumerate(dict.fromkeys([full, *sides])):
             for length in range(len(code), 2, -1):
@@ -166,7 +167,7 @@ def _best(
 
 
 def _match_features(
-    index: CodeIndex, matches: Matches, reading: Terms, quality: Floats, rule: Floats, chosen: Ints, rank: Ints
+    index: CodeIndex, matches: Matches, terms: Terms, quality: Floats, rule: Floats, chosen: Ints, rank: Ints
 ) -> dict[str, ArrayLike]:
     entry, slots, first, last = (
         matches.entry[chosen],
@@ -174,25 +175,26 @@ def _match_features(
         matches.first[chosen],
         matches.last[chosen],
     )
-    there = slots >= 0
+    there, weights = slots >= 0, index.weights[index.terms[entry]]
+    row, column = (matches.slots >= 0).nonzero()
 
     def by_slot(values: Floats) -> Floats:
         """For each chosen match, the most that any match has at each of its slots."""
-        most = np.zeros(len(reading.names) + 1)
-        np.maximum.at(most, matches.slots.ravel(), np.repeat(values, matches.slots.shape[1]))
+        most = np.zeros(len(terms.names) + 1)
+        np.maximum.at(most, matches.slots[row, column], values[row])
         return most[slots]
 
     rivals, claimed = by_slot(quality), by_slot((rule > 0) * matches.size.astype(float))
-    note = reading.note
-    names = section_names(note.lists)
-    sections = [names.index(note.section(note.starts[token])) for token in reading.first[first].tolist()]
+    note = terms.note
+    numbers = section_numbers(note.lists)
+    sections = [numbers[note.section(note.starts[token])] for token in terms.first[first].tolist()]
     own = "found", "missing", "size", "gap", "strangers", "sites", "breaks", "joins", "implied", "ordered", "assertion"
     return {
         **{name: getattr(matches, name)[chosen] for name in own},
         **{name: getattr(index, name)[entry] for name in ("source", "doubtful", "rivals", "joined")},
         "found_share": matches.found[chosen] / index.total[entry],
-        "rarest_found": np.where(there, index.weights[index.terms[entry]], 0).max(axis=1),
-        "rarest_missing": np.where(there, 0, index.weights[index.terms[entry]]).max(axis=1),
+        "rarest_found": np.where(there, weights, 0).max(axis=1),
+        "rarest_missing": np.where(there, 0, weights).max(axis=1),
         "quality": quality[chosen],
         "rule": rule[chosen],
         "rank": rank,
@@ -200,7 +202,7 @@ def _match_features(
         "worst_rival": np.where(there, rivals, 99).min(axis=1) - quality[chosen],
         "most_claimed": np.where(there, claimed, 0).max(axis=1) - matches.size[chosen],
         "least_claimed": np.where(there, claimed, 99).min(axis=1),
-        "abbreviated": reading.abbreviated[first] | reading.abbreviated[last],
-        "position": first / max(len(reading.names), 1),
+        "abbreviated": terms.abbreviated[first] | terms.abbreviated[last],
+        "position": first / max(len(terms.names), 1),
         "section": sections,
     }

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.sparse import csr_array
 
-from clin_assets.clinical.terms import Ints
+from clin_assets.clinical.arrays import Ints
 from clin_assets.studies.extraction.linker.evidence import Hashes, Table
 from clin_assets.studies.extraction.linker.memory import Memory, lookup
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from clin_assets.clinical.memo import Memo
+from clin_assets.clinical.arrays import Ints
 from clin_assets.clinical.mentions import NOWHERE
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.terms import Ints, Terms
+from clin_assets.clinical.numbered import Trait
+from clin_assets.clinical.terms import Terms
 
 Hashes = NDArray[np.uint64]
 Table = NDArray[np.float32]
@@ -19,15 +20,11 @@ Table = NDArray[np.float32]
 BY_RULES = "by_rules"
 _REACH = 3
 """Two terms of a clause make a cue if they are at most this far apart."""
-_WORD_HASHES = Memo(lambda word: xxh3_64_intdigest(word.encode()))
+_HASH, _IS_WORD = Trait(lambda word: xxh3_64_intdigest(word.encode()), np.uint64), Trait(str.isalpha)
 
 
 def hashes(names: Iterable[str]) -> Hashes:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, names)), np.uint64)
-
-
-def _word_hashes(words: Iterable[str]) -> Hashes:
-    return np.array(_WORD_HASHES.each(words), np.uint64)
 
 
 def paired(one: Hashes, other: Hashes | np.uint64) -> Hashes:
@@ -75,29 +72,28 @@ class Cues(NamedTuple):
 NO_CUES = Cues(np.empty(0, np.uint64), np.empty((0, 2), np.int64))
 
 
-def read_cues(reading: Terms, counted: NDArray[np.bool_]) -> Cues:
+def read_cues(said: Terms, counted: NDArray[np.bool_]) -> Cues:
     """The cues among the slots whose assertion is `counted`."""
-    note = reading.note
-    is_word = np.fromiter(map(str.isalpha, note.words), bool)
-    said = counted[np.maximum(note.onward, note.backward)]
-    slots = np.flatnonzero(said[reading.first] & said[reading.last] & is_word[reading.first])
-    tokens = np.flatnonzero(said & is_word & ~note.in_heading)
-    starts, ends = np.array(note.starts, np.int64), np.array(note.ends, np.int64)
-    terms, spans = (
-        _word_hashes(reading.names)[slots],
-        np.column_stack([starts[reading.first], ends[reading.last]])[slots],
-    )
+    note = said.note
+    is_counted = counted[np.maximum(note.onward, note.backward)]
+    is_word, (starts, ends) = _IS_WORD.of(note.tokens.lower), note.tokens.spans
+    slots = np.flatnonzero(is_counted[said.first] & is_counted[said.last] & is_word[said.first])
+    tokens = np.flatnonzero(is_counted & is_word & ~note.in_heading)
+    terms, clause = _HASH.of(said.numbered)[slots], said.clause[slots]
+    opens, closes = starts[said.first[slots]], ends[said.last[slots]]
     # Coders tell "necrosis" from "necrotic", which are one term.
-    keys, places = [terms, ~_word_hashes(note.words)[tokens]], [spans, np.column_stack([starts, ends])[tokens]]
+    found = [(terms, opens, closes), (~_HASH.of(note.tokens.lower)[tokens], starts[tokens], ends[tokens])]
     for step in range(1, _REACH + 1):
-        near = (slots[step:] - slots[:-step] <= _REACH) & (
-            reading.clause[slots[step:]] == reading.clause[slots[:-step]]
-        )
-        one, other = terms[:-step][near], terms[step:][near]
-        keys.append(paired(np.minimum(one, other), np.maximum(one, other)))
-        places.append(np.column_stack([spans[:-step, 0], spans[step:, 1]])[near])
-    distinct, firsts = np.unique(np.concatenate(keys), return_index=True)
-    return Cues(distinct, np.concatenate(places)[firsts])
+        one = np.flatnonzero((slots[step:] - slots[:-step] <= _REACH) & (clause[step:] == clause[:-step]))
+        pair = terms[one], terms[one + step]
+        found.append((paired(np.minimum(*pair), np.maximum(*pair)), opens[one], closes[one + step]))
+    keys, opens, closes = map(np.concatenate, zip(*found, strict=True))
+    # As `np.unique` would give, without its stable sort, which takes several times as long.
+    order = keys.argsort()
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = keys[order[1:]] != keys[order[:-1]]
+    firsts = np.minimum.reduceat(order, is_new.nonzero()[0])
+    return Cues(keys[firsts], np.column_stack([opens[firsts], closes[firsts]]))
 
 
 @dataclass(frozen=True)
@@ -124,17 +120,20 @@ class Evidence:
         known = {one.label for one in self.candidates}
         added = [one for label, one in labels.items() if label not in known and self.allows(label)]
         candidates = self.candidates + added
-        features = np.pad(self.features, ((0, len(added)), (0, 1)), constant_values=np.nan)
+        features = np.full((len(candidates), len(self.names) + 1), np.nan, np.float32)
+        features[: len(self.candidates), :-1] = self.features
         features[:, -1] = [one.label in labels for one in candidates]
         return replace(self, candidates=candidates, features=features, names=(*self.names, name))
 
     def with_rules(self, coded: Sequence[Candidate]) -> "Evidence":
         """The same for what the coding rules give, which also overrule what they leave out."""
         scores = {one.label: one.score for one in coded}
-        candidates = [
-            one._replace(
-                score=one.score or scores.get(one.label, 0.0), overruled=bool(one.score) and one.label not in scores
-            )
-            for one in self.candidates
-        ]
+        candidates = [_ruled(one, scores.get(one.label)) for one in self.candidates]
         return replace(self, candidates=candidates).with_source(BY_RULES, coded)
+
+
+def _ruled(candidate: Candidate, score: float | None) -> Candidate:
+    """`score` is the coding rules', or None where they leave the candidate out."""
+    if score is None:
+        return candidate._replace(overruled=True) if candidate.score else candidate
+    return candidate if candidate.score else candidate._replace(score=score)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from clin_assets.clinical.index import Flags, Floats
+from clin_assets.clinical.arrays import Flags, Floats
 from clin_assets.clinical.mentions import NOWHERE
 from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Hashes, Table, hashes, paired
 from clin_assets.studies.extraction.linker.memory import LINEAR, PRECISION, RECALLED, SUPPORT, Memory, Tally
@@ -50,11 +50,12 @@ class Rows(NamedTuple):
 
     def inputs(self, tallied: Table) -> TreeInputs:
         well_linked = (self.recalled[:, PRECISION] > _SURE_PRECISION) & (self.recalled[:, SUPPORT] >= _SURE_SUPPORT)
+        by_rules = np.where(self.overruled, _OVERRULED, np.where(self.accepted, _LIKELY, _UNLIKELY))
         tallies = [f"{name}_{number}" for name in ("seen", "right") for number in range(self.keys.shape[1])]
         return TreeInputs(
             np.column_stack([self.found, self.recalled, tallied]),
             [*self.names, *RECALLED, *tallies],
-            start=np.select([well_linked, self.overruled, self.accepted], [_LIKELY, _OVERRULED, _LIKELY], _UNLIKELY),
+            start=np.where(well_linked, _LIKELY, by_rules),
             new=self.accepted & (tallied[:, 0] == 0) & np.isnan(self.recalled[:, PRECISION]),
         )
 
@@ -152,4 +153,4 @@ def _keys(candidates: Sequence[Candidate]) -> Hashes:
     route = np.array([bool(one.score) + bool(one.wording) for one in candidates], np.uint64)
     pairs = [(label, route), (label, wording), (wording, route), (family, route), (label, written), (written, route)]
     pairs += [(label, before), (label, after), (before, route), (after, route)]
-    return np.column_stack([paired(paired(*pair), np.uint64(number)) for number, pair in enumerate(pairs)])
+    return paired(paired(*np.array(pairs).transpose(1, 2, 0)), np.arange(len(pairs), dtype=np.uint64))

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clin_assets.clinical.arrays import true_at
 from clin_assets.clinical.assertion import AFFIRMED, assertion_name
 from clin_assets.clinical.drugs import Clues, Drugs, clues, drug_score
 from clin_assets.clinical.note import Note
-from clin_assets.clinical.sections import section_names
-from clin_assets.clinical.terms import Terms
+from clin_assets.clinical.reading import Reading
+from clin_assets.clinical.sections import section_numbers
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
 from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, context
@@ -60,7 +61,8 @@ class DrugFinder:
         self.drugs, self.counted, self.as_written = drugs, counted, as_written
         self._learned = Phrases({phrase_key(name): name for name in seen if any(map(str.isalpha, name))})
 
-    def evidence(self, reading: Terms) -> Evidence:
+    def evidence(self, reading: Reading, partly: bool) -> Evidence:
+        """A name matches whole or not at all, so `partly` changes nothing."""
         note = reading.note
         places: dict[str, list[tuple[Features, Clues, Candidate]]] = {}
         denied: set[str] = set()
@@ -94,18 +96,18 @@ class DrugFinder:
         )
 
     def _spans(self, note: Note) -> list[Span]:
-        words = note.words
-        known = [Span(drug.first, drug.stop, drug.trust, drug.ingredients) for drug in self.drugs.scan(words)]
+        words, text = note.words, note.tokens.lower
+        known = [Span(drug.first, drug.stop, drug.trust, drug.ingredients) for drug in self.drugs.scan(text)]
         taken = {place for span in known for place in range(span.first, span.stop)}
         unknown = [
             Span(place, place + 1, _UNKNOWN)
-            for place in self.drugs.unknown(words)
+            for place in true_at(self.drugs.is_unknown.of(text))
             if place not in taken
             and (
                 words[place].endswith(_stems(note.lists)) or taken & {place - 1, place + 1} or _is_ordered(note, place)
             )
         ]
-        learned = [Span(first, stop, _LEARNED) for first, stop, _ in self._learned.find(words)]
+        learned = [Span(first, stop, _LEARNED) for first, stop, _ in self._learned.find(text)]
         variants = _variants(note, known + unknown) if self.as_written else ()
         spans = {span[:2]: span for span in (*learned, *variants, *unknown, *known) if not note.in_heading[span.first]}
         return sorted(spans.values())
@@ -123,15 +125,15 @@ def _is_ordered(note: Note, place: int) -> bool:
 
 def _described(note: Note, spans: Sequence[Span]) -> Iterator[tuple[Span, Features, Clues]]:
     opens, closes = ([span[side] for span in spans if span.ingredients] for side in (0, 1))
-    widest = np.zeros(len(note.words), int)
+    sections, widest = section_numbers(note.lists), [0] * len(note.words)
     for span in spans:
-        if span.trust != _LEARNED:
-            np.maximum(widest[span.first : span.stop], span.stop - span.first, out=widest[span.first : span.stop])
+        for place in range(span.first, span.stop) if span.trust != _LEARNED else ():
+            widest[place] = max(widest[place], span.stop - span.first)
     for span in spans:
         first, stop = span[:2]
         written, around = note.text[note.starts[first] : note.ends[stop - 1]], clues(note, first, stop)
         features = Features(
-            within=int(widest[first:stop].max()) - (stop - first),
+            within=max(widest[first:stop]) - (stop - first),
             trust=span.trust,
             parts=span.parts,
             words=stop - first,
@@ -139,8 +141,8 @@ def _described(note: Note, spans: Sequence[Span]) -> Iterator[tuple[Span, Featur
             after_drug=bisect_left(closes, first) < bisect_left(closes, first + 1),
             before_drug=bisect_left(opens, stop) < bisect_left(opens, stop + 1),
             drugs_near=bisect_left(opens, stop + 12) - bisect_left(opens, first - 12),
-            assertion=max(note.onward[first], note.backward[stop - 1]),
-            section=section_names(note.lists).index(note.section(note.starts[first])),
+            assertion=max(note.onward.item(first), note.backward.item(stop - 1)),
+            section=sections[note.section(note.starts[first])],
             capitals=written[0].isupper() + written.isupper(),
             generic_ending=written.lower().endswith(_stems(note.lists)),
             score=drug_score(span.trust, around) if span.ingredients else 0.0,

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from clin_assets.clinical.index import spread
-from clin_assets.clinical.terms import Ints
+from clin_assets.clinical.arrays import Ints, spread
 from clin_assets.studies.extraction.linker.evidence import Hashes, Table
 
 RECALLED = (

@@ -24,11 +24,12 @@ from clin_assets.core.files import fingerprint
 from clin_assets.core.section import Section
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.extraction.coding.principal import principal
 from clin_assets.studies.extraction.labels import unrecorded
 from clin_assets.studies.extraction.linker import format_1
 from clin_assets.studies.extraction.linker.case import MEDICATION, Case, Item
 from clin_assets.studies.extraction.linker.codes import CodeFinder, code_label
-from clin_assets.studies.extraction.linker.evidence import BY_RULES, NO_CUES, Candidate, Evidence, read_cues
+from clin_assets.studies.extraction.linker.evidence import BY_RULES, NO_CUES, Candidate, Evidence, Hashes, read_cues
 from clin_assets.studies.extraction.linker.learner import Learner, Scored
 from clin_assets.studies.extraction.linker.medications import DrugFinder, apart, drug_truths, quote_the_notes
 from clin_assets.studies.extraction.linker.proposals import Proposals, ask, linked
@@ -94,14 +95,15 @@ class Linker(Method):
                 lessons[kind] = Lesson(by_place, uses_cues=not self._is_quoted(kind))
         seen = {kind: lesson.labels for kind, lesson in lessons.items()}
 
-        def cases(places: range) -> Iterator[Case]:
-            return (self._read(item, proposals, seen) for item in _items(train, order[places]))
+        def cues(places: range) -> Iterator[Hashes]:
+            return (self._read(item, proposals, seen, partly=False).cues.keys for item in _items(train, order[places]))
 
         def examples(places: range) -> Iterator[ReadNote]:
-            return (ReadNote(case.cues, {kind: self._evidence(kind, case) for kind in seen}) for case in cases(places))
+            cases = (self._read(item, proposals, seen) for item in _items(train, order[places]))
+            return (ReadNote(case.cues, {kind: self._evidence(kind, case) for kind in seen}) for case in cases)
 
         if lessons:
-            self.learners = learn(lessons, len(ids), lambda places: (it.cues.keys for it in cases(places)), examples)
+            self.learners = learn(lessons, len(ids), cues, examples)
 
     def predict(self, data: Data, judge: Judge | None = None) -> Predictions:
         proposals, status = ask(self.options.mentions_from, data, self.context, data.items["note_id"])
@@ -163,13 +165,13 @@ class Linker(Method):
         """A label that quotes its note is no rule's answer, and cannot be guessed from other words."""
         return kind == MEDICATION and self.as_written
 
-    def _read(self, item: Item, proposals: Proposals, seen: Mapping[str, Collection[str]]) -> Case:
-        """`seen` has the training labels of each kind that is learned."""
+    def _read(self, item: Item, proposals: Proposals, seen: Mapping[str, Collection[str]], partly: bool = True) -> Case:
+        """`seen` has the training labels of each kind that is learned. The cues need no codes that match `partly`."""
         systems = {kind: self._system(kind, item) for kind in SYSTEMS}
         reading = Reading(item["text"] if isinstance(item["text"], str) else "", self.vocabulary, systems)
         case = Case(item, reading, proposals.get(item["note_id"], []))
         if seen:
-            case.matched = {kind: self._finder(kind, item, seen[kind]).evidence(reading.terms) for kind in seen}
+            case.matched = {kind: self._finder(kind, item, seen[kind]).evidence(reading, partly) for kind in seen}
             named = [candidate for evidence in case.matched.values() for candidate in evidence.accepted]
             case.cues = read_cues(reading.terms, self._counted(drug=False)).plus(named)
         return case
@@ -218,12 +220,15 @@ class Linker(Method):
         return Candidate(label, mention.start, mention.end, mention.assertion, mention.score)
 
     def _rows(self, kind: str, case: Case, mentions: list[Mention]) -> Iterator[Row]:
-        first = None
-        if kind == "diagnosis":
-            first = principal_of(mentions, case.chart) if kind in self.learners else case.diagnoses.principal
+        first = self._principal(case, mentions) if kind == "diagnosis" else None
         for mention in sorted(mentions, key=lambda one: (one.start == NOWHERE, one.start, one.name)):
             is_principal = mention.concept == first and mention.assertion in AFFIRMED
             yield finding_row(case.item["note_id"], mention) | {"principal": is_principal}
+
+    def _principal(self, case: Case, diagnoses: list[Mention]) -> str | None:
+        if "diagnosis" in self.learners:
+            return principal_of(diagnoses, case.chart)
+        return principal(case.diagnoses, case.chart)
 
     def _by_learner(self, kind: str, case: Case, scored: Scored) -> list[Mention]:
         found = apart(scored.chosen()) if self._is_quoted(kind) else scored.chosen()

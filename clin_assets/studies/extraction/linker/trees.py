@@ -76,7 +76,9 @@ class Trees:
         return cls(booster, inputs.names, say=float(min(experience, inputs.new.sum() / _ENOUGH_NEW)))
 
     def score(self, inputs: TreeInputs) -> np.ndarray:
-        known = inputs.features[:, [inputs.names.index(name) for name in self.features]]
+        known = inputs.features
+        if inputs.names != self.features:
+            known = known[:, [inputs.names.index(name) for name in self.features]]
         change = self.booster.log_odds(known)
         return 1 / (1 + np.exp(-inputs.start - np.where(inputs.new, self.say, 1) * change))
 

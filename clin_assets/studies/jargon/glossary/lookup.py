@@ -12,9 +12,10 @@ from pathlib import Path
 import pandas as pd
 
 from clin_assets.clinical.drugs import JOINER, SURE
+from clin_assets.clinical.numbered import numbered
 from clin_assets.clinical.reading import read
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.clinical.words import split_words, tokenize
+from clin_assets.clinical.words import split_words, split_written
 from clin_assets.core.files import fingerprint
 from clin_assets.studies.jargon.glossary.built_in import EXTENT, built_in
 from clin_assets.studies.jargon.glossary.names import name_words
@@ -131,7 +132,7 @@ class Glossary:
     def _of_drug(self, term: str) -> Iterator[Definition | None]:
         """Where the term is a drug's name, with at most its strength and form after it."""
         drugs, said = self._vocabulary.drugs, split_words(term)
-        found = drugs.scan(said)
+        found = drugs.scan(numbered(said))
         if not found or not self._needless.issuperset(said[: found[0].first]):
             return
         rest = said[found[-1].stop :]
@@ -148,8 +149,8 @@ class Glossary:
         yield self._written(_of_mix({name: meaning for name, meaning in meanings.items() if meaning}, ingredients), ())
 
     def _of_class(self, term: str) -> str | None:
-        drugs, written = self._vocabulary.drugs, tokenize(term).written
-        for _, stop, name in drugs.find_classes(written):
+        drugs, written = self._vocabulary.drugs, split_written(term)
+        for _, stop, name in drugs.find_classes(written, split_words(term)):
             if stop == len(written):
                 return self._built_in.of_drug(drugs.classes(name))
         return None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Generic, TypeVar
 
 from clin_assets.clinical.normalizer import normalizer
@@ -40,7 +39,7 @@ class Names(Generic[T]):
     def _keys(self, said: Sequence[str]) -> Iterator[object]:
         yield " ".join(said)
         yield tuple(map(self._normalizer.stem, said))
-        terms = frozenset(chain.from_iterable(self._normalizer.read(said)[0]))
+        terms = frozenset(self._normalizer.terms_of_words(said))
         # One term alone stands for too many words: "growth", "tumor" and "mass" are not the same to a patient.
         if len(terms) > 1:
             yield terms

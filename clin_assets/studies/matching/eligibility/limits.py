@@ -7,7 +7,7 @@ from functools import cache
 from clin_assets.clinical.measures import Measure, Name, lower_case, measures, with_classes_as_numbers
 from clin_assets.clinical.patterns import alternation
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import tokenize
+from clin_assets.clinical.words import Tokens
 from clin_assets.studies.matching.eligibility.bounds import Bounds, bounds_reader
 from clin_assets.studies.matching.eligibility.people import people
 from clin_assets.studies.matching.eligibility.rules import (
@@ -63,7 +63,7 @@ def take_measures(text: str, slots: Slots, days: float | None) -> str:
     text = re.sub(r"\bor better\b", "or more" if re.search("(?i)karnofsky|kps|lansky", text) else "or less", text)
     text = patterns.pack_years.sub(r" pack-years \g<limit> ", text)
     text = patterns.times.sub(lambda found: f"{slots.words.calendar.counts[found[1].lower()]} times", text)
-    sentence, names = _Sentence(lower_case(text), slots, days), list(measures(slots.lists).find(tokenize(text)))
+    sentence, names = _Sentence(lower_case(text), slots, days), list(measures(slots.lists).find(Tokens(text)))
     lower, pieces, done = sentence.lower, [], 0
     for place, name in enumerate(names):
         sharing = sentence.sharing_a_range(names[place : place + MOST_SHARING])
@@ -156,4 +156,4 @@ class _Sentence:
         return is_bracket or cue[0] in ("unless", "except") or bool(self.bounds.at(rest.lstrip(" ,"), 0))
 
     def _names_a_measure(self, text: str) -> bool:
-        return any(measures(self.slots.lists).find(tokenize(text)))
+        return any(measures(self.slots.lists).find(Tokens(text)))

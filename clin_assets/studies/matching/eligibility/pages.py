@@ -232,7 +232,7 @@ class Page:
         note, drugs = self.note, self.thesaurus.vocabulary.drugs
         found = list(self.reading.drugs)
         taken = {mention.start for mention in found}
-        for first, stop, name in drugs.find_classes(note.tokens.written):
+        for first, stop, name in drugs.find_classes(note.tokens.written, note.tokens.lower):
             start, end = note.starts[first], note.ends[stop - 1]
             if start not in taken and not note.in_heading[first]:
                 assertion = note.assertion(start, end, drug=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from math import inf
 
 from clin_assets.clinical.drugs import SURE
-from clin_assets.clinical.words import tokenize
+from clin_assets.clinical.words import Tokens
 from clin_assets.studies.matching.eligibility.rules import Range, Rule, Unreadable
 from clin_assets.studies.matching.eligibility.thesaurus import Thesaurus, drug_term
 from clin_assets.studies.matching.eligibility.wording import wording
@@ -53,9 +53,9 @@ class Slots:
 
 def take_drugs(text: str, slots: Slots) -> str:
     text = _SHARED_NOUN.sub(r"\1 \3 or \2 \3", text)
-    tokens, drugs = tokenize(text), slots.thesaurus.vocabulary.drugs
-    named = [(drug.first, drug.stop, drug.ingredients) for drug in drugs.scan(tokens.words) if drug.trust >= SURE]
-    named += [(first, stop, (name,)) for first, stop, name in drugs.find_classes(tokens.written)]
+    tokens, drugs = Tokens(text), slots.thesaurus.vocabulary.drugs
+    named = [(drug.first, drug.stop, drug.ingredients) for drug in drugs.scan(tokens.lower) if drug.trust >= SURE]
+    named += [(first, stop, (name,)) for first, stop, name in drugs.find_classes(tokens.written, tokens.words)]
     pieces, done = [], 0
     for first, stop, names in sorted(named, key=lambda found: (found[0], -found[1])):
         if tokens.starts[first] >= done:
