@@ -37,18 +37,19 @@ def find_concepts(terms: Terms, matches: Matches, kind: str, system: str, vocabu
     index, note = vocabulary.index(system), terms.note
     scores = rule_scores(index, matches, left_out=_is_history(index, matches, note) if system == "icd10cm" else None)
     mentions = []
-    for place in np.flatnonzero(scores * ~index.blocks[matches.entry]).tolist():
-        slots = [slot for slot in matches.slots[place].tolist() if slot >= 0]
+    kept = np.flatnonzero(scores * ~index.blocks[matches.entry])
+    columns = (column[kept].tolist() for column in (matches.entry, matches.slots, matches.assertion, scores))
+    for entry, row, scope, score in zip(*columns, strict=True):
+        slots = [slot for slot in row if slot >= 0]
         start, end = terms.span(min(slots), max(slots))
         text, first = note.text[start:end], note.token(start)
         if chosen_sense(text.lower(), note, first) == NO_SENSE:
             continue
-        scope, tense, section = matches.assertion.item(place), note.tense(start, end), note.section(start)
-        for code in _codes(system, matches.entry.item(place), slots, terms, vocabulary):
+        tense, section = note.tense(start, end), note.section(start)
+        for code in _codes(system, entry, slots, terms, vocabulary):
             name, wider = vocabulary.title(system, code) or code, wider_codes(code, system, vocabulary)
             assertion = _assertion(code, kind, scope, tense, first, note)
             time = _time(code, tense, end, note) if kind == "diagnosis" else TIMES[tense]
-            score = scores.item(place)
             mentions.append(Mention(kind, system, code, name, text, start, end, section, assertion, score, time, wider))
     return sorted(mentions, key=lambda mention: (mention.start, mention.end))
 
@@ -160,8 +161,8 @@ def rule_scores(index: CodeIndex, matches: Matches, left_out: Flags | None = Non
         sound &= ~left_out
     flaws = matches.gap + parted + matches.implied + _FLAW_OF_A_SOURCE * index.source[entry]
     flaws += _FLAW_OF_DISORDER * ~ordered
-    order = np.lexsort((flaws - _WORTH_OF_RARITY * matches.found, -matches.size))
-    order = order[sound[order]]
+    order = sound.nonzero()[0]
+    order = order[np.lexsort(((flaws - _WORTH_OF_RARITY * matches.found)[order], -matches.size[order]))]
     accepted = np.zeros(len(matches), bool)
     taken: set[int] = set()
     for place, row, joins in zip(

@@ -21,7 +21,9 @@ BESIDE = 60
 MOST_PRONOUNS = 0.8
 """The share of a note's pronouns that must be of one sex, where nothing else gives it."""
 
-_LETTER = re.compile(r"(?i:\b(?:sex|gender): *|\d ?(?:y[./]?o\.?|years?[ -]old)? ?)(?P<sex>[MF])\b")
+_LETTER = AtWords(
+    r"(?:\b(?:sex|gender): *|\d+ ?(?:y[./]?o\.?|years?[ -]old)? ?)(?P<sex>(?-i:[MF]))\b", opens=r"sex|gender|\d+"
+)
 
 
 class Age(NamedTuple):
@@ -98,7 +100,7 @@ def find_sex(note: Note) -> Sex | None:
     noun = next((Sex(sex, start) for sex, start, end in spans if _introduces(note, start, end)), None)
     letters = (
         Sex("female" if found["sex"] == "F" else "male", found.start())
-        for found in _LETTER.finditer(note.text, 0, noun.start if noun else len(note.text))
+        for found in _LETTER.find(note, noun.start if noun else None)
         if not found[0][0].isdigit() or (age and 0 <= found.start() - age.start <= 2)
         if _about_patient(note, *found.span())
     )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import pandas as pd
@@ -65,6 +65,7 @@ class Drugs:
         self._near = NearWords(name for name, (_, trust) in self._known.items() if trust == CORE and name.isalpha())
         self.is_unknown = Trait(self._is_unknown)
         """Whether a word is a longer one, and no ordinary English."""
+        self.ingredients = lru_cache(1 << 14)(self._ingredients)
         self._meant = Rewording(self._meant_name)
 
     @cached_property
@@ -73,7 +74,7 @@ class Drugs:
         sure = {ingredients for ingredients, trust in self._known.values() if trust >= SURE and ingredients}
         return sorted({name for ingredients in sure for name in ingredients.split(JOINER)})
 
-    def ingredients(self, name: str) -> tuple[str, ...]:
+    def _ingredients(self, name: str) -> tuple[str, ...]:
         """The ingredients of a drug as it is written in an order or a label. An unknown drug is its own ingredient."""
         outside = re.sub(r"\(.*?\)|\*nf\*", " ", name.lower())
         for words in split_words(outside), split_words(name):
@@ -124,6 +125,7 @@ class Drugs:
         return drug.first == 0 or words[drug.first - 1] in ("-", "/", "+", ",", "and", "with", "(")
 
 
+@lru_cache(1 << 8)
 def clues(note: Note, first: int, stop: int) -> Clues:
     known = note.lists.words("drug_words")
     words, (opening, closing) = note.words, note.sentence_around(first)

@@ -111,6 +111,7 @@ class EntryTable:
                 "operative": np.array(
                     [of_procedures or not plain.operations.isdisjoint(it.terms) for it in entries], bool
                 ),
+                "has_rival": np.array([seen[frozenset(entry.terms)] > 0 for entry in entries], bool),
                 "rivals": np.array(rivals, np.int32),
                 "choice_bounds": np.cumsum([0, *(len(entry.choices) for entry in entries)]),
                 "choice_code": np.array([code_ids[choice.code] for choice in choices], np.int32),
@@ -136,7 +137,7 @@ class EntryTable:
 
     def _twins(self, entry: int) -> list[int]:
         """The entry, and any other listed in the same words, as "salpingo-oophorectomy" is for two organs."""
-        if self.source[entry]:
+        if self.source[entry] or not self._arrays["has_rival"][entry]:
             return [entry]
         everything, anchor = self.filed(0), self.anchors.item(entry)
         filed = everything.entries[everything.bounds[anchor] : everything.bounds[anchor + 1]]

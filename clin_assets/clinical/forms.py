@@ -48,7 +48,7 @@ def denied_by_signs(note: Layout, tasks: frozenset[str]) -> Iterator[Span]:
 
 
 def _answers_of_no(note: Layout) -> Iterator[re.Match[str]]:
-    for start in note.tokens.spans[0, _IS_NO.of(note.tokens.lower)].tolist():
+    for start in note.starts_of(_IS_NO):
         opening = start - 1 - note.plain.endswith("(", 0, start)
         if opening >= 0 and (answer := _NO_AT_END.match(note.plain, opening)):
             yield answer

@@ -129,7 +129,8 @@ class CodeIndex(EntryTable):
         in_note = (self.weights * is_held).astype(np.float32)
         entry = np.sort(entry[is_enough(in_note.take(self.terms.take(entry, axis=0)), entry)])
         columns, anchor = column.take(self.terms.take(entry, axis=0)), self.anchors.take(entry)
-        owner, place = spread(places.term.searchsorted(anchor), places.term.searchsorted(anchor, "right"))
+        bounds, own = places.term.searchsorted(np.append(held, len(self.weights))), column.take(anchor)
+        owner, place = spread(bounds.take(own - 1), bounds.take(own))
         cells = columns.take(owner, axis=0) + (row * table.shape[1])[place, None]
         enough = is_enough(table.take(cells), entry[owner])
         return entry[owner[enough]], places.slot[place[enough]]

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from clin_assets.clinical.numbered import Trait
 from clin_assets.clinical.sections import Section, find_sections
 from clin_assets.clinical.sentences import sentence_breaks
 from clin_assets.clinical.wordlists import Lists
@@ -60,6 +61,10 @@ class Layout:
         """The first token of the sentence that holds this one, and the token after its last."""
         number = self.sentence.item(token)
         return self.bounds[number], self.bounds[number + 1]
+
+    def starts_of(self, wanted: Trait) -> list[int]:
+        """Where each token begins that, in lower case, has this trait."""
+        return self.tokens.spans[0].compress(wanted.of(self.tokens.lower)).tolist()
 
     def space_before(self, token: int) -> str:
         return self.plain[self.ends[token - 1] : self.starts[token]]

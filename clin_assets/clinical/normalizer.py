@@ -34,7 +34,9 @@ _SPELLINGS = [
         r"(?<=..)omas$": "oma",
     }.items()
 ]
-_RESPELLED = re.compile("|".join(pattern.pattern for pattern, _ in _SPELLINGS))
+_MAY_BE_RESPELLED = re.compile(r"ae|oe|our|is[ea]|(?:'s|ic|ias|ies|oses|ical|ically|grams?|omas)$")
+"""A quick test, which every word passes that one of those would change."""
+_STEMMER = Stemmer.Stemmer("english", 0)
 _LONGEST_WORD = 40
 _APART = Splitting(str.split)
 _ANY_ROOT = "xxxx"
@@ -118,13 +120,13 @@ class Normalizer:
             word = "".join(sign for sign in unicodedata.normalize("NFKD", word) if not unicodedata.combining(sign))
         if not word[:1].isalpha() or len(word) > _LONGEST_WORD:
             return word
-        if _RESPELLED.search(word):
+        if _MAY_BE_RESPELLED.search(word):
             for pattern, plain in _SPELLINGS:
                 word = pattern.sub(plain, word)
         # The stemmer would take "hepatitis" for "hepatic".
         if word in self.fillers["unstemmed"] or word.endswith(_KEPT_ENDINGS):
             return word
-        return Stemmer.Stemmer("english", 0).stemWord(word)
+        return _STEMMER.stemWord(word)
 
     def _stems(self, phrase: str) -> tuple[str, ...]:
         return tuple(self.stem(word) for word in split_words(phrase) if word != "-")

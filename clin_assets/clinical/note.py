@@ -27,8 +27,12 @@ class Note(Layout):
         near = lists.words("cue_context")
         scopes, clauses = [*scopes_of_headings(self)], self.bounds[:-1]
         for first, words, cues in self.cued_sentences(assertion_cues(lists)):
-            clauses += [first + place for place, _, roles in cues if "stop" in roles]
-            if not all(ONLY_ENDING.issuperset(roles) for _, _, roles in cues):
+            asserts = False
+            for place, _, roles in cues:
+                asserts |= not ONLY_ENDING.issuperset(roles)
+                if "stop" in roles:
+                    clauses.append(first + place)
+            if asserts:
                 scopes += self._scopes_of(Sentence(words, cues, near), first)
         for start, end in denied_by_signs(self, near["task"]):
             scopes.append(Scope("absent", self.token(start), self._stop(end), onward=True))

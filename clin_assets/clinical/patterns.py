@@ -24,9 +24,9 @@ class AtWords:
         """`opens` is a pattern for those tokens, in lower case. The pattern itself matches in any case."""
         self._pattern, self._opens = re.compile(pattern, re.IGNORECASE), Trait(re.compile(opens).fullmatch)
 
-    def find(self, note: Layout) -> Iterator[re.Match[str]]:
-        done = 0
-        for start in note.tokens.spans[0, self._opens.of(note.tokens.lower)].tolist():
-            if start >= done and (found := self._pattern.match(note.plain, start)):
+    def find(self, note: Layout, end: int | None = None) -> Iterator[re.Match[str]]:
+        done, text = 0, note.plain[:end]
+        for start in note.starts_of(self._opens):
+            if done <= start < len(text) and (found := self._pattern.match(text, start)):
                 done = found.end()
                 yield found

@@ -156,5 +156,6 @@ def _without_colons(text: str, headings: _Headings) -> Iterator[Section]:
                 yield Section(name, line.start("heading"), 0, line.end(), heading)
 
 
+@lru_cache(1 << 12)
 def _plain(heading: str) -> str:
     return " ".join(_ASIDE.sub(" ", heading).lower().split())

@@ -69,7 +69,10 @@ def line_start(text: str, offset: int, reach: int) -> int:
 
 
 def _last_word(text: str, end: int) -> str:
-    backwards = _WORD.match(text[max(0, end - _LONGEST_LAST_WORD) : end][::-1])
+    word = text[max(0, end - _LONGEST_LAST_WORD) : end].rpartition(" ")[2]
+    if word.isalnum():
+        return word
+    backwards = _WORD.match(word[::-1])
     return backwards[0][::-1] if backwards else ""
 
 

@@ -122,8 +122,9 @@ def _refinements(lists: Lists) -> ByCode[tuple[str, frozenset[str]]]:
 @lru_cache(1 << 13)
 def _siblings(code: str, vocabulary: Vocabulary) -> list[Sibling]:
     """The codes of this one's category that say all that it does, and more. Of equals, the plainest comes first."""
-    titles, asked, found = vocabulary.titles("icd10cm"), _asked(code, vocabulary), []
-    for other, terms in _leaves(code[:3], vocabulary):
+    titles, leaves, found = vocabulary.titles("icd10cm"), _leaves(code[:3], vocabulary), []
+    asked = leaves[code] if code in leaves else _asked(code, vocabulary)
+    for other, terms in leaves.items():
         if not (asked < terms and (len(code) < 7 or other[6:] in (code[6], _OPEN_FRACTURE))):
             continue
         title, more = titles[other].lower(), terms - asked
@@ -145,11 +146,11 @@ def _unasked(vocabulary: Vocabulary) -> frozenset[str]:
     return vocabulary.term_set(vocabulary.lists.words("fillers")["unasked"])
 
 
-@lru_cache(1 << 9)
-def _leaves(category: str, vocabulary: Vocabulary) -> list[tuple[str, frozenset[str]]]:
+@lru_cache(1 << 11)
+def _leaves(category: str, vocabulary: Vocabulary) -> dict[str, frozenset[str]]:
     """A category's full codes for a first encounter, each with the terms that it asks for."""
     rows = map(str.split, _categories(vocabulary).get(category, "").splitlines())
-    return [(code, frozenset(terms)) for code, *terms in rows]
+    return {code: frozenset(terms) for code, *terms in rows}
 
 
 @cache

@@ -23,9 +23,9 @@ class NearWords:
     """Finds the right words that a typed one may be a slip for. The first letter is taken to be right."""
 
     def __init__(self, words: Iterable[str]) -> None:
-        self._by_initial: dict[str, list[str]] = defaultdict(list)
-        for word in sorted(words):
-            self._by_initial[word[0]].append(word)
+        self._by_shape: dict[tuple[str, int], list[str]] = defaultdict(list)
+        for word in words:
+            self._by_shape[word[0], len(word)].append(word)
         self._possible = cache(self._of_like_length)
 
     def within(self, slips: int, typed: str) -> list[str]:
@@ -34,7 +34,8 @@ class NearWords:
         return [word for word, _, _ in extract(typed, possible, scorer=OSA.distance, score_cutoff=slips, limit=None)]
 
     def _of_like_length(self, initial: str, length: int, slips: int) -> list[str]:
-        return [word for word in self._by_initial.get(initial, ()) if abs(len(word) - length) <= slips]
+        lengths = range(length - slips, length + slips + 1)
+        return sorted(word for other in lengths for word in self._by_shape.get((initial, other), ()))
 
 
 class Speller:

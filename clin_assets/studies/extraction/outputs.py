@@ -1,5 +1,6 @@
 """What `extract` gives beside a method's findings: the principal diagnosis, the medications and every mention."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -33,11 +34,10 @@ def medication_rows(note_id: str, reading: Reading) -> Iterator[Row]:
 
 def principal_of(diagnoses: Iterable[Mention], chart: Chart) -> str | None:
     """The principal one of any method's diagnoses, each placed by the note's mentions of its category."""
-    found = {
-        one.concept: [one, *(other for other in chart.affirmed if other.concept[:3] == one.concept[:3])]
-        for one in diagnoses
-        if one.assertion in AFFIRMED
-    }
+    by_category = defaultdict(list)
+    for mention in chart.affirmed:
+        by_category[mention.concept[:3]].append(mention)
+    found = {one.concept: [one, *by_category[one.concept[:3]]] for one in diagnoses if one.assertion in AFFIRMED}
     return principal(found, chart)
 
 

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from functools import cache, cached_property
 
 from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.memo import Memo
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.numbered import Trait, one_of
 from clin_assets.clinical.ranges import code_sets
 from clin_assets.clinical.reading import Reading
-from clin_assets.clinical.sections import Section
 from clin_assets.clinical.wordlists import Lists
 
 ICD10 = "icd10cm"
@@ -63,8 +63,10 @@ def first_few(mentions: Iterable[Mention]) -> list[Mention]:
 
 
 @cache
-def _phrases(lists: Lists, name: str) -> re.Pattern[str]:
-    return re.compile(f" (?:{'|'.join(map(re.escape, sorted(lists.words('coding_words')[name])))}) ")
+def _phrases(lists: Lists) -> Memo[Callable[[str], object]]:
+    """For each head of the list, a search for its phrases."""
+    heads = lists.words("coding_words")
+    return Memo(lambda name: re.compile(f" (?:{'|'.join(map(re.escape, sorted(heads[name])))}) ").search)
 
 
 @cache
@@ -76,6 +78,7 @@ class Chart:
     def __init__(self, reading: Reading) -> None:
         self.reading, self.note, self.vocabulary = reading, reading.note, reading.vocabulary
         self.lists = reading.vocabulary.lists
+        self._phrases = _phrases(self.lists)
         self.sets = code_sets(self.lists, "coding")
         """Sets of ICD-10-CM codes, such as `symptom`."""
         self.affirmed = first_few(mention for mention in reading.conditions if mention.assertion in AFFIRMED)
@@ -91,7 +94,7 @@ class Chart:
         return any(one.assertion == "present" and self.place(one) <= Place.ASSESSMENT for one in self.affirmed)
 
     def place(self, mention: Mention) -> Place:
-        return self._places[self.note.section_at(mention.start)]
+        return self._places[self.note.section_at(mention.start).start]
 
     def has_word(self, name: str) -> bool:
         """Whether the note holds any word of this head of `lists/coding_words.txt`; if not, a rule can be skipped."""
@@ -121,12 +124,12 @@ class Chart:
 
     def says(self, name: str, words: str) -> bool:
         """Whether words from `around` hold a phrase of this head of `lists/coding_words.txt`."""
-        return bool(_phrases(self.lists, name).search(f" {words} "))
+        return bool(self._phrases[name](f" {words} "))
 
     @cached_property
-    def _places(self) -> dict[Section, Place]:
+    def _places(self) -> dict[int, Place]:
         return {
-            section: Place.PROVISIONAL
+            section.start: Place.PROVISIONAL
             if self._is_provisional(section.heading) and self._has_final_diagnoses
             else _PLACE_OF.get(section.name, Place.HISTORY)
             for section in self.note.sections

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from clin_assets.clinical.mentions import NOWHERE, Mention
@@ -37,7 +37,7 @@ def principal(found: Mapping[str, Sequence[Mention]], chart: Chart) -> str | Non
     labels = [
         label for section in concluding for label in _LABEL.finditer(chart.note.plain, section.start, section.end)
     ]
-    ranks = {code: min(_rank(code, one, labels, chart) for one in mentions) for code, mentions in found.items()}
+    ranks = {code: min(_ranks(code, mentions, labels, chart)) for code, mentions in found.items()}
     first = min(ranks, key=ranks.__getitem__, default=None)
     if not first or found[first][0].system != ICD10:
         return first
@@ -46,28 +46,29 @@ def principal(found: Mapping[str, Sequence[Mention]], chart: Chart) -> str | Non
     return min(ahead, key=ranks.__getitem__, default=first)
 
 
-def _rank(code: str, mention: Mention, labels: Sequence[re.Match[str]], chart: Chart) -> Rank:
-    def is_in(name: str) -> bool:
-        return mention.system == ICD10 and code in chart.sets[name]
-
-    if mention.start == NOWHERE:
-        return Rank(is_in("never principal"))
-    note, place = chart.note, chart.place(mention)
-    earlier = bisect_right(labels, mention.start, key=re.Match.start)
-    label = labels[earlier - 1] if earlier else None
-    if label and label.start() < note.section_at(mention.start).start:
-        label = None
-    return Rank(
-        is_barred=is_in("never principal"),
-        is_secondary=bool(label and not label["primary"]),
-        weight=_weight(mention, place, chart),
-        is_unlabelled=not label,
-        is_background=note.tense(mention.start, mention.end) in (Tense.HISTORY, Tense.REMOTE),
-        item=note.sentence[note.token(mention.start)] if place <= Place.ASSESSMENT else 0,
-        is_symptom=is_in("symptom"),
-        yields_in_item=not is_in("first in its item"),
-        start=mention.start,
-    )
+def _ranks(code: str, mentions: Sequence[Mention], labels: Sequence[re.Match[str]], chart: Chart) -> Iterator[Rank]:
+    sets = ("never principal", "symptom", "first in its item")
+    is_barred, is_symptom, leads_item = (mentions[0].system == ICD10 and code in chart.sets[name] for name in sets)
+    note = chart.note
+    for mention in mentions:
+        if mention.start == NOWHERE:
+            yield Rank(is_barred)
+            continue
+        place, earlier = chart.place(mention), bisect_right(labels, mention.start, key=re.Match.start)
+        label = labels[earlier - 1] if earlier else None
+        if label and label.start() < note.section_at(mention.start).start:
+            label = None
+        yield Rank(
+            is_barred=is_barred,
+            is_secondary=bool(label and not label["primary"]),
+            weight=_weight(mention, place, chart),
+            is_unlabelled=not label,
+            is_background=note.tense(mention.start, mention.end) in (Tense.HISTORY, Tense.REMOTE),
+            item=note.sentence.item(note.token(mention.start)) if place <= Place.ASSESSMENT else 0,
+            is_symptom=is_symptom,
+            yields_in_item=not leads_item,
+            start=mention.start,
+        )
 
 
 def _weight(mention: Mention, place: Place, chart: Chart) -> int:

@@ -25,6 +25,8 @@ _DESCRIBED = (
     *("absent", "absent_share", "side_share", "rarest_count", "in_category", "accepted"),
 )
 _PER_SLOT = 5
+_OTHER_SIDE = 10
+"""Added to the feature `form`, which otherwise counts the characters that are cut from a code."""
 _WIDEST_GAP = 4
 """Of a match with more words between its own, only the rarest is shown as evidence."""
 
@@ -58,7 +60,7 @@ class CodeFinder:
         codes = [label.partition(" ")[2] for label in seen if label.startswith(f"{system} ")]
         longer = (code for code in codes if len(code) == stop and vocabulary.is_prefix(system, code))
         self._stop = stop if any(longer) else None
-        self._title = lru_cache(1 << 14)(self._read_title)
+        self._title, self._forms = lru_cache(1 << 14)(self._read_title), lru_cache(1 << 14)(self._read_forms)
 
     def evidence(self, reading: Reading, partly: bool) -> Evidence:
         index, terms = self.index, reading.terms
@@ -72,9 +74,10 @@ class CodeFinder:
         table = np.array(list(columns.values()), np.float32).T
 
         scores = rule[chosen].tolist()
+        facts = (column[chosen].tolist() for column in (matches.entry, matches.slots, matches.assertion))
         found: dict[str, tuple[Candidate, int, list[float]]] = {}
-        for row, place in enumerate(chosen.tolist()):
-            for candidate, form in self._candidates(terms, matches, place, scores[row]):
+        for row, (entry, slots, scope) in enumerate(zip(*facts, strict=True)):
+            for candidate, form in self._candidates(terms, entry, slots, scope, scores[row]):
                 if candidate.label not in found or (candidate.score and not found[candidate.label][0].score):
                     found[candidate.label] = candidate, row, [form, 0, 0]
                 counts = found[candidate.label][2]
@@ -95,9 +98,11 @@ class CodeFinder:
             described=_DESCRIBED,
         )
 
-    def _candidates(self, terms: Terms, matches: Matches, place: int, score: float) -> Iterator[tuple[Candidate, int]]:
+    def _candidates(
+        self, terms: Terms, entry: int, row: list[int], scope: int, score: float
+    ) -> Iterator[tuple[Candidate, int]]:
         """A match's code, the same for another side, and the shorter forms that coders here use; and which each is."""
-        entry, slots = int(matches.entry[place]), [slot for slot in matches.slots[place].tolist() if slot >= 0]
+        slots = [slot for slot in row if slot >= 0]
         first, last = min(slots), max(slots)
         full = self.index.full_code(entry, terms, first, last)
         if full == NO_CODE:
@@ -105,16 +110,19 @@ class CodeFinder:
         if last - first > len(slots) + _WIDEST_GAP:
             first = last = max(slots, key=lambda slot: self.index.weight(terms.names[slot]))
         span, wording = terms.span(first, last), " ".join(sorted(terms.names[slot] for slot in slots))
-        assertion, around = assertion_name(matches.assertion[place]), context(terms.note, *span)
+        assertion, around = assertion_name(scope), context(terms.note, *span)
         sides = self.index.codes(entry) if score and self.system == "icd10cm" else ()
         for other, code in enumerate(dict.fromkeys([full, *sides])):
-            for length in range(len(code), 2, -1):
-                label, usual = code_label(self.system, code[:length]), length in (len(code), self._stop)
-                if usual or label in self._seen:
-                    candidate = Candidate(
-                        label, *span, assertion, score * (code[:length] == full), wording, around, not usual
-                    )
-                    yield candidate, len(code) - length + 10 * bool(other)
+            for label, cut, is_usual in self._forms(code):
+                own_score = score if code[: len(code) - cut] == full else 0.0
+                candidate = Candidate(label, *span, assertion, own_score, wording, around, not is_usual)
+                yield candidate, cut + _OTHER_SIDE * bool(other)
+
+    def _read_forms(self, code: str) -> list[tuple[str, int, bool]]:
+        """The labels that a code may be given as: each with how many characters it drops, and whether that is usual."""
+        labels = {length: code_label(self.system, code[:length]) for length in range(len(code), 2, -1)}
+        forms = ((label, len(code) - length, length in (len(code), self._stop)) for length, label in labels.items())
+        return [(label, cut, is_usual) for label, cut, is_usual in forms if is_usual or label in self._seen]
 
     def _categories(self, matches: Matches, wanted: NDArray[np.bool_]) -> set[str]:
         codes = self.index.code[matches.entry[wanted]].tolist()
