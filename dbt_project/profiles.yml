@@ -9,5 +9,5 @@ clin_assets:
       threads: 2
       config_options:
         autoinstall_known_extensions: false
-        # Enough to sort the labels of all MIMIC. Past it, DuckDB works on disk.
+        # Enough for the labels of all MIMIC. Past it, DuckDB works on disk.
         memory_limit: 4GB

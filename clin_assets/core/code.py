@@ -72,14 +72,31 @@ def _name(source: Path) -> str:
 
 
 def _read(source: Path) -> Module:
-    tree = _Bare().visit(ast.parse(source.read_bytes()))
-    nodes = list(ast.walk(tree))
+    nodes: list[ast.AST] = []
+    outline = _outline(ast.parse(source.read_bytes()), nodes)
     attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_context(node.value)}
     return Module(
-        fingerprint(ast.dump(tree), _data_files(source.parent) if source.name == "__init__.py" else {}),
+        fingerprint(outline, _data_files(source.parent) if source.name == "__init__.py" else {}),
         sorted(set(_imports(nodes))),
         [module for module, attribute in ON_REQUEST.items() if attribute in attributes],
     )
+
+
+def _outline(tree: object, nodes: list[ast.AST]) -> str:
+    """As `ast.dump`, but without what never runs. Each node of the rest is added to `nodes`."""
+    if isinstance(tree, list):
+        return f"[{','.join([_outline(part, nodes) for part in tree if not _never_runs(part)])}]"
+    if not isinstance(tree, ast.AST):
+        return repr(tree)
+    nodes.append(tree)
+    return f"{type(tree).__name__}({','.join([_outline(getattr(tree, name, None), nodes) for name in tree._fields])})"
+
+
+def _never_runs(node: object) -> bool:
+    """A docstring, or imports for the type checker."""
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, ast.Constant)
+    return isinstance(node, ast.If) and isinstance(node.test, ast.Name) and node.test.id == "TYPE_CHECKING"
 
 
 def _is_context(node: ast.expr) -> bool:
@@ -100,13 +117,3 @@ def _data_files(package: Path) -> dict[str, Path]:
     entries = (entry for entry in package.iterdir() if entry.suffix != ".py" and not (entry / "__init__.py").exists())
     files = (file for entry in entries if not entry.name.startswith((".", "__", "dbt_")) for file in files_in(entry))
     return {file.relative_to(package).as_posix(): file for file in files}
-
-
-class _Bare(ast.NodeTransformer):
-    """Drops what never runs: docstrings, and imports for the type checker."""
-
-    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
-        return None if isinstance(node.value, ast.Constant) else node
-
-    def visit_If(self, node: ast.If) -> ast.AST | None:
-        return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)

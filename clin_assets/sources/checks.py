@@ -36,7 +36,10 @@ class Checker:
         if self.schema.faults:
             faults = pa.table({ROW: batch[ROW], "fault": self.schema.faults(table)}).drop_null()
             self.faults += (f"row {row[ROW]}: {row['fault']}" for row in faults.to_pylist())
-        return table.filter(self._first_seen(table, batch[ROW])) if self.schema.key else table
+        if not self.schema.key:
+            return table
+        is_first = self._first_seen(table, batch[ROW])
+        return table.filter(is_first) if is_first.false_count else table
 
     def finish(self) -> None:
         if self.faults:
@@ -59,7 +62,7 @@ class Checker:
                 raise UserError(f"row {batch[ROW][place]}: {name} {_shown(cells[place].as_py())}{problem}.")
 
         sizes = pc.binary_length(cells)
-        empty = pc.equal(sizes, 0)
+        empty = pc.equal(sizes, pa.scalar(0, sizes.type))
         if name in schema.optional and name not in schema.verbatim:
             empty = pc.or_(empty, pc.is_in(cells, NO_VALUE))
         if pc.any(empty).as_py():

@@ -130,7 +130,8 @@ class ExtractionStudy(Study[ExtractionSettings]):
         tables = {}
         if self.settings.benchmark:
             tables[RANKED_CODES] = labels[["system", "code"]].drop_duplicates().sort_values(["system", "code"])
-        labels = labels[labels["note_id"].isin(notes["note_id"])].reset_index(drop=True)
+        # Sorting all MIMIC's labels would take dbt longer than any other step, so only those in use are sorted.
+        labels = labels[labels["note_id"].isin(notes["note_id"])].sort_values(list(labels.columns), ignore_index=True)
         if len(notes) and labels.empty:
             raise UserError(f"{self.settings.labels}: no label's note_id is among the notes.")
         labels = with_titles(labels, self._vocabulary())

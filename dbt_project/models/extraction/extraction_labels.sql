@@ -24,6 +24,5 @@ inner join {{ ref('extraction_admission_labels') }} using (admission_id)
 -- V140 is a penicillin allergy in ICD-9 and a cycling accident in ICD-10.
 left join {{ ref('mimic_titles') }} using (system, code)
 where not is_rare
-order by all
 
 {% endif %}
