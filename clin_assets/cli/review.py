@@ -46,7 +46,7 @@ def export(
     workspace: Path,
 ) -> None:
     """Write one offline page for clinicians, blind to the method. By default, for each study that is set up."""
-    from clin_assets.reports.review.records import KINDS, Store
+    from clin_assets.reports.review.records import KINDS, ReviewStore
     from clin_assets.reports.review.rounds import disputed_tasks, export_review
     from clin_assets.reports.review.tasks import Draw
     from clin_assets.studies.catalog import open_study, open_workspace
@@ -69,7 +69,7 @@ def export(
         tasks = []
         for name in names:
             draw = Draw(open_study(place, name), _load, notes, columns)
-            tasks += draw.tasks(count, seed, methods, skip=Store(place).finished_notes(name) if new else ())
+            tasks += draw.tasks(count, seed, methods, skip=ReviewStore(place).finished_notes(name) if new else ())
     for (name, method), notes_read in sorted(Counter((task.study, task.method) for task in tasks).items()):
         click.echo(f"{name}: {notes_read} notes, as read by {method}.")
     click.echo(f"Wrote {export_review(place, tasks, out)}")

@@ -54,7 +54,7 @@ class FullCode(NamedTuple):
     terms: tuple[str, ...] = ()
 
 
-class Entry(NamedTuple):
+class CodeEntry(NamedTuple):
     terms: tuple[str, ...]
     code: str
     """The code whose phrase this is, which may be a category or a prefix."""
@@ -66,7 +66,7 @@ class Entry(NamedTuple):
     """Whether the phrase itself has an "and" or a comma."""
 
 
-def build_entries(system: str, table: pd.DataFrame, lists: Lists) -> list[Entry]:
+def build_entries(system: str, table: pd.DataFrame, lists: Lists) -> list[CodeEntry]:
     """Entries that share their terms come in order of trust."""
     rows = list(zip(*(table[column].tolist() for column in ("code", "phrase", "source")), strict=True))
     titles = {code: phrase for code, phrase, source in rows if source == "title"}
@@ -80,7 +80,7 @@ def build_entries(system: str, table: pd.DataFrame, lists: Lists) -> list[Entry]
         if not (system == "icd10cm" and len(code) == 7 and code[:6].rstrip("X") in titles):
             entries += _from_phrase(tree.coarsened(code), phrase, source.replace("finer", "inclusion"), tree)
     entries.sort(key=lambda entry: (entry.doubtful, entry.source, tree.rank(entry.choices[0].code), entry.code))
-    distinct: dict[tuple[frozenset[str], str], Entry] = {}
+    distinct: dict[tuple[frozenset[str], str], CodeEntry] = {}
     for entry in entries:
         distinct.setdefault((frozenset(entry.terms), entry.code), entry)
     return [entry for entry in distinct.values() if entry.terms]
@@ -170,7 +170,7 @@ class _Tree:
         return tuple(choices)
 
 
-def _listed(system: str, tree: _Tree) -> Iterator[Entry]:
+def _listed(system: str, tree: _Tree) -> Iterator[CodeEntry]:
     """The entries of our own lists. A head is an ICD-10 code and an ICD-9 one, with "-" for none."""
     kind = next(kind for kind, systems in SYSTEMS.items() if system in systems)
     lists = ("conditions", "rare_conditions") if kind == "diagnosis" else ("procedures",)
@@ -181,12 +181,12 @@ def _listed(system: str, tree: _Tree) -> Iterator[Entry]:
             continue
         for phrase in phrases:
             terms = tree.plain.terms_of(phrase)
-            yield Entry(
+            yield CodeEntry(
                 terms, NO_CODE if head == "- -" else code, choices, SOURCES.index("listed"), joined=" and " in phrase
             )
 
 
-def _procedure_stems(tree: _Tree) -> Iterator[Entry]:
+def _procedure_stems(tree: _Tree) -> Iterator[CodeEntry]:
     """One entry for each operation on each body part. The sentence then chooses among its codes."""
     groups = defaultdict(list)
     for code in tree.leaves:
@@ -196,10 +196,10 @@ def _procedure_stems(tree: _Tree) -> Iterator[Entry]:
         terms = required_terms(head, tree.lists)
         # Outside surgery and imaging, titles are everyday words such as "Assessment of Hearing".
         doubtful = stem[0] not in "0B" or stem[2] in "JP" or len(terms) < 2
-        yield Entry(terms, stem, tuple(choices), SOURCES.index("title"), doubtful, " and " in head)
+        yield CodeEntry(terms, stem, tuple(choices), SOURCES.index("title"), doubtful, " and " in head)
 
 
-def _from_phrase(code: str, phrase: str, source: str, tree: _Tree) -> Iterator[Entry]:
+def _from_phrase(code: str, phrase: str, source: str, tree: _Tree) -> Iterator[CodeEntry]:
     if not (choices := tree.choices(code)):
         return
     needed = _needless(tree.lists).sub(" ", phrase.lower()).strip()
@@ -210,12 +210,12 @@ def _from_phrase(code: str, phrase: str, source: str, tree: _Tree) -> Iterator[E
     if tree.is_anatomy(terms):
         return
     doubtful = _is_doubtful(code, phrase.lower(), needed, terms, source, tree)
-    yield Entry(terms, code, choices, SOURCES.index(source), doubtful, " and " in needed)
+    yield CodeEntry(terms, code, choices, SOURCES.index(source), doubtful, " and " in needed)
     if source == "title" and (halves := next(filter(None, (form.fullmatch(needed) for form in _HALVES)), None)):
         for side in "one", "two":
             half = tree.plain.terms_of(halves["before"] + halves[side] + halves["after"])
             if not tree.is_anatomy(half):
-                yield Entry(
+                yield CodeEntry(
                     half, code, choices, SOURCES.index("half"), doubtful or len(half) < 2 or _is_empty(half, tree.plain)
                 )
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from clin_assets.clinical.arrays import Ints
-from clin_assets.clinical.entries import NO_CODE, SIDES, Entry, FullCode
+from clin_assets.clinical.entries import NO_CODE, SIDES, CodeEntry, FullCode
 from clin_assets.clinical.normalizer import Normalizer
 from clin_assets.clinical.numbered import Trait
 from clin_assets.clinical.terms import Terms
@@ -62,9 +62,9 @@ class EntryTable:
         self.filed = cache(self._filed)
 
     @classmethod
-    def build(cls, entries: Sequence[Entry], of_procedures: bool, plain: Normalizer) -> Self:
+    def build(cls, entries: Sequence[CodeEntry], of_procedures: bool, plain: Normalizer) -> Self:
         choices = [choice for entry in entries for choice in entry.choices]
-        parts: list[Entry | FullCode] = [*entries, *choices]
+        parts: list[CodeEntry | FullCode] = [*entries, *choices]
         names = ["", *sorted({term for part in parts for term in part.terms})]
         ids = {term: number for number, term in enumerate(names)}
         counts = np.bincount([ids[term] for entry in entries for term in entry.terms], minlength=len(names))

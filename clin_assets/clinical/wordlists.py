@@ -13,7 +13,7 @@ from pathlib import Path
 from clin_assets.core.errors import UserError
 from clin_assets.core.files import fingerprint
 
-Entry = tuple[str, list[str]]
+ListEntry = tuple[str, list[str]]
 
 
 class Lists:
@@ -30,7 +30,7 @@ class Lists:
         for name, text in self._texts.items():
             (folder / f"{name}.txt").write_text(text, encoding="utf-8")
 
-    def _entries(self, name: str) -> list[Entry]:
+    def _entries(self, name: str) -> list[ListEntry]:
         """Each entry's head and items, in order. A head may come more than once."""
         text = re.sub(r"(?m)^#.*\n", "", self._texts[name])
         entries = [line.partition(":") for line in re.sub(r"\n +", " ", text).splitlines() if line]

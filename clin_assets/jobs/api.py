@@ -16,10 +16,10 @@ from clin_assets.core.files import sole_writer, write_text
 from clin_assets.core.workspace import Workspace
 from clin_assets.jobs.bulk import Job, saved_tables
 from clin_assets.jobs.champion import choose
-from clin_assets.jobs.inputs import Inputs, NoteInputs, PairInputs, Place, Table
+from clin_assets.jobs.inputs import FilePath, Inputs, NoteInputs, PairInputs, Table
 from clin_assets.sources.export import SUFFIXES, write_parts
 from clin_assets.studies.catalog import open_study, open_workspace
-from clin_assets.studies.data import Data, Predictions, Request
+from clin_assets.studies.data import Data, OutputOptions, Predictions
 from clin_assets.studies.fitted import failures
 
 PAGE_ITEMS = 5000
@@ -47,27 +47,27 @@ class Result:
 
 def extract(
     notes: Table,
-    out: Place | None = None,
+    out: FilePath | None = None,
     *,
     mentions: bool = False,
-    workspace: Place | None = None,
+    workspace: FilePath | None = None,
     method: str | None = None,
     model: str | None = None,
     columns: Mapping[str, str] | None = None,
     open: bool = False,
 ) -> Result:
     """Coded diagnoses, procedures and medications, each with its evidence."""
-    request = Request(mentions=mentions)
+    request = OutputOptions(mentions=mentions)
     return _run("extraction", NoteInputs(notes, columns), out, workspace, method, model, open, request)
 
 
 def jargon(
     notes: Table,
-    out: Place | None = None,
+    out: FilePath | None = None,
     *,
     top: int | None = None,
-    pages: Place | None = None,
-    workspace: Place | None = None,
+    pages: FilePath | None = None,
+    workspace: FilePath | None = None,
     method: str | None = None,
     model: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -75,19 +75,21 @@ def jargon(
 ) -> Result:
     """Each note's terms, best first, with lay definitions. `pages` is a folder for a page for each note."""
     folder = None if pages is None else _pages_folder(Path(pages), notes)
-    return _run("jargon", NoteInputs(notes, columns), out, workspace, method, model, open, Request(top=top), folder)
+    return _run(
+        "jargon", NoteInputs(notes, columns), out, workspace, method, model, open, OutputOptions(top=top), folder
+    )
 
 
 def match(
     patients: Table,
     trials: Table,
-    out: Place | None = None,
+    out: FilePath | None = None,
     *,
     records: Table | None = None,
     pairs: Table | None = None,
     as_of: date | None = None,
     any_status: bool = False,
-    workspace: Place | None = None,
+    workspace: FilePath | None = None,
     method: str | None = None,
     model: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -95,10 +97,10 @@ def match(
 ) -> Result:
     """Scored patient-trial pairs, with a verdict for each criterion. `records` adds structured records."""
     inputs = PairInputs(patients, trials, records, pairs, as_of, columns)
-    return _run("matching", inputs, out, workspace, method, model, open, Request(any_status=any_status))
+    return _run("matching", inputs, out, workspace, method, model, open, OutputOptions(any_status=any_status))
 
 
-def _workspace(place: Place | None) -> Workspace:
+def _workspace(place: FilePath | None) -> Workspace:
     if place is None and not Path("clin.toml").exists():
         return Workspace.absent()
     return open_workspace(Path(place or "."))
@@ -107,12 +109,12 @@ def _workspace(place: Place | None) -> Workspace:
 def _run(
     name: str,
     given: NoteInputs | PairInputs,
-    out: Place | None,
-    workspace: Place | None,
+    out: FilePath | None,
+    workspace: FilePath | None,
     method: str | None,
     model: str | None,
     is_open: bool,
-    request: Request,
+    request: OutputOptions,
     pages: Path | None = None,
 ) -> Result:
     study = open_study(_workspace(workspace), name)

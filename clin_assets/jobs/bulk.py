@@ -18,7 +18,7 @@ from clin_assets.core.progress import bar
 from clin_assets.jobs.champion import Choice
 from clin_assets.jobs.cluster import cluster
 from clin_assets.studies.catalog import workspace_context
-from clin_assets.studies.data import Data, Predictions, Request
+from clin_assets.studies.data import Data, OutputOptions, Predictions
 from clin_assets.studies.fitted import apply
 from clin_assets.studies.method import Method
 from clin_assets.studies.study import Study
@@ -31,7 +31,7 @@ class Job:
     study: Study[Any]
     choice: Choice
     restricted_input: bool = True
-    request: Request = field(default_factory=Request)
+    request: OutputOptions = field(default_factory=OutputOptions)
     id: str = field(default_factory=lambda: uuid4().hex)
 
     _loaded: ClassVar[dict[str, Method]] = {}

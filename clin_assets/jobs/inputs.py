@@ -17,8 +17,8 @@ from clin_assets.sources.tables import Columns, Source
 from clin_assets.studies.data import USAGE, Data
 from clin_assets.studies.notes import in_batches
 
-Place = str | PathLike[str]
-Table: TypeAlias = Place | pd.DataFrame
+FilePath = str | PathLike[str]
+Table: TypeAlias = FilePath | pd.DataFrame
 WorkspaceColumns = Mapping[str, Mapping[str, str]]
 
 PART_UNREAD = "part of the patient's record could not be read"

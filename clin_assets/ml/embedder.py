@@ -14,7 +14,7 @@ from clin_assets.core.files import atomic, fingerprint
 from clin_assets.core.models import EmbedderSettings
 from clin_assets.ml.embedder_runtime import CompiledEncoder, Vectors
 from clin_assets.ml.hub import folder_here, loadable_folder, model_identity
-from clin_assets.ml.store import Store
+from clin_assets.ml.store import KeyedStore
 
 __all__ = ["Embedder", "Vectors"]
 
@@ -54,8 +54,8 @@ class Embedder:
         return bool(folder_here(self.settings.name)) and self._store.file.exists()
 
     @property
-    def _store(self) -> Store:
-        return Store(self.cache / "vectors" / f"{self.identity}.sqlite")
+    def _store(self) -> KeyedStore:
+        return KeyedStore(self.cache / "vectors" / f"{self.identity}.sqlite")
 
     def _kept(self, texts: Sequence[str]) -> Vectors:
         store = self._store

@@ -20,7 +20,7 @@ from clin_assets.ml.calls import Answer, Deliver, NoteAnswers, Part, Reply, Requ
 from clin_assets.ml.hub import local_identity, model_window
 from clin_assets.ml.parsing import read_reply
 from clin_assets.ml.spending import Budget, Estimate
-from clin_assets.ml.store import Store
+from clin_assets.ml.store import KeyedStore
 
 __all__ = ["LLM", "Answer", "NoteAnswers", "Request", "Usage"]
 
@@ -71,7 +71,7 @@ class LLM:
         self.adapter = adapter
         self.kept = kept or cache
         self._budget = Budget(name, settings, self.kept)
-        self._store = Store(self.kept / "answers.sqlite")
+        self._store = KeyedStore(self.kept / "answers.sqlite")
 
     def with_adapter(self, folder: Path) -> "LLM":
         """The same local model with the LoRA adapter that is saved in `folder`."""

@@ -25,7 +25,7 @@ from clin_assets.ml.calls import Deliver, Reply, Request, Usage
 from clin_assets.ml.crowd import Crowd
 from clin_assets.ml.faults import Fault
 from clin_assets.ml.spending import Budget
-from clin_assets.ml.store import Store
+from clin_assets.ml.store import KeyedStore
 from clin_assets.ml.truncation import TruncationCheck
 from clin_assets.ml.wire import Completion
 
@@ -46,7 +46,7 @@ class _Passing(Exception):
 
 
 class Server:
-    def __init__(self, name: str, settings: ModelSettings, budget: Budget, store: Store, restricted: bool) -> None:
+    def __init__(self, name: str, settings: ModelSettings, budget: Budget, store: KeyedStore, restricted: bool) -> None:
         self.name = name
         self.settings = settings
         self.budget = budget

@@ -21,7 +21,7 @@ def transaction(file: Path, table: str) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-class Store:
+class KeyedStore:
     TABLE = "entries (key text primary key, value blob)"
 
     def __init__(self, file: Path) -> None:

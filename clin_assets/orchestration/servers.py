@@ -26,7 +26,7 @@ PATIENCE = 5
 
 
 @dataclass(frozen=True)
-class Server:
+class WebProcess:
     name: str
     process: subprocess.Popen[bytes]
     host: str
@@ -82,7 +82,7 @@ def serve(workspace: Workspace, host: str, dagster_port: int, mlflow_port: int) 
         cancel_ui_runs(workspace, queued=False)
     with ExitStack() as stack:
 
-        def start(name: str, port: int, *command: str) -> Server:
+        def start(name: str, port: int, *command: str) -> WebProcess:
             server = _start(name, _listen(host, port), command, environment, workspace)
             stack.callback(server.stop)
             return server
@@ -104,7 +104,7 @@ def serve(workspace: Workspace, host: str, dagster_port: int, mlflow_port: int) 
 
 def _start(
     name: str, listening: socket.socket, command: Sequence[str], environment: Mapping[str, str], workspace: Workspace
-) -> Server:
+) -> WebProcess:
     """The server is handed a socket that is already bound, so nobody else can take the port and be sent the token."""
     log = workspace.state / f"{name.lower()}.log"
     with listening, log.open("w") as output:
@@ -121,7 +121,7 @@ def _start(
             umask=0o077,
         )
         host, port = listening.getsockname()
-    return Server(name, process, "127.0.0.1" if host == "0.0.0.0" else host, port, environment[TOKEN_VARIABLE], log)
+    return WebProcess(name, process, "127.0.0.1" if host == "0.0.0.0" else host, port, environment[TOKEN_VARIABLE], log)
 
 
 def _listen(host: str, port: int) -> socket.socket:

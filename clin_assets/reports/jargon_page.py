@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from clin_assets.core.files import fingerprint, write_text
-from clin_assets.reports.pages import Row, Span, by_note, marked, records, render
+from clin_assets.reports.pages import Highlight, Row, by_note, marked, records, render
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.jargon.glossary import BUILT_IN_SOURCE
 
@@ -56,7 +56,7 @@ def _notes(data: Data, predictions: Predictions) -> Iterator[Row]:
     for number, item in enumerate(records(data.items)):
         terms = [_shown(row, f"n{number}-{place}") for place, row in enumerate(found[item["note_id"]])]
         spans = [
-            Span(
+            Highlight(
                 term["start"], term["end"], "medication" if term["tied"] else "", term["summary"] or "", term["anchor"]
             )
             for term in terms

@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 Row = dict[str, Any]
 
 
-class Span(NamedTuple):
+class Highlight(NamedTuple):
     start: int
     end: int
     kind: str = ""
@@ -32,16 +32,16 @@ def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 
-def marked(text: str, spans: Iterable[Span]) -> Markup:
+def marked(text: str, spans: Iterable[Highlight]) -> Markup:
     """`text` as HTML with its spans marked. Where spans overlap, the shortest gives the colour."""
-    starting: dict[int, list[Span]] = defaultdict(list)
+    starting: dict[int, list[Highlight]] = defaultdict(list)
     cuts = {0, len(text)}
     for span in spans:
         if 0 <= span.start < span.end <= len(text):
             starting[span.start].append(span)
             cuts |= {span.start, span.end}
     pieces: list[str] = []
-    covering: list[Span] = []
+    covering: list[Highlight] = []
     for start, end in pairwise(sorted(cuts)):
         covering = [span for span in covering if span.end > start] + starting[start]
         pieces += (f'<a id="{escape(span.anchor)}"></a>' for span in starting[start] if span.anchor)

@@ -124,7 +124,7 @@ class Predictions:
 
 
 @dataclass(frozen=True)
-class Request:
+class OutputOptions:
     """What a user asks of a job's output."""
 
     top: int | None = None

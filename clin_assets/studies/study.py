@@ -17,12 +17,12 @@ from clin_assets.core.statistics import Bootstrap, Draws
 from clin_assets.core.workspace import Workspace
 from clin_assets.sources.inputs import Input
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions, Request
+from clin_assets.studies.data import Data, OutputOptions, Predictions
 from clin_assets.studies.method import Cell, Method
 from clin_assets.studies.notes import note_batches
 
 OVERALL = "overall"
-USUAL = Request()
+USUAL = OutputOptions()
 """The default of `Study.finish`. The loader inside a version of format 1 gives no request."""
 
 Scores = dict[tuple[str, str], Draws]
@@ -169,7 +169,9 @@ class Study(ABC, Generic[S]):
         """All that the workspace holds for the champion to be applied to, in batches."""
         yield self.load().unlabelled()
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
+    def finish(
+        self, data: Data, predictions: Predictions, context: Context, request: OutputOptions = USUAL
+    ) -> Predictions:
         """Predictions as a user is given them."""
         return predictions
 

@@ -22,7 +22,7 @@ from clin_assets.studies.results_cache import MODELS
 from clin_assets.studies.selection import Selection, select
 from clin_assets.studies.study import Study
 from clin_assets.tracking.registry import Registry, Version, keep_champions_fits
-from clin_assets.tracking.runs import Runs
+from clin_assets.tracking.runs import RunLog
 from clin_assets.tracking.versions import Versions
 
 
@@ -30,7 +30,7 @@ def register(grid: Grid) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The manifest of current cells, and their scores. A cell that has not run on today's data is in neither."""
     study, entries = grid.study, _current_entries(grid)
     registry = Registry(study.workspace, study.name)
-    runs, registrar = Runs(registry.client, grid), Versions(registry, grid)
+    runs, registrar = RunLog(registry.client, grid), Versions(registry, grid)
     versions: dict[str, Version] = {}
     for entry in entries:
         run = runs.record(entry, fit := grid.models(entry.cell)[-1])

@@ -25,7 +25,7 @@ MOST_CURRENT = 10_000
 """Far more rows than any leaderboard has. MLflow's search would stop at 1,000."""
 
 
-class Runs:
+class RunLog:
     """Every step looks first at what is there, so a run that was killed part-way is finished by the next."""
 
     def __init__(self, client: MlflowClient, grid: Grid) -> None:

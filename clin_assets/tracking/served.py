@@ -8,7 +8,7 @@ import pandas as pd
 from clin_assets.core.processes import cores, may_start_workers, worth_a_pool
 from clin_assets.core.workspace import Workspace
 from clin_assets.studies.catalog import open_study, workspace_context
-from clin_assets.studies.data import Data, Predictions, Request
+from clin_assets.studies.data import Data, OutputOptions, Predictions
 from clin_assets.studies.fitted import apply, load_method
 from clin_assets.studies.notes import BATCH
 
@@ -32,7 +32,7 @@ class Served:
         return table.astype(object).where(table.notna(), None)
 
     def run(self, data: Data) -> Predictions:
-        return self.study.finish(data, apply(self.method, data), self.method.context, Request())
+        return self.study.finish(data, apply(self.method, data), self.method.context, OutputOptions())
 
     def _run_all(self, data: Data) -> Predictions:
         """On every core, where the method gains by it."""

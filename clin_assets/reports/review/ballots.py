@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from clin_assets.clinical.codes import normalize_code
 from clin_assets.clinical.words import split_words
 from clin_assets.reports.review.codebook import SYSTEM_NAMES, Codebook
-from clin_assets.reports.review.records import Finding, FinishedNote, Item, ReviewedNote, Task
+from clin_assets.reports.review.records import FinishedNote, Response, ReviewedNote, ShownFinding, Task
 
 CATEGORY = 3
 """The length of a code's category."""
@@ -17,7 +17,7 @@ Key = tuple[str, ...]
 
 @dataclass
 class Ballot:
-    finding: Finding
+    finding: ShownFinding
     accepted: list[str] = field(default_factory=list)
     """The reviewers who accepted or added it."""
     rejected: list[str] = field(default_factory=list)
@@ -77,7 +77,7 @@ class _Standard:
         coded += [(item, self._as_titled(item)) for item, form in coded if not form]
         self._accepted = [(form, self._wordings(item)) for item, form in coded if form]
 
-    def forms(self, item: Item) -> dict[Key, Finding]:
+    def forms(self, item: Response) -> dict[Key, ShownFinding]:
         """One finding, or one for each ingredient of a combined drug."""
         finding = self._task.finding(item)
         if finding.kind in self._task.systems:
@@ -87,7 +87,7 @@ class _Standard:
         bare = finding.model_copy(update={"system": None, "code": None})
         return {name_key(finding.kind, name): bare.model_copy(update={"name": name}) for name in names}
 
-    def bad_code(self, item: Item) -> str | None:
+    def bad_code(self, item: Response) -> str | None:
         finding = self._task.finding(item)
         system = self._task.systems.get(finding.kind)
         if isinstance(item.finding, int) or not (finding.code and system):
@@ -95,7 +95,7 @@ class _Standard:
         valid = self._codebook.is_valid(system, finding.code)
         return None if valid else f"“{finding.code.strip()}” is not a code of {SYSTEM_NAMES[system]}"
 
-    def _wordings(self, item: Item) -> set[str]:
+    def _wordings(self, item: Response) -> set[str]:
         """The finding's name, and its evidence."""
         finding = self._task.finding(item)
         return {
@@ -103,7 +103,7 @@ class _Standard:
             "" if finding.start is None else _plain(self._task.text[finding.start : finding.end]),
         }
 
-    def _as_coded(self, item: Item) -> Finding | None:
+    def _as_coded(self, item: Response) -> ShownFinding | None:
         """The finding, if it came with a valid code."""
         finding = self._task.finding(item)
         if not (finding.code and finding.kind in self._task.systems) or self.bad_code(item):
@@ -114,14 +114,14 @@ class _Standard:
         title = self._codebook.titles(system).get(code, finding.name)
         return finding.model_copy(update={"system": system, "code": code, "name": title})
 
-    def _as_titled(self, item: Item) -> Finding | None:
+    def _as_titled(self, item: Response) -> ShownFinding | None:
         """The finding, if its name is a code's title."""
         finding = self._task.finding(item)
         system = self._task.systems.get(finding.kind)
         code = system and self._codebook.vocabulary.code(system, finding.name)
         return finding.model_copy(update={"system": system, "code": code}) if code else None
 
-    def _with_code(self, item: Item) -> tuple[Key, Finding]:
+    def _with_code(self, item: Response) -> tuple[Key, ShownFinding]:
         """A finding without a code takes one only where a reviewer accepted it for this note, or gave its title."""
         finding = self._task.finding(item)
         if coded := self._as_coded(item):
@@ -134,7 +134,7 @@ class _Standard:
         return key, finding.model_copy(update={"system": None, "code": None})
 
 
-def _means(name: str, read: str | None, coded: Finding) -> bool:
+def _means(name: str, read: str | None, coded: ShownFinding) -> bool:
     """Whether a name that is read as `read` is the coded finding, or a vaguer name for it, as "gout" is for M10.072."""
     if not read or read[:CATEGORY] != str(coded.code)[:CATEGORY]:
         return False

@@ -7,7 +7,7 @@ from base64 import b64encode
 from clin_assets.clinical.codes import display_code
 from clin_assets.reports.pages import Row, render
 from clin_assets.reports.review.codebook import SHAPES, SYSTEM_NAMES, Codebook
-from clin_assets.reports.review.records import DIMENSIONS, KINDS, Finding, Review, Task
+from clin_assets.reports.review.records import DIMENSIONS, KINDS, Review, ShownFinding, Task
 
 
 def page(review: Review, codebook: Codebook) -> str:
@@ -32,7 +32,7 @@ def _task(task: Task) -> Row:
     }
 
 
-def _finding(finding: Finding) -> Row:
+def _finding(finding: ShownFinding) -> Row:
     code = finding.code and display_code(finding.system or "", finding.code)
     return finding.model_dump(include={"kind", "name", "start", "end", "tied", "dispute"}) | {"code": code}
 

@@ -21,7 +21,7 @@ LARGEST_ANSWERS = 50_000_000
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class Finding(BaseModel):
+class ShownFinding(BaseModel):
     kind: Kind
     name: Name
     system: str | None = None
@@ -46,11 +46,11 @@ class Task(BaseModel):
     synthetic: bool
     systems: dict[str, str]
     """The code system of each coded kind, for the codes that a reviewer adds."""
-    findings: list[Finding]
+    findings: list[ShownFinding]
     settles: bool = False
     """Whether the findings are those of earlier reviewers, and not a method's."""
 
-    def finding(self, item: "Item") -> Finding:
+    def finding(self, item: "Response") -> ShownFinding:
         return self.findings[item.finding] if isinstance(item.finding, int) else item.finding
 
 
@@ -62,10 +62,10 @@ class Review(BaseModel):
     tasks: list[Task]
 
 
-class Item(BaseModel):
+class Response(BaseModel):
     """A verdict on one of the task's findings, given by its place; or a finding that the reviewer added."""
 
-    finding: Annotated[int, Field(ge=0)] | Finding
+    finding: Annotated[int, Field(ge=0)] | ShownFinding
     verdict: Literal["accept", "reject"] | None = None
     tied: bool = False
 
@@ -75,7 +75,7 @@ class ReviewedNote(BaseModel):
 
     finished: bool = False
     ratings: dict[Dimension, Annotated[int, Field(ge=1, le=5)]] = {}
-    items: list[Item]
+    items: list[Response]
     """In the reviewer's order."""
     changed: AwareDatetime | None = None
     """When the reviewer last changed it. Without this, the time that its file was saved counts."""
@@ -93,7 +93,7 @@ class ReviewedNote(BaseModel):
 
     def fits(self, task: Task) -> bool:
         places = sorted(item.finding for item in self.items if isinstance(item.finding, int))
-        added = {item.finding.kind for item in self.items if isinstance(item.finding, Finding)}
+        added = {item.finding.kind for item in self.items if isinstance(item.finding, ShownFinding)}
         return places == list(range(len(task.findings))) and added <= set(KINDS[task.study])
 
 
@@ -130,7 +130,7 @@ class FinishedNote(NamedTuple):
     """By reviewer, for those who finished it."""
 
 
-class Store:
+class ReviewStore:
     def __init__(self, workspace: Workspace) -> None:
         self.folder = workspace.root / "reviews"
 

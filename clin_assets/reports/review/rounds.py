@@ -16,7 +16,7 @@ from clin_assets.reports.review.codebook import Codebook
 from clin_assets.reports.review.labels import Ballots, disputes, extraction_labels, jargon_terms, settling_task
 from clin_assets.reports.review.measures import TITLES, measure
 from clin_assets.reports.review.page import page
-from clin_assets.reports.review.records import KINDS, FinishedNote, Store, Task
+from clin_assets.reports.review.records import KINDS, FinishedNote, ReviewStore, Task
 from clin_assets.sources.export import write_table
 
 LABELS = {
@@ -29,7 +29,7 @@ Counted = list[tuple[FinishedNote, Ballots]]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Imported:
     tables: dict[str, pd.DataFrame]
     """By title."""
     labelled: dict[str, tuple[int, dict[str, Path]]]
@@ -40,7 +40,7 @@ class Outcome:
 
 
 def export_review(workspace: Workspace, tasks: list[Task], target: Path | None = None) -> Path:
-    store = Store(workspace)
+    store = ReviewStore(workspace)
     review = store.add_review(tasks)
     target = target or store.folder / f"review-{review.id}.html"
     write_text(target, page(review, Codebook(workspace)))
@@ -49,7 +49,7 @@ def export_review(workspace: Workspace, tasks: list[Task], target: Path | None =
 
 def disputed_tasks(workspace: Workspace, studies: Sequence[str], count: int) -> list[Task]:
     """The first `count` notes of each study that have something to settle."""
-    store, codebook, tasks = Store(workspace), Codebook(workspace), []
+    store, codebook, tasks = ReviewStore(workspace), Codebook(workspace), []
     for study in studies:
         counted = _counted(store, study, codebook)
         tasks += [settling_task(note, ballots) for note, ballots in counted if any(disputes(note, ballots))][:count]
@@ -58,9 +58,9 @@ def disputed_tasks(workspace: Workspace, studies: Sequence[str], count: int) -> 
     return tasks
 
 
-def import_answers(workspace: Workspace, files: Sequence[Path]) -> Outcome:
+def import_answers(workspace: Workspace, files: Sequence[Path]) -> Imported:
     """Keep the files, then make every table again from all the answers so far."""
-    store, codebook = Store(workspace), Codebook(workspace)
+    store, codebook = ReviewStore(workspace), Codebook(workspace)
     store.add_answers(list(files))
     tables = _write_measures(workspace, store, codebook)
     labelled, unsettled = {}, []
@@ -75,14 +75,14 @@ def import_answers(workspace: Workspace, files: Sequence[Path]) -> Outcome:
         write_table(disputes_file, pd.DataFrame(unsettled))
     else:
         _remove(disputes_file)
-    return Outcome(tables, labelled, len(unsettled), sum(bool(row["bad_code"]) for row in unsettled), disputes_file)
+    return Imported(tables, labelled, len(unsettled), sum(bool(row["bad_code"]) for row in unsettled), disputes_file)
 
 
-def _counted(store: Store, study: str, codebook: Codebook) -> Counted:
+def _counted(store: ReviewStore, study: str, codebook: Codebook) -> Counted:
     return [(note, count_ballots(note, codebook)) for note in store.finished_notes(study).values()]
 
 
-def _write_measures(workspace: Workspace, store: Store, codebook: Codebook) -> dict[str, pd.DataFrame]:
+def _write_measures(workspace: Workspace, store: ReviewStore, codebook: Codebook) -> dict[str, pd.DataFrame]:
     rows: dict[str, list[Row]] = defaultdict(list)
     for review in store.reviews():
         # A round that settles disagreements says nothing about a method.
@@ -101,7 +101,7 @@ def _write_measures(workspace: Workspace, store: Store, codebook: Codebook) -> d
     return tables
 
 
-def _write_labels(store: Store, study: str, counted: Counted) -> dict[str, Path]:
+def _write_labels(store: ReviewStore, study: str, counted: Counted) -> dict[str, Path]:
     setting, columns, settle = LABELS[study]
     paths = {key: store.folder / f"{study}_{key}.csv" for key in ("notes", setting)}
     if counted:

@@ -15,12 +15,12 @@ from clin_assets.core.errors import UserError, nearest
 from clin_assets.core.files import fingerprint
 from clin_assets.core.schemas import NOTES
 from clin_assets.reports.pages import Row, by_note, records
-from clin_assets.reports.review.records import KINDS, Finding, Task
+from clin_assets.reports.review.records import KINDS, ShownFinding, Task
 from clin_assets.sources.mimic import mimic_input
 from clin_assets.sources.tables import Columns
 from clin_assets.studies.catalog import open_study, workspace_context
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions, Request, among
+from clin_assets.studies.data import Data, OutputOptions, Predictions, among
 from clin_assets.studies.extraction.judge import row_verdicts
 from clin_assets.studies.fitted import apply
 from clin_assets.studies.grid import Grid
@@ -108,7 +108,7 @@ class Draw:
         context = replace(context, restricted=context.restricted or bool(self.notes))
         data = Data(NOTES.key, pd.DataFrame(notes))
         method, predictions = self._predict(data, name, context)
-        rows = self.study.finish(data, predictions, context, Request()).rows
+        rows = self.study.finish(data, predictions, context, OutputOptions()).rows
         if self._ranked and (judge := getattr(self.study.settings, "judge", None)):
             rows = rows.assign(judge=row_verdicts(self._grid.data.only(data.items), rows, context, judge))
         found, usual = by_note(rows), _usual_systems(rows)
@@ -134,15 +134,17 @@ def _usual_systems(rows: pd.DataFrame) -> dict[str, str]:
     return {kind: max(systems, key=counts.__getitem__) for kind, systems in SYSTEMS.items()}
 
 
-def _findings(rows: list[Row]) -> list[Finding]:
+def _findings(rows: list[Row]) -> list[ShownFinding]:
     """In the note's order, since the method's own order would show its confidence."""
-    findings = [Finding(**row | {"name": row["name"] or row["mention"] or row["code"]}) for row in rows]
+    findings = [ShownFinding(**row | {"name": row["name"] or row["mention"] or row["code"]}) for row in rows]
     kinds = KINDS["extraction"]
     return sorted(findings, key=lambda one: (kinds.index(one.kind), one.start is None, one.start, one.name))
 
 
-def _terms(rows: list[Row]) -> list[Finding]:
+def _terms(rows: list[Row]) -> list[ShownFinding]:
     return [
-        Finding(kind="term", name=row["term"], start=row["start"], end=row["end"], tied=rank_order(row["rank"])[1] > 0)
+        ShownFinding(
+            kind="term", name=row["term"], start=row["start"], end=row["end"], tied=rank_order(row["rank"])[1] > 0
+        )
         for row in sorted(rows, key=lambda row: rank_order(row["rank"]))
     ]

@@ -11,7 +11,7 @@ from clin_assets.sources.fhir.files import Resource
 from clin_assets.sources.rows import NoteRow
 
 
-class Record(NamedTuple):
+class CodedFact(NamedTuple):
     kind: str
     name: str
     value: str | None = None
@@ -35,7 +35,7 @@ _DATES = (
 """When it happened, or else when it was written down."""
 
 
-def fhir_records(export: Export) -> Iterator[Record | NoteRow]:
+def fhir_records(export: Export) -> Iterator[CodedFact | NoteRow]:
     """A resource that cannot be read gives a row that says why."""
     for resource in export.of_type(*_READERS):
         row = NoteRow(f"{resource['resourceType']}/{resource['id']}")
@@ -64,28 +64,28 @@ def _known_name(coding: Resource) -> str | None:
     return icd.get_description(code) if "icd-10" in coding.get("system", "") and icd.is_valid_item(code) else None
 
 
-def _condition(resource: Resource, export: Export) -> Iterator[Record]:
+def _condition(resource: Resource, export: Export) -> Iterator[CodedFact]:
     name, status = _name(resource.get("code")), codes(resource.get("clinicalStatus"))
     abated = any(field.startswith("abatement") for field in resource) and not status & {"recurrence", "relapse"}
     if codes(resource.get("verificationStatus")) & _UNSURE:
         name = f"possible {name}"
     elif abated or status & {"inactive", "remission", "resolved"}:
         name = f"history of {name}, {'in remission' if 'remission' in status else 'resolved'}"
-    yield Record("diagnosis", name)
+    yield CodedFact("diagnosis", name)
 
 
-def _procedure(resource: Resource, export: Export) -> Iterator[Record]:
+def _procedure(resource: Resource, export: Export) -> Iterator[CodedFact]:
     name = _name(resource.get("code"))
-    yield Record("procedure", f"planned {name}" if resource.get("status") == "preparation" else name)
+    yield CodedFact("procedure", f"planned {name}" if resource.get("status") == "preparation" else name)
 
 
-def _allergy(resource: Resource, export: Export) -> Iterator[Record]:
+def _allergy(resource: Resource, export: Export) -> Iterator[CodedFact]:
     if not codes(resource.get("clinicalStatus")) & {"inactive", "resolved"}:
         substances = (reaction["substance"] for reaction in resource.get("reaction", []) if "substance" in reaction)
-        yield Record("allergy", _name(resource.get("code") or next(substances, None)))
+        yield CodedFact("allergy", _name(resource.get("code") or next(substances, None)))
 
 
-def _medication(resource: Resource, export: Export) -> Iterator[Record]:
+def _medication(resource: Resource, export: Export) -> Iterator[CodedFact]:
     if resource.get("doNotPerform") or resource.get("intent") in ("proposal", "option"):
         return
     reference = resource.get("medicationReference", {})
@@ -94,10 +94,10 @@ def _medication(resource: Resource, export: Export) -> Iterator[Record]:
     status = resource.get("status")
     # A dispensing that is completed has only just begun to be taken.
     ended = status in ("stopped", "on-hold") or (status == "completed" and "Dispense" not in resource["resourceType"])
-    yield Record("medication", f"{name}, stopped" if ended else f"planned {name}" if status == "intended" else name)
+    yield CodedFact("medication", f"{name}, stopped" if ended else f"planned {name}" if status == "intended" else name)
 
 
-def _observation(resource: Resource, export: Export) -> Iterator[Record]:
+def _observation(resource: Resource, export: Export) -> Iterator[CodedFact]:
     kind = "lab" if "laboratory" in codes(resource.get("category")) or "category" not in resource else "measurement"
     for part in (resource, *resource.get("component", [])):
         quantity = part.get("valueQuantity", {})
@@ -114,10 +114,10 @@ def _observation(resource: Resource, export: Export) -> Iterator[Record]:
             value = " ".join(value.split())
             if "smoking status" in name.lower():
                 # The answer says it all, and the question would read as smoking.
-                yield Record(kind, value)
+                yield CodedFact(kind, value)
             else:
                 # The colon makes "Negative" an answer to the name before it.
-                yield Record(kind, name if quantity else f"{name}:", value, _unit(quantity))
+                yield CodedFact(kind, name if quantity else f"{name}:", value, _unit(quantity))
 
 
 def _rounded(number: str) -> str:
@@ -132,7 +132,7 @@ def _unit(quantity: Resource) -> str | None:
     return re.sub(r"\[|(?:_av|_i)?\]|\{\w*\}|[{}]", "", unit).replace("*", "^").replace("_", " ") or None
 
 
-_READERS: dict[str, Callable[[Resource, Export], Iterator[Record]]] = {
+_READERS: dict[str, Callable[[Resource, Export], Iterator[CodedFact]]] = {
     "AllergyIntolerance": _allergy,
     "Condition": _condition,
     "MedicationAdministration": _medication,

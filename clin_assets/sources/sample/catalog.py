@@ -35,7 +35,7 @@ class Concept:
 
 
 @dataclass(frozen=True, eq=False)
-class Drug:
+class StockedDrug:
     ingredient: str
     orders: Sequence[str]
     """The spellings that an order system uses."""
@@ -65,7 +65,7 @@ class Catalog:
     chronic: dict[str, Concept]
     acute: dict[str, Concept]
     procedures: dict[str, Concept]
-    drugs: dict[str, Drug]
+    drugs: dict[str, StockedDrug]
     measurements: dict[str, Measurement]
     ward_drugs: list[str]
     unused_diagnoses: list[list[Any]]
@@ -83,7 +83,7 @@ def catalog() -> Catalog:
         chronic,
         acute,
         _concepts("procedures"),
-        {row["ingredient"]: Drug(**row) for row in rows},
+        {row["ingredient"]: StockedDrug(**row) for row in rows},
         {key: Measurement(**values) for key, values in hospital["measurements"].items()},
         hospital["ward_drugs"],
         hospital["unused_diagnoses"],

@@ -12,7 +12,7 @@ from typing import Any
 from clin_assets.core.errors import UserError
 from clin_assets.sources.mimic import SCHEMAS, mimic_file
 from clin_assets.sources.sample import rows
-from clin_assets.sources.sample.catalog import Concept, Drug, catalog
+from clin_assets.sources.sample.catalog import Concept, StockedDrug, catalog
 from clin_assets.sources.sample.files import open_table
 from clin_assets.sources.sample.patients import Problem, Stay
 from clin_assets.sources.sample.summary import write_summary
@@ -40,7 +40,7 @@ def _stays(root: Path) -> Iterator[Stay]:
     patients = {row["subject_id"]: row for row in _records(root, "patients")}
     conditions = _concepts(root, "diagnoses", catalog().conditions)
     procedures = _concepts(root, "procedures", catalog().procedures)
-    drugs: dict[str, dict[Drug, None]] = defaultdict(dict)
+    drugs: dict[str, dict[StockedDrug, None]] = defaultdict(dict)
     for row in _records(root, "prescriptions"):
         if row["drug"] and row["drug_type"] != "BASE" and "flush" not in row["drug"].lower():
             drugs[row["hadm_id"]][_drug(row["drug"])] = None
@@ -91,13 +91,13 @@ def _concepts(root: Path, kind: str, known: Mapping[str, Concept]) -> dict[str, 
 
 
 @cache
-def _drug(order: str) -> Drug:
+def _drug(order: str) -> StockedDrug:
     name = " ".join(order.removeprefix("*NF*").split())
     known = (drug for drug in catalog().drugs.values() if name.lower() in (o.strip().lower() for o in drug.orders))
-    return next(known, None) or Drug(name.lower(), [name])
+    return next(known, None) or StockedDrug(name.lower(), [name])
 
 
-def _problems(conditions: list[Concept], procedures: list[Concept], drugs: list[Drug]) -> list[Problem]:
+def _problems(conditions: list[Concept], procedures: list[Concept], drugs: list[StockedDrug]) -> list[Problem]:
     """The codes do not say what was done for what, so procedures are told under the first problem."""
     chronic = set(catalog().chronic.values())
     return [

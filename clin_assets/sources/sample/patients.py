@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from random import Random
 
-from clin_assets.sources.sample.catalog import Concept, Drug, catalog
+from clin_assets.sources.sample.catalog import Concept, StockedDrug, catalog
 
 # Gives MIMIC-IV v3.1's 1.5 admissions for each patient.
 READMITTED = 0.324
@@ -17,7 +17,7 @@ MOST_STAYS = 10
 class Problem:
     condition: Concept
     acute: bool
-    drugs: Sequence[Drug] = ()
+    drugs: Sequence[StockedDrug] = ()
     procedures: Sequence[Concept] = ()
 
 
@@ -32,14 +32,14 @@ class Stay:
     admitted: datetime
     discharged: datetime
     problems: list[Problem]
-    ward_drugs: list[Drug]
+    ward_drugs: list[StockedDrug]
     never_had: list[Concept]
     """What the summary may deny, or say of a relative."""
     on_arrival: dict[str, float] = field(default_factory=dict)
     on_leaving: dict[str, float] = field(default_factory=dict)
 
     @property
-    def drugs(self) -> list[Drug]:
+    def drugs(self) -> list[StockedDrug]:
         return list(dict.fromkeys([drug for problem in self.problems for drug in problem.drugs] + self.ward_drugs))
 
     @property

@@ -6,7 +6,7 @@ from functools import cache
 from random import Random
 from typing import Any
 
-from clin_assets.sources.sample.catalog import Concept, Drug, catalog
+from clin_assets.sources.sample.catalog import Concept, StockedDrug, catalog
 from clin_assets.sources.sample.patients import Stay
 
 HEADERS = {
@@ -28,8 +28,8 @@ HEADERS = {
     "omr": "subject_id,chartdate,seq_num,result_name,result_value",
 }
 
-_FLUSH = Drug("", ["Sodium Chloride 0.9%  Flush"], dose="3", unit="mL", form="Syringe", route="IV")
-_UNNAMED = Drug("", [""])
+_FLUSH = StockedDrug("", ["Sodium Chloride 0.9%  Flush"], dose="3", unit="mL", form="Syringe", route="IV")
+_UNNAMED = StockedDrug("", [""])
 
 
 def quoted(text: str) -> str:
@@ -75,7 +75,7 @@ def prescriptions(stay: Stay, random: Random) -> Iterator[str]:
 
 
 @cache
-def _orders(drug: Drug) -> list[list[str]]:
+def _orders(drug: StockedDrug) -> list[list[str]]:
     """For each spelling of a drug, the ends of its rows: the drug itself, then any diluent or container."""
     strength = f"{drug.dose} {drug.unit} {drug.form}".strip()
     base = [f"BASE,{drug.diluent},,,0,100 mL,,100,mL,1,BAG,,{drug.route}\n"] if drug.diluent else []

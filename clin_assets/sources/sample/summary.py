@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
 
-from clin_assets.sources.sample.catalog import Concept, Drug, catalog
+from clin_assets.sources.sample.catalog import Concept, StockedDrug, catalog
 from clin_assets.sources.sample.patients import Problem, Stay
 
 BANNER = "SYNTHETIC NOTE - generated text about no real person"
@@ -105,7 +105,7 @@ class _Writer:
         share = 0.22 if self.brief else 0.95
         return [sentence for sentence in self.phrases[kind] if self.random.random() < share]
 
-    def drug_name(self, drug: Drug) -> str:
+    def drug_name(self, drug: StockedDrug) -> str:
         return drug.brand if drug.brand and self.random.random() < 0.3 else drug.ingredient
 
     def header(self) -> str:
@@ -174,11 +174,11 @@ class _Writer:
             self.terms += ((f"{rank}.{place}", term) for place, term in enumerate([*tests, *procedures, *drugs], 1))
         return _wrap(*sentences)
 
-    def medications(self, drugs: list[Drug], dispensed: Collection[Drug]) -> str:
+    def medications(self, drugs: list[StockedDrug], dispensed: Collection[StockedDrug]) -> str:
         signed = self.random.random() < 0.25
         return _numbered(self.order(drug, signed, drug in dispensed) for drug in dict.fromkeys(drugs))
 
-    def order(self, drug: Drug, signed: bool, dispensed: bool) -> str:
+    def order(self, drug: StockedDrug, signed: bool, dispensed: bool) -> str:
         name, strength = self.pick(drug.orders).removeprefix("*NF* ").strip(), f"{drug.dose} {drug.unit}"
         if not drug.dose:
             return f"{name} as directed"

@@ -13,7 +13,7 @@ from clin_assets.core.errors import UserError
 from clin_assets.core.schemas import Schema, aliases, spellings
 from clin_assets.sources.fhir.export import UNREADABLE, Export, day, reason
 from clin_assets.sources.fhir.files import is_fhir
-from clin_assets.sources.fhir.records import RECORD_SOURCES, Record, fhir_records, person
+from clin_assets.sources.fhir.records import RECORD_SOURCES, CodedFact, fhir_records, person
 from clin_assets.sources.header import Header
 from clin_assets.sources.note_files import file_rows
 from clin_assets.sources.rows import NoteRow
@@ -50,11 +50,11 @@ def is_export(source: Source) -> bool:
     return isinstance(source, Path) and (source.is_dir() or is_fhir(source))
 
 
-def table_records(source: Source, columns: Columns = None) -> Iterator[Record]:
-    return (Record(**row) for batch in stream_table(source, RECORDS, columns) for row in batch.to_pylist())
+def table_records(source: Source, columns: Columns = None) -> Iterator[CodedFact]:
+    return (CodedFact(**row) for batch in stream_table(source, RECORDS, columns) for row in batch.to_pylist())
 
 
-def export_records(path: Path, export: Export) -> Iterator[Record | NoteRow]:
+def export_records(path: Path, export: Export) -> Iterator[CodedFact | NoteRow]:
     """Takes FHIR files into `export`. A file that is anything else gives a row that says so."""
     for row in file_rows(path, Header(RECORDS, {}), export):
         yield NoteRow(row.note_id).unread((row.problem or "it is not FHIR").removeprefix(f"{row.note_id}: "))
@@ -68,11 +68,11 @@ def land_records(path: Path, columns: Columns, target: Path) -> dict[str, int | 
         return {**land_batches(stream_table(path, RECORDS, columns), RECORDS, target)}
     unread: list[str] = []
 
-    def batches(records: Iterator[Record | NoteRow]) -> Iterator[pa.Table]:
+    def batches(records: Iterator[CodedFact | NoteRow]) -> Iterator[pa.Table]:
         shape = pa.schema([(name, pa.string()) for name in RECORDS.columns])
         while some := list(islice(records, BATCH)):
             unread.extend(row.note_id for row in some if isinstance(row, NoteRow))
-            yield pa.Table.from_pylist([row._asdict() for row in some if isinstance(row, Record)], shape)
+            yield pa.Table.from_pylist([row._asdict() for row in some if isinstance(row, CodedFact)], shape)
 
     with naming(path, RECORDS), closing(Export(RECORD_SOURCES)) as export:
         report = land_batches(batches(export_records(path, export)), RECORDS, target)
@@ -81,7 +81,7 @@ def land_records(path: Path, columns: Columns, target: Path) -> dict[str, int | 
     return {**report, "not_read": len(unread)}
 
 
-def as_rows(records: Iterable[Record | NoteRow]) -> Iterator[NoteRow]:
+def as_rows(records: Iterable[CodedFact | NoteRow]) -> Iterator[NoteRow]:
     """A row for a patient's records of one kind and day, worded as the study's `matching_patients` words them."""
     records = iter(records)
     while some := list(islice(records, BATCH)):

@@ -48,7 +48,7 @@ ONE_PAGE = (
 _NO_LIMIT = ("n/a", "na", "none", "all", "both", "any")
 _VOLUNTEERS = spellings(yes="true, y, 1, accepts healthy volunteers", no="false, n, 0")
 
-Entry = tuple[str, Callable[[], Fields]]
+LazyTrial = tuple[str, Callable[[], Fields]]
 """Where a record is, and how to read it, which may fail for this record alone."""
 
 
@@ -86,7 +86,7 @@ def _id(fields: Fields, place: str) -> str | None:
     return named[0] if named else None
 
 
-def _entries(source: Source, header: Header) -> Iterator[Entry]:
+def _entries(source: Source, header: Header) -> Iterator[LazyTrial]:
     if isinstance(source, pd.DataFrame):
         if "NCT Number" in source and not header.complete(list(map(str, source))):
             raise UserError(f"The trials table: {CSV_EXPORT}")
@@ -106,7 +106,7 @@ def _fail(problem: str) -> Fields:
     raise UserError(problem)
 
 
-def _entries_in(document: Document, header: Header, have_more: list[bool], alone: bool) -> Iterator[Entry]:
+def _entries_in(document: Document, header: Header, have_more: list[bool], alone: bool) -> Iterator[LazyTrial]:
     """For a page of the registry's API, adds to `have_more` whether another page follows it."""
     name = document.name
     if document.suffix == ".xml":
@@ -136,7 +136,7 @@ def _entries_in(document: Document, header: Header, have_more: list[bool], alone
         raise UserError(f"trials come in .json, .xml, {', '.join(READERS)}, or a folder or zip of those.")
 
 
-def _rows(source: Source, name: str, header: Header) -> Iterator[Entry]:
+def _rows(source: Source, name: str, header: Header) -> Iterator[LazyTrial]:
     table = read_table(source, TRIALS, header.columns)
     for number, row in enumerate(table.astype(object).where(table.notna(), None).to_dict("records"), 1):
         yield f"{name}, record {number}", row.copy

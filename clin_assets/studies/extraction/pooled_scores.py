@@ -13,7 +13,7 @@ import pandas as pd
 from clin_assets.core.statistics import Bootstrap, Draws
 from clin_assets.studies.data import Data
 from clin_assets.studies.extraction.ranking import LAST, SCORE_TYPE, Ranking, code_labels, unpacked
-from clin_assets.studies.extraction.scoring import Tally
+from clin_assets.studies.extraction.scoring import SetScorer
 from clin_assets.studies.study import OVERALL, Scores
 
 PRECISION_AT = (8, 15)
@@ -69,7 +69,7 @@ def best_threshold(matrix: Matrix) -> float:
 def pooled_scores(matrix: Matrix, threshold: float, patients: pd.Series, bootstrap: Bootstrap) -> Scores:
     """`patients` has each note's."""
     accepted = matrix.scores >= threshold
-    tally = Tally(patients, bootstrap)
+    tally = SetScorer(patients, bootstrap)
     gold, predicted = (_pairs(cells) for cells in (matrix.truth, accepted))
     by_note = np.array([_note_scores(scores, truth) for scores, truth in zip(matrix.scores, matrix.truth, strict=True)])
     *precisions, average_precision = bootstrap.mean(by_note, patients).T

@@ -28,7 +28,7 @@ NOT_CLAIMED = ("absent", "family", "allergy")
 
 def score(data: Data, rows: pd.DataFrame, bootstrap: Bootstrap, vocabulary: Vocabulary, one_to_one: bool) -> Scores:
     """Each metric for each kind that has labels, and overall as the mean of those kinds."""
-    tally = Tally(data.items["patient_id"], bootstrap)
+    tally = SetScorer(data.items["patient_id"], bootstrap)
     by_kind = {
         kind: dict(_metrics(_Comparison(kind, gold, predicted, vocabulary), tally, one_to_one))
         for kind, gold, predicted in _kinds(data, rows)
@@ -138,7 +138,7 @@ def _sets(table: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
     )
 
 
-class Tally:
+class SetScorer:
     """Turns sets of `item, label` into bootstrap draws. An item is a place in `patients`, which has each note's."""
 
     def __init__(self, patients: pd.Series, bootstrap: Bootstrap) -> None:
@@ -180,7 +180,7 @@ class Tally:
         return draws
 
 
-def _metrics(comparison: _Comparison, tally: Tally, one_to_one: bool) -> Iterator[tuple[str, Draws]]:
+def _metrics(comparison: _Comparison, tally: SetScorer, one_to_one: bool) -> Iterator[tuple[str, Draws]]:
     concepts = comparison.concepts()
     gold_names, predicted_names = comparison.names()
     yield from tally.micro("", *concepts)
@@ -199,7 +199,7 @@ def _categories(codes: pd.DataFrame) -> pd.DataFrame:
     return _sets(codes, codes["label"].replace(r"^(icd\w+ \w{3})\w+$", r"\1", regex=True))
 
 
-def _as_written(gold: pd.DataFrame, rows: pd.DataFrame, tally: Tally) -> Iterator[tuple[str, Draws]]:
+def _as_written(gold: pd.DataFrame, rows: pd.DataFrame, tally: SetScorer) -> Iterator[tuple[str, Draws]]:
     """A row is right if its mention or its name equals a label that no other row has taken."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching

@@ -19,7 +19,7 @@ from clin_assets.sources.mimic import mimic_input, split_input
 from clin_assets.sources.streams import read_text
 from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions, Request
+from clin_assets.studies.data import Data, OutputOptions, Predictions
 from clin_assets.studies.extraction.baselines import MostFrequent, Tfidf
 from clin_assets.studies.extraction.blend import Blend
 from clin_assets.studies.extraction.dictionary import Dictionary
@@ -151,7 +151,9 @@ class ExtractionStudy(Study[ExtractionSettings]):
         known = with_systems(coded.dropna(subset="system")[["note_id"]].drop_duplicates(), coded).set_index("note_id")
         return (replace(batch, items=batch.items.join(known, on="note_id")) for batch in note_batches(self._notes))
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
+    def finish(
+        self, data: Data, predictions: Predictions, context: Context, request: OutputOptions = USUAL
+    ) -> Predictions:
         return finished(data, predictions, Vocabulary.load(context.settings, context.cache), request.mentions)
 
     def grid(self, method: str, model: str | None) -> list[Cell]:

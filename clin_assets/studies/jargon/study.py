@@ -21,7 +21,7 @@ from clin_assets.sources.mimic import mimic_input
 from clin_assets.sources.streams import read_text
 from clin_assets.sources.tables import read_table
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions, Request
+from clin_assets.studies.data import Data, OutputOptions, Predictions
 from clin_assets.studies.jargon import tuning
 from clin_assets.studies.jargon.augmentation import RANKER, Augmented, AugmentedRanker
 from clin_assets.studies.jargon.baseline import Tfidf
@@ -211,7 +211,9 @@ class JargonStudy(Study[JargonSettings]):
     def read_predictions(self, path: Path) -> pd.DataFrame:
         return in_rank_order(read_table(path, TERMS))
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
+    def finish(
+        self, data: Data, predictions: Predictions, context: Context, request: OutputOptions = USUAL
+    ) -> Predictions:
         rows = best_rows(predictions.rows, request.top or SHOWN, every_drug=request.top is None)
         vocabulary = Vocabulary.load(context.settings, context.cache)
         rows = with_definitions(with_standing(rows, data, vocabulary), context.settings.vocabulary.glossary, vocabulary)

@@ -16,7 +16,7 @@ from clin_assets.sources.inputs import Input
 from clin_assets.sources.tables import read_table
 from clin_assets.sources.trials.registry import CLOSED
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Predictions, Request, among
+from clin_assets.studies.data import Data, OutputOptions, Predictions, among
 from clin_assets.studies.matching.availability import availability
 from clin_assets.studies.matching.baselines import Bm25, Cosine
 from clin_assets.studies.matching.experiments import WITHHELD, Experiments
@@ -115,7 +115,9 @@ class MatchingStudy(Study[MatchingSettings]):
     def fresh(self, table: pd.DataFrame) -> Data:
         return flat_pairs(table)
 
-    def finish(self, data: Data, predictions: Predictions, context: Context, request: Request = USUAL) -> Predictions:
+    def finish(
+        self, data: Data, predictions: Predictions, context: Context, request: OutputOptions = USUAL
+    ) -> Predictions:
         """Adds each trial's status. A method that only scores pairs gets the screener's verdicts on criteria."""
         rows, details = predictions.rows, predictions.details
         if not len(details.columns):

@@ -10,15 +10,15 @@ from sklearn.metrics import cohen_kappa_score
 
 from clin_assets.core.errors import UserError
 from clin_assets.reports.review.measures import kappa
-from clin_assets.reports.review.records import Finding, Store, Task
+from clin_assets.reports.review.records import ReviewStore, ShownFinding, Task
 from clin_assets.reports.review.rounds import disputed_tasks, import_answers
 
 FOUND = [
-    Finding(kind="diagnosis", name="Hypertension", system="icd9cm", code="4019", judge=1),
-    Finding(kind="diagnosis", name="Gout", system="icd9cm", code="2749", judge=0),
-    Finding(kind="medication", name="aspirin", judge=0.5),
+    ShownFinding(kind="diagnosis", name="Hypertension", system="icd9cm", code="4019", judge=1),
+    ShownFinding(kind="diagnosis", name="Gout", system="icd9cm", code="2749", judge=0),
+    ShownFinding(kind="medication", name="aspirin", judge=0.5),
 ]
-TERMS = [Finding(kind="term", name=name) for name in ("gout", "colchicine", "anemia", "ferritin")]
+TERMS = [ShownFinding(kind="term", name=name) for name in ("gout", "colchicine", "anemia", "ferritin")]
 
 
 ICD9, ICD10 = {"diagnosis": "icd9cm", "procedure": "icd9pcs"}, {"diagnosis": "icd10cm", "procedure": "icd10pcs"}
@@ -58,7 +58,7 @@ class Site:
         self.workspace, self.root = workspace, workspace.root
 
     def send(self, *tasks):
-        self.review = Store(self.workspace).add_review(list(tasks))
+        self.review = ReviewStore(self.workspace).add_review(list(tasks))
 
     def file(self, reviewer, *notes, day=1, **changes):
         path = self.root / f"{reviewer}-{day}.json"

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from clin_assets.reports.review.records import Finding, Task
+from clin_assets.reports.review.records import ShownFinding, Task
 from clin_assets.reports.review.rounds import disputed_tasks, export_review, import_answers
 
 
@@ -22,11 +22,13 @@ def tasks(text, hostile):
 
     findings = {
         "extraction": [
-            Finding(kind="diagnosis", name="Hypertension", system="icd10cm", code="I10", judge=0.5, **evidence("HTN")),
-            Finding(kind="diagnosis", name="Iron deficiency anemia", system="icd10cm", code="D509"),
-            Finding(kind="medication", name=hostile, **evidence(hostile)),
+            ShownFinding(
+                kind="diagnosis", name="Hypertension", system="icd10cm", code="I10", judge=0.5, **evidence("HTN")
+            ),
+            ShownFinding(kind="diagnosis", name="Iron deficiency anemia", system="icd10cm", code="D509"),
+            ShownFinding(kind="medication", name=hostile, **evidence(hostile)),
         ],
-        "jargon": [Finding(kind="term", name=name, **evidence(name)) for name in ("Lasix", "HTN", "Takes")],
+        "jargon": [ShownFinding(kind="term", name=name, **evidence(name)) for name in ("Lasix", "HTN", "Takes")],
     }
     about = {"note_id": "id-4711", "patient_id": "id-4711", "method": "a_secret_method", "synthetic": True}
     systems = {"diagnosis": "icd10cm", "procedure": "icd10pcs"}

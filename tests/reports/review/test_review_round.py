@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from clin_assets.core.workspace import Workspace
-from clin_assets.reports.review.records import Store
+from clin_assets.reports.review.records import ReviewStore
 from clin_assets.reports.review.tasks import _usual_systems
 from clin_assets.sources.sample import write_sample
 from clin_assets.studies.extraction.prompting.templates import PROMPTS
@@ -21,7 +21,7 @@ NOTES = 20
 
 def export(cli, root, *options):
     page = re.search(r"Wrote (.*\.html)", cli("review", "export", "-w", root, *options))[1]
-    return root / page, next(one for one in Store(Workspace(root)).reviews() if one.id in page).tasks
+    return root / page, next(one for one in ReviewStore(Workspace(root)).reviews() if one.id in page).tasks
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from clin_assets.core.settings import Settings
 from clin_assets.ml.embedder import Embedder
 from clin_assets.sources.trials.trials import read_trials
 from clin_assets.studies.context import Context
-from clin_assets.studies.data import Data, Request
+from clin_assets.studies.data import Data, OutputOptions
 from clin_assets.studies.fitted import apply, load_method, save_method
 from clin_assets.studies.matching import pairs as batching
 from clin_assets.studies.matching.pairs import flat_pairs, read_pairs
@@ -236,7 +236,7 @@ def test_a_related_trial_that_cannot_enrol_is_closed(context, pairs, any_status,
     patients = {"patient_id": ["p", "q"], "text": [DIABETIC, "A woman with a sprained ankle."]}
     data = pairs(patients, [TRIAL | {"overall_status": "ACTIVE_NOT_RECRUITING"}])
     made = apply(Screener(Cell("s", "screener"), context), data)
-    rows = MatchingStudy.finish(None, data, made, context, Request(any_status=any_status)).rows
+    rows = MatchingStudy.finish(None, data, made, context, OutputOptions(any_status=any_status)).rows
     assert rows["verdict"].tolist() == [verdict, "unrelated"]
     assert set(rows["trial_status"]) == {"active, not recruiting"}
 

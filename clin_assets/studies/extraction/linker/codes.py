@@ -18,7 +18,7 @@ from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.sections import section_numbers
 from clin_assets.clinical.terms import Terms
 from clin_assets.clinical.vocabulary import Vocabulary
-from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, Table, context
+from clin_assets.studies.extraction.linker.evidence import Candidate, Evidence, Matrix, context
 
 _DESCRIBED = (
     *("length", "letter", "third", "unspecified", "other", "title_terms", "is_prefix"),
@@ -141,7 +141,7 @@ class CodeFinder:
             shape=(*shape, self._vocabulary.is_prefix(self.system, code)),
         )
 
-    def _describe(self, labels: Sequence[str], held: Counter[str], accepted: Sequence[Candidate]) -> Table:
+    def _describe(self, labels: Sequence[str], held: Counter[str], accepted: Sequence[Candidate]) -> Matrix:
         """How much of each code's title is anywhere in the note, and what kind of code it is."""
         categories = Counter(category(one.label) for one in accepted)
         sides = {side: (held[side] + 1) / (sum(held[one] for one in SIDES) + 2) for side in SIDES}

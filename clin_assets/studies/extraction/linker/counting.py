@@ -8,7 +8,7 @@ from scipy.linalg import solve
 from scipy.sparse import csr_array
 
 from clin_assets.clinical.arrays import Ints
-from clin_assets.studies.extraction.linker.evidence import Hashes, Table
+from clin_assets.studies.extraction.linker.evidence import Hashes, Matrix
 from clin_assets.studies.extraction.linker.memory import Memory, lookup
 
 _MOST_CUES = 4_000_000
@@ -88,7 +88,7 @@ def _column_counts(table: csr_array) -> Ints:
     return counts
 
 
-def _links(cues: csr_array, labels: csr_array, notes_with_cue: Ints) -> tuple[Ints, Ints, Table]:
+def _links(cues: csr_array, labels: csr_array, notes_with_cue: Ints) -> tuple[Ints, Ints, Matrix]:
     """For each label, the cues that predict it best: each link's cue, label and facts."""
     by_label = labels.T.tocsr()
     found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 3)))]
@@ -115,7 +115,7 @@ def _links(cues: csr_array, labels: csr_array, notes_with_cue: Ints) -> tuple[In
     return cue, label_places, facts.astype(np.float32)
 
 
-def _ridge(cues: csr_array, rarity: Table, labels: csr_array) -> Table:
+def _ridge(cues: csr_array, rarity: Matrix, labels: csr_array) -> Matrix:
     """A row of weights for each cue, then the intercepts.
 
     The normal equations are summed over batches of notes, so memory does not grow with their number.

@@ -15,7 +15,7 @@ from clin_assets.clinical.numbered import Trait
 from clin_assets.clinical.terms import Terms
 
 Hashes = NDArray[np.uint64]
-Table = NDArray[np.float32]
+Matrix = NDArray[np.float32]
 
 BY_RULES = "by_rules"
 _REACH = 3
@@ -99,13 +99,13 @@ def read_cues(said: Terms, counted: NDArray[np.bool_]) -> Cues:
 @dataclass(frozen=True)
 class Evidence:
     candidates: list[Candidate]
-    features: Table
+    features: Matrix
     """One row a candidate."""
     names: tuple[str, ...]
     """Those of the columns of `features`."""
     allows: Callable[[str], bool]
     """Whether a label that only training notes suggest may be given: it is of the right system, and not denied."""
-    describe: Callable[[Sequence[str]], Table]
+    describe: Callable[[Sequence[str]], Matrix]
     """Features that any label has in this note, found in it or not."""
     described: tuple[str, ...]
     """Their names."""

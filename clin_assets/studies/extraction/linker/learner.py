@@ -11,7 +11,7 @@ import numpy as np
 
 from clin_assets.clinical.arrays import Flags, Floats
 from clin_assets.clinical.mentions import NOWHERE
-from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Hashes, Table, hashes, paired
+from clin_assets.studies.extraction.linker.evidence import Candidate, Cues, Evidence, Hashes, Matrix, hashes, paired
 from clin_assets.studies.extraction.linker.memory import LINEAR, PRECISION, RECALLED, SUPPORT, Memory, Tally
 from clin_assets.studies.extraction.linker.trees import TreeInputs, Trees
 
@@ -31,9 +31,9 @@ _BACKGROUND = 0.01
 class Rows(NamedTuple):
     """What the trees read. Each array has one row a candidate."""
 
-    found: Table
+    found: Matrix
     """The features that come from the note alone."""
-    recalled: Table
+    recalled: Matrix
     """Those from the memory, which are missing for a label that it lacks."""
     keys: Hashes
     """What to look up in the tally."""
@@ -48,7 +48,7 @@ class Rows(NamedTuple):
         found, recalled, keys, accepted, overruled = map(np.concatenate, arrays)
         return cls(found, recalled, keys, accepted, overruled, names[0])
 
-    def inputs(self, tallied: Table) -> TreeInputs:
+    def inputs(self, tallied: Matrix) -> TreeInputs:
         well_linked = (self.recalled[:, PRECISION] > _SURE_PRECISION) & (self.recalled[:, SUPPORT] >= _SURE_SUPPORT)
         by_rules = np.where(self.overruled, _OVERRULED, np.where(self.accepted, _LIKELY, _UNLIKELY))
         tallies = [f"{name}_{number}" for name in ("seen", "right") for number in range(self.keys.shape[1])]
@@ -68,7 +68,7 @@ class Scored(NamedTuple):
     threshold: float
     allows: Callable[[str], bool]
     """Whether a label may be added: it is of the note's code system, and the note does not deny it."""
-    background: Table
+    background: Matrix
     """A small score for each of the learner's labels, which orders those that are no candidates."""
 
     def chosen(self) -> list[Candidate]:
@@ -106,7 +106,7 @@ class Learner:
 
 def gather(
     evidence: Evidence, cues: Cues, labels: Sequence[str], memory: Memory
-) -> tuple[list[Candidate], Rows, Table]:
+) -> tuple[list[Candidate], Rows, Matrix]:
     """The note's candidates and those that the memory adds; their rows; and what the memory recalls of every label."""
     recalled, best_cue = memory.recall(cues.keys)
 

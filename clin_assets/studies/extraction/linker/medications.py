@@ -25,7 +25,7 @@ _UNKNOWN, _LEARNED = -1, -2
 """Trust in a rare word that stands where a drug might, and in a name that only a training label gives."""
 
 
-class Span(NamedTuple):
+class DrugSpan(NamedTuple):
     first: int
     stop: int
     trust: int
@@ -95,19 +95,19 @@ class DrugFinder:
             described=("accepted",),
         )
 
-    def _spans(self, note: Note) -> list[Span]:
+    def _spans(self, note: Note) -> list[DrugSpan]:
         words, text = note.words, note.tokens.lower
-        known = [Span(drug.first, drug.stop, drug.trust, drug.ingredients) for drug in self.drugs.scan(text)]
+        known = [DrugSpan(drug.first, drug.stop, drug.trust, drug.ingredients) for drug in self.drugs.scan(text)]
         taken = {place for span in known for place in range(span.first, span.stop)}
         unknown = [
-            Span(place, place + 1, _UNKNOWN)
+            DrugSpan(place, place + 1, _UNKNOWN)
             for place in true_at(self.drugs.is_unknown.of(text))
             if place not in taken
             and (
                 words[place].endswith(_stems(note.lists)) or taken & {place - 1, place + 1} or _is_ordered(note, place)
             )
         ]
-        learned = [Span(first, stop, _LEARNED) for first, stop, _ in self._learned.find(text)]
+        learned = [DrugSpan(first, stop, _LEARNED) for first, stop, _ in self._learned.find(text)]
         variants = _variants(note, known + unknown) if self.as_written else ()
         spans = {span[:2]: span for span in (*learned, *variants, *unknown, *known) if not note.in_heading[span.first]}
         return sorted(spans.values())
@@ -123,7 +123,7 @@ def _is_ordered(note: Note, place: int) -> bool:
     return around.dose or around.form or around.listed or around.giving
 
 
-def _described(note: Note, spans: Sequence[Span]) -> Iterator[tuple[Span, Features, Clues]]:
+def _described(note: Note, spans: Sequence[DrugSpan]) -> Iterator[tuple[DrugSpan, Features, Clues]]:
     opens, closes = ([span[side] for span in spans if span.ingredients] for side in (0, 1))
     sections, widest = section_numbers(note.lists), [0] * len(note.words)
     for span in spans:
@@ -150,20 +150,20 @@ def _described(note: Note, spans: Sequence[Span]) -> Iterator[tuple[Span, Featur
         yield span, features, around
 
 
-def _variants(note: Note, spans: Sequence[Span]) -> Iterator[Span]:
+def _variants(note: Note, spans: Sequence[DrugSpan]) -> Iterator[DrugSpan]:
     """Other bounds that a labeller may have chosen: a run of names as one, or a name without its salt."""
-    ending_at: dict[int, list[Span]] = {}
+    ending_at: dict[int, list[DrugSpan]] = {}
     for span in sorted(spans):
         linked = span.first > 0 and note.words[span.first - 1] in _LINKS
         runs = [
-            Span(before.first, span.stop, min(before.trust, span.trust), parts=before.parts + 1)
+            DrugSpan(before.first, span.stop, min(before.trust, span.trust), parts=before.parts + 1)
             for before in ending_at.get(span.first - linked, [])
             if before.parts < _LONGEST_RUN
         ]
         ending_at[span.stop] = [span, *runs]
         yield from runs
         if span.stop - span.first > 1 and note.words[span.stop - 1] in note.lists.words("drug_words")["salt"]:
-            yield Span(span.first, span.stop - 1, span.trust)
+            yield DrugSpan(span.first, span.stop - 1, span.trust)
 
 
 def apart(candidates: Sequence[Candidate]) -> list[Candidate]:

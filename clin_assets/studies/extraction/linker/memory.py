@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from clin_assets.clinical.arrays import Ints, spread
-from clin_assets.studies.extraction.linker.evidence import Hashes, Table
+from clin_assets.studies.extraction.linker.evidence import Hashes, Matrix
 
 RECALLED = (
     *("link_precision", "link_support", "link_wins", "links", "links_won"),
@@ -31,7 +31,7 @@ class Tally:
     """For each key, how often it came up, and how often it was right."""
 
     keys: Hashes
-    counts: Table
+    counts: Matrix
 
     @classmethod
     def count(cls, keys: Hashes, right: np.ndarray) -> Self:
@@ -40,7 +40,7 @@ class Tally:
         counts = [np.bincount(places, weights, len(distinct)) for weights in (None, right.repeat(keys.shape[1]))]
         return cls(distinct, np.column_stack(counts).astype(np.float32))
 
-    def features(self, keys: Hashes) -> Table:
+    def features(self, keys: Hashes) -> Matrix:
         """For each column of keys, the times seen and the share that was right, which is missing for a new key."""
         counts = np.zeros((keys.size, 2), np.float32)
         found, places = lookup(self.keys, keys.ravel())
@@ -54,23 +54,23 @@ class Tally:
 class Memory:
     """Arrays about labels have one element for each of a learner's labels."""
 
-    shares: Table
+    shares: Matrix
     """The share of notes that have each label."""
     usual_cues: np.ndarray
     """How many known cues a note usually has."""
     link_cues: Hashes
     """Sorted. A link is a cue that predicts a label."""
     link_labels: Ints
-    link_facts: Table
+    link_facts: Matrix
     """Each link's precision, the notes that show it, and the share of those in which no link was better."""
     linear_cues: Hashes
-    linear_rarity: Table
+    linear_rarity: Matrix
     linear_labels: Ints
-    linear_weights: Table
+    linear_weights: Matrix
     """A ridge regression from common cues to the labels, for those that no one phrase gives away. Its last row is the
     intercept."""
 
-    def recall(self, keys: Hashes) -> tuple[Table, Ints]:
+    def recall(self, keys: Hashes) -> tuple[Matrix, Ints]:
         """For each label, its features in a note with these cues, and the place of its best cue or -1."""
         linking, low = lookup(self.link_cues, keys)
         cue, link = spread(low, np.searchsorted(self.link_cues, keys[linking], "right"))

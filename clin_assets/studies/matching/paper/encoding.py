@@ -16,7 +16,7 @@ from clin_assets.core.models import ModelSettings
 from clin_assets.core.progress import bar
 from clin_assets.ml.calls import Message, common_length
 from clin_assets.ml.hub import local_identity
-from clin_assets.ml.store import Store
+from clin_assets.ml.store import KeyedStore
 from clin_assets.studies.matching.paper.retrieval import Prompt
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Summary = dict[str, np.ndarray]
 """A prompt's `tokens`, `seconds` and `cut`, and each span's `mean`, `last`, `sequence_pca` and `sample` states."""
 
-Span = Literal["patient", "prompt"]
+PooledOver = Literal["patient", "prompt"]
 """The tokens that are pooled. The trial comes first, so its tokens know nothing of the patient."""
 
 VERSION = 1
@@ -72,7 +72,7 @@ def summary_of(states: "Tensor") -> Summary:
 
 def summary_bytes(width: int) -> int:
     """On disk: for each span, three vectors in float32 and the sample in float16; and a header."""
-    return len(get_args(Span)) * width * (3 * 4 + SAMPLED_TOKENS * 2) + HEADER_BYTES
+    return len(get_args(PooledOver)) * width * (3 * 4 + SAMPLED_TOKENS * 2) + HEADER_BYTES
 
 
 def encode(lm: "CausalLM", prompts: Iterable[Prompt]) -> Iterator[Summary]:
@@ -101,12 +101,12 @@ def encode(lm: "CausalLM", prompts: Iterable[Prompt]) -> Iterator[Summary]:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class PromptEncoder:
     """Encodes each prompt once for a model, whichever variant, fold or run asks."""
 
     model: ModelSettings
     cache: Path
-    span: Span
+    span: PooledOver
     adapter: Path | None = None
 
     def summaries(self, prompts: Sequence[Prompt]) -> Iterator[Summary]:
@@ -128,7 +128,7 @@ class Encoder:
             absent += [prompt for prompt in some if _key(prompt) not in found]
         return absent
 
-    def _encode(self, prompts: Sequence[Prompt], store: Store) -> None:
+    def _encode(self, prompts: Sequence[Prompt], store: KeyedStore) -> None:
         from clin_assets.ml import resident
 
         with resident.using(self.model, self.adapter) as lm, bar("Encoding", len(prompts), "pairs") as shown:
@@ -137,9 +137,9 @@ class Encoder:
                 store.put({_key(prompt): save(next(made)) for prompt in some})
                 shown.update(len(some))
 
-    def _store(self) -> Store:
+    def _store(self) -> KeyedStore:
         identity = fingerprint(local_identity(self.model), self.adapter, VERSION)
-        return Store(self.cache / "hidden_states" / f"{identity}.sqlite")
+        return KeyedStore(self.cache / "hidden_states" / f"{identity}.sqlite")
 
 
 def _key(prompt: Prompt) -> str:

@@ -14,7 +14,7 @@ from clin_assets.core.errors import UserError
 from clin_assets.ml.llm import require_local
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.matching.paper.encoding import Encoder, Span, Summary, summary_bytes
+from clin_assets.studies.matching.paper.encoding import PooledOver, PromptEncoder, Summary, summary_bytes
 from clin_assets.studies.matching.paper.heads import Arrays, Head, fit_head, head_bytes, probabilities
 from clin_assets.studies.matching.paper.pooling import Pooling, fit_basis, pieces
 from clin_assets.studies.matching.paper.retrieval import TEMPLATE, Prompt, RetrievalOptions, retrieve
@@ -32,7 +32,7 @@ class RagOptions(RetrievalOptions):
 
     pooling: Pooling = "sequence_pca"
     """`mean`, `last`, `sequence_pca`, `hidden_pca` or `sequence_pca_last`."""
-    span: Span = "patient"
+    span: PooledOver = "patient"
     """Pool over the `patient`'s part, whose tokens have seen the trial, or the whole `prompt`, as the paper does."""
     contrast: bool = True
     """Subtract the states of the same record after an empty trial, so that the head sees what this trial changes."""
@@ -75,7 +75,7 @@ class Rag(Retrieving):
         require_local(str(cell.model), model, "Reading hidden states")
         if self.options.paper:
             self.options = self.options.model_copy(update=AS_PUBLISHED)
-        self.encoder = Encoder(model, context.cache, self.options.span)
+        self.encoder = PromptEncoder(model, context.cache, self.options.span)
         self.arrays: Arrays = {}
 
     def labelled(self, data: Data) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from clin_assets import clinical
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.files import fingerprint
 from clin_assets.ml.embedder import Embedder, Vectors
-from clin_assets.ml.store import Store
+from clin_assets.ml.store import KeyedStore
 from clin_assets.studies.matching.eligibility.criteria import has_headings
 from clin_assets.studies.matching.eligibility.protocol import Check, read_criteria, routes, title_conditions
 from clin_assets.studies.matching.eligibility.rules import Alive, Range, Sex, findings
@@ -97,7 +97,7 @@ class Index:
         return [trial for trial, _ in found], np.array([vectors for _, vectors in found])
 
     def _read(self, rows: list[Any]) -> list[Trial]:
-        store, keys = Store(self.cache / "trials" / f"{self._reading}.sqlite"), list(map(fingerprint, rows))
+        store, keys = KeyedStore(self.cache / "trials" / f"{self._reading}.sqlite"), list(map(fingerprint, rows))
         found = store.get(keys)
         new = {key: _CODEC.dump_json(self._trial(row)) for key, row in zip(keys, rows, strict=True) if key not in found}
         store.put(new)
