@@ -62,9 +62,17 @@ class CodeFinder:
         self._stop = stop if any(longer) else None
         self._title, self._forms = lru_cache(1 << 14)(self._read_title), lru_cache(1 << 14)(self._read_forms)
 
-    def evidence(self, reading: Reading, partly: bool) -> Evidence:
+    def named(self, reading: Reading) -> set[str]:
+        """The labels of the evidence's `accepted` candidates, for a fraction of the work."""
+        matches = reading.matches(self.system)
+        kept = np.flatnonzero(rule_scores(self.index, matches) * self.counted[matches.assertion])
+        found = zip(*(column[kept].tolist() for column in (matches.entry, matches.first, matches.last)), strict=True)
+        codes = {self.index.full_code(entry, reading.terms, first, last) for entry, first, last in found}
+        return {code_label(self.system, code) for code in codes - {NO_CODE}}
+
+    def evidence(self, reading: Reading) -> Evidence:
         index, terms = self.index, reading.terms
-        matches = reading.matches(self.system, self._least_share if partly else 1.0)
+        matches = reading.matches(self.system, self._least_share)
         rule = rule_scores(index, matches)
         quality = matches.found - 1.5 * matches.missing - np.minimum(matches.strangers + matches.breaks, 8)
         quality -= matches.implied + 0.2 * matches.gap + 0.1 * np.minimum(index.rivals[matches.entry], 5)

@@ -40,11 +40,17 @@ class CueTable(NamedTuple):
     @classmethod
     def of(cls, cues: Iterable[Hashes]) -> Self:
         """From each note's cues. One that no second note has is left out."""
-        notes: list[np.ndarray] = [np.unique(note) for note in cues]
+        notes: list[np.ndarray] = list(map(_distinct, cues))
         keys = _repeated(notes)
         for place, note in enumerate(notes):
             notes[place] = lookup(keys, note)[1].astype(np.int32)
         return cls(keys, incidence(notes, len(keys)))
+
+
+def _distinct(keys: Hashes) -> Hashes:
+    """`np.unique` fills a hash table, which is ten times slower than sorting so few."""
+    keys = np.sort(keys)
+    return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
 
 
 def _repeated(notes: Sequence[Hashes]) -> Hashes:
@@ -94,8 +100,7 @@ def _links(cues: csr_array, labels: csr_array, notes_with_cue: Ints) -> tuple[In
     found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 3)))]
     for label in np.flatnonzero(np.diff(by_label.indptr) > 1).tolist():
         notes = cues[by_label.indices[by_label.indptr[label] : by_label.indptr[label + 1]]]
-        cue, together = np.unique(notes.indices, return_counts=True)
-        cue, together = cue[together > 1], together[together > 1]
+        cue, together = _shared_cues(notes)
         error = np.sqrt(together * (1 - together / (notes_with_cue[cue] + 2)))
         precision = (together - _STANDARD_ERRORS * error) / (notes_with_cue[cue] + 1)
         # A cue must do as well as two guesses from the label's share alone.
@@ -113,6 +118,17 @@ def _links(cues: csr_array, labels: csr_array, notes_with_cue: Ints) -> tuple[In
         found.append((cue[best].astype(np.int64), np.full(len(best), label), facts))
     cue, label_places, facts = (np.concatenate(part) for part in zip(*found, strict=True))
     return cue, label_places, facts.astype(np.float32)
+
+
+def _shared_cues(notes: csr_array) -> tuple[Ints, Ints]:
+    """The cues that two or more of these notes have, and how many have each."""
+    if notes.nnz > notes.shape[1]:
+        counts = np.bincount(notes.indices)
+        cue = np.flatnonzero(counts > 1)
+        return cue, counts[cue]
+    # With fewer entries than there are cues, it is quicker to sort those than to count for every cue.
+    cue, counts = np.unique(notes.indices, return_counts=True)
+    return cue[counts > 1], counts[counts > 1]
 
 
 def _ridge(cues: csr_array, rarity: Matrix, labels: csr_array) -> Matrix:

@@ -56,6 +56,10 @@ def context(note: Note, start: int, end: int) -> tuple[str, str, str]:
     return " ".join(note.words[first:stop]), before, "0" if after[:1].isdigit() else after
 
 
+def label_cues(labels: Iterable[str]) -> Hashes:
+    return hashes(f"found {label}" for label in labels)
+
+
 class Cues(NamedTuple):
     """A note's words, terms and pairs of nearby terms, each once, with where it first stands."""
 
@@ -65,7 +69,7 @@ class Cues(NamedTuple):
     def plus(self, found: Sequence[Candidate]) -> "Cues":
         """Each code and drug that the note names is a cue too."""
         spans = np.array([(one.start, one.end) for one in found], np.int64).reshape(-1, 2)
-        keys = hashes(f"found {one.label}" for one in found)
+        keys = label_cues(one.label for one in found)
         return Cues(np.concatenate([self.keys, keys]), np.concatenate([self.spans, spans]))
 
 

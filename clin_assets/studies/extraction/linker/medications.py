@@ -61,14 +61,22 @@ class DrugFinder:
         self.drugs, self.counted, self.as_written = drugs, counted, as_written
         self._learned = Phrases({phrase_key(name): name for name in seen if any(map(str.isalpha, name))})
 
-    def evidence(self, reading: Reading, partly: bool) -> Evidence:
-        """A name matches whole or not at all, so `partly` changes nothing."""
+    def named(self, reading: Reading) -> set[str]:
+        """The labels of the evidence's `accepted` candidates, for a fraction of the work."""
+        note, labels = reading.note, set[str]()
+        for first, stop, ingredients, trust in self.drugs.scan(note.tokens.lower):
+            is_counted = self.counted[_assertion(note, first, stop)] and not note.in_heading[first]
+            if is_counted and drug_score(trust, clues(note, first, stop)):
+                labels.update([_written(note, first, stop)] if self.as_written else ingredients)
+        return labels
+
+    def evidence(self, reading: Reading) -> Evidence:
         note = reading.note
         places: dict[str, list[tuple[Features, Clues, Candidate]]] = {}
         denied: set[str] = set()
         for span, features, around in _described(note, self._spans(note)):
             start, end = note.starts[span.first], note.ends[span.stop - 1]
-            written = _plain(note.text[start:end])
+            written = _written(note, span.first, span.stop)
             names = (written,) if self.as_written else span.ingredients or self.drugs.ingredients(written)
             if not self.counted[features.assertion]:
                 denied.update(names)
@@ -118,6 +126,14 @@ def _stems(lists: Lists) -> tuple[str, ...]:
     return tuple(lists.words("drug_words")["stem"])
 
 
+def _written(note: Note, first: int, stop: int) -> str:
+    return _plain(note.text[note.starts[first] : note.ends[stop - 1]])
+
+
+def _assertion(note: Note, first: int, stop: int) -> int:
+    return max(note.onward.item(first), note.backward.item(stop - 1))
+
+
 def _is_ordered(note: Note, place: int) -> bool:
     around = clues(note, place, place + 1)
     return around.dose or around.form or around.listed or around.giving
@@ -141,7 +157,7 @@ def _described(note: Note, spans: Sequence[DrugSpan]) -> Iterator[tuple[DrugSpan
             after_drug=bisect_left(closes, first) < bisect_left(closes, first + 1),
             before_drug=bisect_left(opens, stop) < bisect_left(opens, stop + 1),
             drugs_near=bisect_left(opens, stop + 12) - bisect_left(opens, first - 12),
-            assertion=max(note.onward.item(first), note.backward.item(stop - 1)),
+            assertion=_assertion(note, first, stop),
             section=sections[note.section(note.starts[first])],
             capitals=written[0].isupper() + written.isupper(),
             generic_ending=written.lower().endswith(_stems(note.lists)),

@@ -29,7 +29,15 @@ from clin_assets.studies.extraction.labels import unrecorded
 from clin_assets.studies.extraction.linker import format_1
 from clin_assets.studies.extraction.linker.case import MEDICATION, Case, Item
 from clin_assets.studies.extraction.linker.codes import CodeFinder, code_label
-from clin_assets.studies.extraction.linker.evidence import BY_RULES, NO_CUES, Candidate, Evidence, Hashes, read_cues
+from clin_assets.studies.extraction.linker.evidence import (
+    BY_RULES,
+    NO_CUES,
+    Candidate,
+    Evidence,
+    Hashes,
+    label_cues,
+    read_cues,
+)
 from clin_assets.studies.extraction.linker.learner import Learner, Scored
 from clin_assets.studies.extraction.linker.medications import DrugFinder, apart, drug_truths, quote_the_notes
 from clin_assets.studies.extraction.linker.proposals import Proposals, ask, linked
@@ -96,7 +104,7 @@ class Linker(Method):
         seen = {kind: lesson.labels for kind, lesson in lessons.items()}
 
         def cues(places: range) -> Iterator[Hashes]:
-            return (self._read(item, proposals, seen, partly=False).cues.keys for item in _items(train, order[places]))
+            return (self._cue_keys(item, seen) for item in _items(train, order[places]))
 
         def examples(places: range) -> Iterator[ReadNote]:
             cases = (self._read(item, proposals, seen) for item in _items(train, order[places]))
@@ -165,16 +173,25 @@ class Linker(Method):
         """A label that quotes its note is no rule's answer, and cannot be guessed from other words."""
         return kind == MEDICATION and self.as_written
 
-    def _read(self, item: Item, proposals: Proposals, seen: Mapping[str, Collection[str]], partly: bool = True) -> Case:
-        """`seen` has the training labels of each kind that is learned. The cues need no codes that match `partly`."""
-        systems = {kind: self._system(kind, item) for kind in SYSTEMS}
-        reading = Reading(item["text"] if isinstance(item["text"], str) else "", self.vocabulary, systems)
+    def _read(self, item: Item, proposals: Proposals, seen: Mapping[str, Collection[str]]) -> Case:
+        """`seen` has the training labels of each kind that is learned."""
+        reading = self._reading(item)
         case = Case(item, reading, proposals.get(item["note_id"], []))
         if seen:
-            case.matched = {kind: self._finder(kind, item, seen[kind]).evidence(reading, partly) for kind in seen}
+            case.matched = {kind: self._finder(kind, item, seen[kind]).evidence(reading) for kind in seen}
             named = [candidate for evidence in case.matched.values() for candidate in evidence.accepted]
             case.cues = read_cues(reading.terms, self._counted(drug=False)).plus(named)
         return case
+
+    def _cue_keys(self, item: Item, seen: Mapping[str, Collection[str]]) -> Hashes:
+        """Those of `_read`'s cues. They are all that training needs of most notes."""
+        reading = self._reading(item)
+        named = (label for kind in seen for label in self._finder(kind, item, seen[kind]).named(reading))
+        return np.concatenate([read_cues(reading.terms, self._counted(drug=False)).keys, label_cues(named)])
+
+    def _reading(self, item: Item) -> Reading:
+        systems = {kind: self._system(kind, item) for kind in SYSTEMS}
+        return Reading(item["text"] if isinstance(item["text"], str) else "", self.vocabulary, systems)
 
     def _system(self, kind: str, item: Item) -> str | None:
         if kind == MEDICATION:

@@ -7,6 +7,7 @@ import pytest
 
 from clin_assets.clinical.wordlists import BUILT_IN
 from clin_assets.core.settings import Settings
+from clin_assets.sources.sample import write_sample
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data
 from clin_assets.studies.extraction.dictionary import Dictionary
@@ -300,3 +301,11 @@ def test_it_ranks_every_code_that_it_has_learned(trained):
     details = trained.predict(Data(data.key, data.items, tables={RANKED_CODES: codes})).details
     gout, anemia, never_seen = unpacked(details["scores"][0])
     assert gout > 0.5 > anemia > 0 > never_seen
+
+
+def test_the_quick_reading_for_training_gives_the_cues_that_prediction_sees(context, tmp_path):
+    write_sample(tmp_path, 12, extraction_only=True)
+    linker, seen = new(context), dict.fromkeys(("diagnosis", "procedure", "medication"), ())
+    for text in pd.read_csv(tmp_path / "note" / "discharge.csv.gz")["text"]:
+        item = {"note_id": "1", "text": text}
+        assert set(linker._cue_keys(item, seen)) == set(linker._read(item, {}, seen).cues.keys)
