@@ -1,65 +1,88 @@
 """A job over all of a workspace's items, which does again only the items that are new or have changed.
 
-Results are saved by batch, as for any job. One new note moves every later note into another batch, so each batch also
-keeps a hash of each of its items, by which the next run finds that item's result.
+Results are saved by batch, each with a hash of each of its items. A run adds batches for the hashes that it does not
+find, and takes out the items that are gone. So an item has one place, but the batches are in no useful order:
+`Applied.tables` puts the rows in that of the corpus.
 """
 
 import shutil
 from collections import deque
-from collections.abc import Iterator
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 
 from clin_assets.core.files import atomic, fingerprint
-from clin_assets.jobs.bulk import Job
+from clin_assets.jobs.bulk import Job, saved_tables
 from clin_assets.studies.data import Data, Predictions
+from clin_assets.studies.notes import BATCH
 
 HASHES = "hashes.npy"
 """In a batch's folder: one for each row of its status table."""
-OPEN_BATCHES = 4
-"""Earlier batches held in memory. A batch's items mostly come from two that are neighbours."""
+ITEMS_AT_ONCE = 2048
+"""Whose rows are put in order together."""
+
+Hashed = tuple[Data, np.ndarray]
+"""Items, and the hash of each."""
 
 
-def apply_to_corpus(job: Job) -> list[Path]:
-    """The folder of each batch's predictions, in order. Whatever else earlier runs saved is removed."""
+class Applied(NamedTuple):
+    keys: pd.DataFrame
+    """Every item of the corpus, in order."""
+    batches: pd.Series
+    """The folder that holds each."""
+
+    def has(self, table: str) -> bool:
+        return bool(len(next(saved_tables(self.batches[:1], table)).columns))
+
+    def tables(self, table: str) -> Iterator[pd.DataFrame]:
+        """One of the tables of `Predictions`, a part at a time."""
+        for start in range(0, len(self.keys), ITEMS_AT_ONCE):
+            part = slice(start, start + ITEMS_AT_ONCE)
+            yield _rows_for(self.keys[part], pd.concat(saved_tables(self.batches[part].unique(), table)))
+
+
+def apply_to_corpus(job: Job) -> Applied:
+    """Whatever else earlier runs saved is removed."""
     home = job.study.workspace.cache / "applied" / job.study.name
     folder = home / job.fingerprint
     folder.mkdir(0o700, parents=True, exist_ok=True)
-    earlier = _Earlier(folder)
-    saved: list[Path] = []
-    waiting: deque[tuple[Path, pd.DataFrame, np.ndarray]] = deque()
+    for outdated in set(home.iterdir()) - {folder}:
+        shutil.rmtree(outdated)
+    places = _done(folder)
+    corpus: list[pd.DataFrame] = []
+    waiting: deque[np.ndarray] = deque()
     # Counting reads every note, so the last run's count stands in for it.
-    progress = job.progress(len(earlier) or sum(map(len, job.study.corpus())))
+    progress = job.progress(len(places) or sum(map(len, job.study.corpus())))
 
-    def save(target: Path, keys: pd.DataFrame, hashes: np.ndarray, *fresh: Predictions) -> None:
-        predictions = Predictions.join([*earlier.predictions(keys, hashes), *fresh])
-        with atomic(target) as draft:
-            predictions.map(partial(_rows_for, keys)).write(draft)
-            np.save(draft / HASHES, hashes)
-        progress.update(len(keys))
-
-    def new_items() -> Iterator[Data]:
+    def new_items() -> Iterator[Hashed]:
         for batch in job.study.corpus():
             keys, hashes = batch.items[list(batch.key)], item_hashes(batch)
-            target = folder / fingerprint(hashes.tolist())
-            saved.append(target)
-            if (is_new := ~earlier.has(hashes)).any():
-                waiting.append((target, keys, hashes))
-                yield batch.only(keys[is_new])
-            elif target.exists():
-                progress.update(len(keys))
-            else:
-                save(target, keys, hashes)
+            corpus.append(keys.set_axis(hashes))
+            is_new = np.array([one not in places for one in hashes.tolist()])
+            progress.update(int((~is_new).sum()))
+            if is_new.any():
+                yield next(batch.only(keys[is_new]).batches(len(batch))), hashes[is_new]
+
+    def asked() -> Iterator[Data]:
+        for batch, hashes in _filled(new_items()):
+            waiting.append(hashes)
+            yield batch
 
     with progress:
-        for fresh in job.run(new_items()):
-            save(*waiting.popleft(), fresh)
-    for outdated in {*home.iterdir(), *folder.iterdir()} - {folder, *saved}:
-        shutil.rmtree(outdated)
-    return saved
+        for predictions in job.run(asked()):
+            hashes, target = waiting.popleft(), folder / uuid4().hex
+            _save(target, predictions, hashes)
+            places.update(dict.fromkeys(hashes.tolist(), target))
+            progress.update(len(hashes))
+    keys = pd.concat(corpus)
+    places = {one: places[one] for one in keys.index.tolist()}
+    _remove_others(folder, places, list(keys.columns))
+    return Applied(keys.reset_index(drop=True), pd.Series(keys.index.map(places)))
 
 
 def item_hashes(batch: Data) -> np.ndarray:
@@ -85,27 +108,52 @@ def _rows_for(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     return keys.merge(table, on=list(keys.columns))[table.columns]
 
 
-class _Earlier:
-    """The items that earlier runs have done, and the batch that holds each."""
+def _filled(batches: Iterable[Hashed]) -> Iterator[Hashed]:
+    """Small batches joined, as each costs as much as several notes do."""
+    held: list[Hashed] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(len(hashes) for _, hashes in held) >= BATCH:
+            yield _joined(held)
+            held = []
+    if held:
+        yield _joined(held)
 
-    def __init__(self, folder: Path) -> None:
-        self._batches = sorted(file.parent for file in folder.glob(f"[!.]*/{HASHES}"))
-        self._read = lru_cache(OPEN_BATCHES)(Predictions.read)
-        places = [pd.Series([], pd.Index([], np.uint64), int)]
-        for place, batch in enumerate(self._batches):
-            is_done = pd.read_parquet(batch / "status.parquet", columns=["status"])["status"] == "done"
-            places.append(pd.Series(place, np.load(batch / HASHES)[is_done.to_numpy()], int))
-        every = pd.concat(places)
-        self._places = every[~every.index.duplicated()]
 
-    def __len__(self) -> int:
-        return len(self._places)
+def _joined(batches: list[Hashed]) -> Hashed:
+    if len(batches) == 1:
+        return batches[0]
+    return Data.join(items for items, _ in batches), np.concatenate([hashes for _, hashes in batches])
 
-    def has(self, hashes: np.ndarray) -> np.ndarray:
-        return self._places.index.get_indexer(hashes) >= 0
 
-    def predictions(self, keys: pd.DataFrame, hashes: np.ndarray) -> Iterator[Predictions]:
-        """For those of these items that it has."""
-        known = self.has(hashes)
-        for place, rows in keys[known].groupby(self._places.loc[hashes[known]].to_numpy()):
-            yield self._read(self._batches[place]).map(partial(_rows_for, rows))
+def _save(target: Path, predictions: Predictions, hashes: np.ndarray) -> None:
+    with atomic(target) as draft:
+        predictions.write(draft)
+        np.save(draft / HASHES, hashes)
+
+
+def _batches(folder: Path) -> list[Path]:
+    return [file.parent for file in folder.glob(f"[!.]*/{HASHES}")]
+
+
+def _done(folder: Path) -> dict[int, Path]:
+    """By its hash, the batch of each item that an earlier run has done."""
+    places: dict[int, Path] = {}
+    for batch in _batches(folder):
+        is_done = pd.read_parquet(batch / "status.parquet", columns=["status"])["status"] == "done"
+        places.update(dict.fromkeys(np.load(batch / HASHES)[is_done.to_numpy()].tolist(), batch))
+    return places
+
+
+def _remove_others(folder: Path, places: dict[int, Path], key: list[str]) -> None:
+    """Leave in each batch only the items that have their place there."""
+    for batch in _batches(folder):
+        hashes = np.load(batch / HASHES)
+        is_kept = np.array([places.get(one) == batch for one in hashes.tolist()])
+        if not is_kept.any():
+            (batch / HASHES).unlink()  # Without it, what a kill leaves of the folder is no batch.
+        elif not is_kept.all():
+            predictions = Predictions.read(batch)
+            _save(batch, predictions.map(partial(_rows_for, predictions.status[key][is_kept])), hashes[is_kept])
+    for unused in set(folder.iterdir()) - set(places.values()):
+        shutil.rmtree(unused)

@@ -15,6 +15,7 @@ from clin_assets.core.files import atomic, files_in, publish, scratch_folder
 from clin_assets.core.layout import IGNORE_ALL
 from clin_assets.core.progress import say
 from clin_assets.core.workspace import Workspace
+from clin_assets.orchestration.dbt_process import start_helper
 from clin_assets.orchestration.origins import origin_of_files, set_origin
 from clin_assets.orchestration.session import step
 from clin_assets.orchestration.stamps import Stamp
@@ -108,6 +109,7 @@ def land(workspace: Workspace, inputs: Sequence[Input], keep: bool = True) -> di
     reports = {name: report for name, stamp in stamps.items() if (report := stamp.saved()) is not None}
     changed = [source for source in inputs if source.name not in reports]
     if changed and keep:
+        start_helper()  # dbt will be needed, and another core can import it meanwhile.
         say(f"Reading {', '.join(path.name for source in changed for path in source.paths)}...")
     with scratch_folder(workspace.folder("warehouse")) as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         counts = list(pool.map(lambda source: dict(source.land(scratch / f"{source.name}.parquet")), changed))

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-import pandas as pd
 
 from clin_assets.core.code import code_fingerprint
 from clin_assets.core.files import write_parquet
 from clin_assets.core.privacy import withholding_messages
 from clin_assets.core.progress import bar, say
 from clin_assets.jobs.applied import apply_to_corpus
-from clin_assets.jobs.bulk import Job, saved_tables
+from clin_assets.jobs.bulk import Job
 from clin_assets.jobs.champion import choose
 from clin_assets.jobs.cluster import cluster
 from clin_assets.orchestration.metadata import plot_metadata, rows_metadata, standings, table_metadata
@@ -147,10 +146,10 @@ class StudyAssets:
             with step(context):
                 job = Job(study, choose(study), workspace.restricted)
                 say(f"{study.name}: applying {job.choice.description}...")
-                batches = apply_to_corpus(job)
+                applied = apply_to_corpus(job)
                 for table, ending in (("rows", ""), ("status", ".status"), ("details", ".criteria")):
-                    if len(pd.read_parquet(batches[0] / f"{table}.parquet").columns):
-                        write_parts(workspace.table(f"{study.name}_applied{ending}"), saved_tables(batches, table))
+                    if applied.has(table):
+                        write_parts(workspace.table(f"{study.name}_applied{ending}"), applied.tables(table))
             metadata = table_metadata(workspace.table(f"{study.name}_applied"))
             return dg.MaterializeResult(metadata={"method": job.choice.description, **metadata})
 

@@ -42,13 +42,17 @@ def applied(folder, patients, trials):
     study = Toy(Workspace(folder))
     study.patients, study.trials = dict(sorted(patients.items())), trials
     Joins.asked.clear()
-    batches = apply_to_corpus(Job(study, Choice("joins", Cell("joins", "joins")), restricted_input=False))
-    assert set(folder.glob(".clin/cache/applied/toy/*/*")) == set(batches)
-    return Predictions.join(map(Predictions.read, batches)), sorted(Joins.asked)
+    found = apply_to_corpus(Job(study, Choice("joins", Cell("joins", "joins")), restricted_input=False))
+    rows, status = (pd.concat(found.tables(name), ignore_index=True) for name in ("rows", "status"))
+    saved = Predictions.join(map(Predictions.read, folder.glob(".clin/cache/applied/toy/*/*")))
+    assert (len(saved.rows), len(saved.status)) == (len(rows), len(status)), "nothing else is kept"
+    return Predictions(rows, status), sorted(Joins.asked)
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_only_what_changed_is_done_again_and_the_output_is_that_of_a_first_run(tmp_path, seed):
+def test_only_what_changed_is_done_again_and_the_output_is_that_of_a_first_run(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("clin_assets.jobs.applied.BATCH", 4)
+    monkeypatch.setattr("clin_assets.jobs.applied.ITEMS_AT_ONCE", 5)
     random, trials = Random(seed), {"s": "one", "t": "two"}
     patients = {name: ["a", "b"] for name in "bdfhjlnp"}
     applied(tmp_path, patients, trials)

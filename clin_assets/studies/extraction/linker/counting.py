@@ -127,8 +127,8 @@ def _shared_cues(notes: csr_array) -> tuple[Ints, Ints]:
         cue = np.flatnonzero(counts > 1)
         return cue, counts[cue]
     # With fewer entries than there are cues, it is quicker to sort those than to count for every cue.
-    cue, counts = np.unique(notes.indices, return_counts=True)
-    return cue[counts > 1], counts[counts > 1]
+    held, together = np.unique(notes.indices, return_counts=True)
+    return held[together > 1], together[together > 1]
 
 
 def _ridge(cues: csr_array, rarity: Matrix, labels: csr_array) -> Matrix:
