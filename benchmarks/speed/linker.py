@@ -24,7 +24,7 @@ from clin_assets.studies.extraction.linker import Linker
 from clin_assets.studies.method import Cell
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
-NOTE_SIZE, NOTES, PEER_NOTES, PEER_TERMS = 9000, 300, 40, 12_000
+NOTES, PEER_NOTES, PEER_TERMS = 300, 40, 12_000
 
 PEER = """
 import json, sys, time
@@ -44,9 +44,11 @@ print(len(notes) / (time.process_time() - started))
 """
 
 
-def real_notes() -> list[str]:
+def real_notes(count: int = 785) -> list[str]:
+    """All the transcriptions, joined and cut into equal notes. With the usual count, each has about 9 KB."""
     text = "\n\n".join(pd.read_csv(DATA / "unlabelled" / "notes.csv.gz")["text"].dropna())
-    return [text[start : start + NOTE_SIZE] for start in range(0, len(text) - NOTE_SIZE, NOTE_SIZE)]
+    size = len(text) // count
+    return [text[number * size : (number + 1) * size] for number in range(count)]
 
 
 def as_data(texts: list[str]) -> Data:

@@ -1,7 +1,8 @@
-"""Whole commands in this tree against release 0.1.0, on synthetic discharge summaries of 9 to 10 KB.
+"""Whole commands in this tree against release 0.1.0.
 
-Both run in this environment, one after the other. Each has compiled its vocabularies before a job is timed, and has
-not seen that job's notes. `run` starts from a new workspace.
+`run` starts from a new workspace, and learns from synthetic discharge summaries of 10 KB. The jobs read MTSamples
+transcriptions, cut into notes of 9 KB. Both releases run in this environment, one after the other. Each has compiled
+its vocabularies before a job is timed, and has not seen that job's notes.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from benchmarks.speed.linker import real_notes
 from benchmarks.speed.processes import CLI, SCRATCH, timed
 from clin_assets.sources.sample import write_sample
 
@@ -93,12 +95,11 @@ def report(work: str, released: Cost, now: Cost) -> None:
 
 
 def measure(folder: Path, labelled_count: int) -> None:
-    notes, labels = labelled_notes(folder / "sample", 2 + JOB_NOTES + labelled_count + labelled_count // MORE)
-    print(f"The notes average {notes['text'].str.len().mean() / 1000:.1f} KB.")
-    unseen = notes.assign(patient_id=notes["note_id"])
-    for name, rows in ("first", unseen[:1]), ("one", unseen[1:2]), ("many", unseen[2 : 2 + JOB_NOTES]):
-        rows.to_csv(folder / f"{name}.csv", index=False)
-    grown = notes[2 + JOB_NOTES :].reset_index(drop=True)
+    notes, labels = labelled_notes(folder / "sample", JOB_NOTES + labelled_count + labelled_count // MORE)
+    real = pd.DataFrame({"text": real_notes(2 + JOB_NOTES)}).assign(note_id=lambda rows: rows.index)
+    for name, rows in {"first": real[:1], "one": real[1:2], "many": real[2:], "synthetic": notes[:JOB_NOTES]}.items():
+        rows.assign(patient_id=rows["note_id"]).to_csv(folder / f"{name}.csv", index=False)
+    grown = notes[JOB_NOTES:].reset_index(drop=True)
     labelled = grown[grown.index % (MORE + 1) != MORE // 2]
     labelled.to_csv(folder / "notes.csv", index=False)
     labels.merge(labelled["note_id"]).to_csv(folder / "labels.csv", index=False)
@@ -123,6 +124,7 @@ def measure(folder: Path, labelled_count: int) -> None:
 
     time_job("extract with a champion, one note", "extract", "one.csv", with_champion=True)
     time_job(f"extract with a champion, {JOB_NOTES} notes", "extract", "many.csv", with_champion=True)
+    time_job(f"The same, {JOB_NOTES} synthetic summaries", "extract", "synthetic.csv", with_champion=True)
     time_job(f"jargon, {JOB_NOTES} notes", "jargon", "many.csv")
     time_job(f"match, {JOB_NOTES} patients and 8 trials", "match", "many.csv", "sample/trials.jsonl")
 
