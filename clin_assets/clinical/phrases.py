@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from clin_assets.clinical.medications import last_action
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.runs import LONGEST, PhraseWords, Run, Runs, phrase_words
@@ -80,7 +81,16 @@ def other_phrases(runs: Runs, known: Sequence[Phrase], start: int, end: int) -> 
 
 def _phrase(note: Note, start: int, end: int, kind: str, concept: str = "") -> Phrase:
     assertion = note.assertion(start, end, drug=kind not in PROBLEMS)
-    return Phrase(start, end, note.text[start:end], kind, assertion, note.time(start, end), concept)
+    time = note.time(start, end)
+    if kind == "drug" and assertion == "present":
+        action = last_action(note, note.token(start), note.token(end - 1) + 1)
+        if action == "avoid":
+            assertion = "absent"
+        elif action == "consider":
+            assertion = "hypothetical"
+        elif action in ("stop", "past"):
+            time = "past"
+    return Phrase(start, end, note.text[start:end], kind, assertion, time, concept)
 
 
 def _named(note: Note, mention: Mention, run_start: int, words: PhraseWords) -> Phrase | None:

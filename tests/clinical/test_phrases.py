@@ -39,3 +39,9 @@ def test_a_phrase_carries_what_the_note_says_of_it(phrases):
 
 def test_a_long_run_of_one_word_gives_no_long_phrase(phrases):
     assert max(len(text.split()) for text in phrases("anemia " * 500)) <= 7
+
+
+def test_a_class_of_drugs_is_avoided_or_stopped_as_a_drug_is(phrases):
+    assert phrases("He can't use NSAIDs.")["NSAIDs"].assertion == "absent"
+    assert phrases("Diuretics were held.")["Diuretics"].time == "past"
+    assert phrases("He takes a statin.")["statin"].assertion == "present"

@@ -12,7 +12,8 @@ status   an ingredient's status, from all its reports
 table    the mentions and medications
 """
 
+from clin_assets.clinical.medications.context import last_action
 from clin_assets.clinical.medications.status import IN_USE
 from clin_assets.clinical.medications.table import DrugReading, Medication, read_drugs
 
-__all__ = ["IN_USE", "DrugReading", "Medication", "read_drugs"]
+__all__ = ["IN_USE", "DrugReading", "Medication", "last_action", "read_drugs"]

@@ -20,6 +20,8 @@ _LONGEST_SUBJECT = 18
 """The most words between a drug and a cue after it."""
 _ENDINGS = frozenset({"stop", "finish", "switch", "past", "allergy", "avoid", "culture", "consider"})
 """Actions that take a drug out of the main table, and so must stand close to it."""
+_DENIABLE = frozenset({"give", "start", "use", "on", "prescribe", "advise"})
+"""Actions that a "no" before the drug undoes."""
 _NEAR, _FAR = 2, 6
 """How many unknown words may part such an action, and any other, from its drug."""
 _TOWARDS = frozenset({"to", "by", "with"})
@@ -43,6 +45,19 @@ class Actions:
         """The actions on a drug of an earlier sentence, as in "This was then stopped"."""
         for cue in self._cues:
             self._act(cue)
+        self._fill_past_list()
+
+    def _fill_past_list(self) -> None:
+        """A label such as "Prior trials:" holds for its whole list, whatever remarks stand between the drugs."""
+        label = next((cue for cue in self._cues if self._words[cue.stop : cue.stop + 1] == [":"]), None)
+        if label is None or label.before != "past":
+            return
+        for drug, (first, _) in enumerate(self._drugs):
+            between = self._words[label.stop + 1 : first]
+            if ":" in between or self._has(between, "present tense"):
+                break
+            if first > label.stop and not self.of_drugs[drug]:
+                self._add(label, "past", [drug])
 
     def _joins_drugs(self, arrow: DrugCue) -> bool:
         """Whether an arrow stands for "changed to", as in "warfarin -> apixaban" and not in "AKI -> Lasix held"."""
@@ -73,9 +88,19 @@ class Actions:
 
     def _add(self, cue: DrugCue, action: str, group: Group) -> None:
         if group:
-            meaning = self._sentence.meaning(cue, action)
+            is_denied = action in _DENIABLE and self._follows_no(cue, group[0])
+            meaning = self._sentence.meaning(cue, action, is_denied=is_denied)
             for drug in group:
                 self.of_drugs[drug].append(meaning)
+
+    def _follows_no(self, cue: DrugCue, drug: int) -> bool:
+        """Whether a cue's drug is denied, as in "no heparin was given" and "she takes no aspirin"."""
+        first = self._drugs[drug][0]
+        while first and self._has(self._words[first - 1 : first], "after no"):
+            first -= 1
+        # In "no aspirin, was started on Plavix", the cue has a clause of its own.
+        is_parted = "," in self._words[self._drugs[drug][1] : cue.first][-2:]
+        return first > 0 and self._words[first - 1] in ("no", "neither") and not is_parted
 
     def _switch(self, cue: DrugCue, before: Group, after: Group) -> None:
         """Read "A was changed to B", "changed from A to B", "B instead of A", and "change A to 40 mg"."""
@@ -143,8 +168,10 @@ class Actions:
             return self._strangers(between) <= _FAR and not (cue.after and following in (",", "and"))
         if following in (",", "and", "for", "in", "at") or (following == "on" and cue.after):
             return False
+        if between[-1:] in (["with"], ["on"]) and self._has(between, "precaution"):
+            return False
         # "Stop smoking and aspirin" names two things to stop, and "history of asthma, albuterol" does not.
-        if self._words[cue.first] in ("history", "prior", "previous", "past", "former"):
+        if self._words[cue.first] in ("history", "hx", "h", "prior", "previous", "past", "former"):
             return len(between) <= 1 and not self._strangers(between)
         return self._strangers(between) <= _NEAR
 
@@ -166,14 +193,17 @@ class Actions:
         """Those of the drugs before a cue that it speaks of."""
         verbs = self._sentence.verbs(cue)
         between = self._words[self._drugs[group[-1]][1] : cue.first - len(verbs)]
+        if len(between) == 1 and self._has(between, "form of care"):
+            between = []
         link = between[-1] if between else ""
         if between and not self._can_look_back(cue, between, verbs):
             return []
         if self._has([link], "person"):
             # In "which she received" and "but he stopped it", the drug is the object.
             is_object = "which" in between[-2:] or self._is_of_pronoun(cue) or cue.before is None
+            is_object |= cue.after == "avoid" and self._words[cue.stop : cue.stop + 1] in ([], ["."], [";"])
             return group if is_object or cue.after == "switch" or self._words[cue.stop - 1] == "off" else []
-        opens_clause = link in ("and", "but", ",", ";", "(", "-", ":") or "which" in verbs
+        opens_clause = link in ("and", "but", ",", ";", "(", "[", "-", ":") or "which" in verbs
         if opens_clause and not self._is_closed(cue):
             return []
         if not opens_clause and self._has(between, "clause", "turn", "verb") and not self._is_of_pronoun(cue):
@@ -192,7 +222,8 @@ class Actions:
         if len(between) > _LONGEST_SUBJECT or not (self._is_closed(cue) or self._is_passive(cue)):
             return False
         # A noun such as "overdose" or "allergy" speaks only of the word before it.
-        is_bare = cue.before is None and not verbs and cue.after in _ENDINGS
+        is_tag = cue.after == "stop" and self._words[cue.first] in ("-", "(")
+        is_bare = cue.before is None and not verbs and cue.after in _ENDINGS and not is_tag
         return not is_bare or (between[-1] in ("but", "and", "-", "(", ":", ",") and cue.after != "allergy")
 
     def _is_closed(self, cue: DrugCue) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from clin_assets.clinical.drugs import Drug, Drugs
@@ -12,6 +12,7 @@ from clin_assets.clinical.medications.cues import DrugSentence, Span
 from clin_assets.clinical.medications.names import candidates, is_panel_row, scored
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
+from clin_assets.clinical.tense import YEARS
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import split_words
 
@@ -24,6 +25,14 @@ _NOT_YET_GIVEN = frozenset({"due", "overdue", "needs"})
 _BLAMING = (" from", "due to", "secondary to", "related to", "2 / 2", "d / t")
 _GOING_ON = frozenset({"cycle", "current", "currently", "ongoing", "today", "weekly", "nausea", "vomiting"})
 """Words that show chemotherapy to be under way."""
+_WITHOUT_END: tuple[list[str], ...] = ([], ["home"], ["on"])
+"""The actions that leave open whether a drug goes on."""
+_DATE_REACH = 8
+"""How many words after a drug may say when it ended."""
+_REMARK = 6
+"""How many words before an allergy may say that it is none."""
+_LONGEST_HEADING = 4
+"""In words, for one that has no colon."""
 _BY_ASSERTION = {"absent": "denied", "hypothetical": "supposed", "family": "family", "allergy": "allergy"}
 
 
@@ -50,6 +59,14 @@ def find_named(note: Note, drugs: Drugs) -> list[Named]:
             one.actions[:] = _in_context(note, one, sentence, heading, drugs)
         named[span] = found
     return [one for found in named.values() for one in found]
+
+
+def last_action(note: Note, first: int, stop: int) -> str | None:
+    """What its sentence last does with the tokens that name a class of drugs, as in "avoid all NSAIDs"."""
+    opening, closing = _sentence_around(note, first)
+    sentence = DrugSentence(note.words[opening:closing], note.lists)
+    actions = Actions(sentence, [(first - opening, min(stop, closing) - opening)]).of_drugs[0]
+    return actions[-1] if actions else None
 
 
 def _sentence_around(note: Note, token: int) -> Span:
@@ -95,11 +112,24 @@ class _Headings:
         # "___ 14:02 IV Furosemide" opens with its drug, as far as words go.
         has_words = any(len(word) > 2 and word.isalpha() for word in self._note.words[span[0] : drug.first])
         self._action = self._above(span[0]) if not has_words or self._is_item(span[0]) else None
+        self._action = self._title(span[0], drug.first) or self._action
         self._stop = span[1]
         return self._action
 
     def _is_item(self, first: int) -> bool:
         return bool(ITEM.match(self._note.plain, self._note.starts[first]))
+
+    def _title(self, first: int, stop: int) -> str | None:
+        """What a whole line with no colon, such as "Discontinued Medications", ends or rules out."""
+        note, known = self._note, self._note.lists.words("drug_cues")
+        words = note.words[first:stop]
+        if len(words) > _LONGEST_HEADING or known["title noun"].isdisjoint(words) or not "".join(words).isalpha():
+            return None
+        # "Hold home meds" is an order, and the next line is another.
+        if "\n" not in note.space_before(stop) or words[0] in known["opens no title"]:
+            return None
+        action = DrugSentence(words, note.lists).as_heading()
+        return action if action in ("stop", "past", "avoid") else None
 
     def _above(self, first: int) -> str | None:
         note = self._note
@@ -111,6 +141,8 @@ class _Headings:
                 break
             if first == self._stop:
                 return self._action
+            if title := self._title(above, first):
+                return title
             if not self._is_item(above):
                 break
             first = above
@@ -130,10 +162,12 @@ def _acted_on(
         return [Named(drug, score, []) for drug, score in medicines]
     spans = [(drug.first - first, drug.stop - first) for drug, _ in medicines]
     whole = slice(first, first + len(sentence.words))
+    # The class in "failed biologics" is a word of the cue.
+    taken = [*spans, *((cue.first, cue.stop) for cue in sentence.cues if cue.before == "past")]
     classes = {
         (start, stop): name
         for start, stop, name in drugs.find_classes(note.tokens.written[whole], note.words[whole])
-        if not any(start < other_stop and other_start < stop for other_start, other_stop in spans)
+        if not any(start < other_stop and other_start < stop for other_start, other_stop in taken)
     }
     ordered = sorted([*spans, *classes])
     actions = Actions(sentence, ordered)
@@ -161,12 +195,16 @@ def _in_context(note: Note, named: Named, sentence: DrugSentence, heading: str |
         return ["culture"]
     if assertion == "family":
         return ["family"]
+    if section == "allergies" and _is_harmless(note, drug, sentence):
+        return ["past"]
     if assertion == "allergy" and section == "allergies" and {"use", "prescribe", "continue"}.isdisjoint(actions):
         return ["allergy"]
     if heading and "avoid" not in actions:
         return [heading, *actions]
     if note.words[drug.first - 1] in ("his", "her", "your") and "give" not in actions:
         return ["own", *actions]
+    if actions in _WITHOUT_END and assertion == "present" and _has_ended(note, drug, sentence):
+        return ["past"]
     if actions:
         return actions
     if assertion in _BY_ASSERTION and not _is_circumstance(note, drug, sentence):
@@ -175,14 +213,46 @@ def _in_context(note: Note, named: Named, sentence: DrugSentence, heading: str |
         return ["consider"]
     if assertion == "present" and _is_late_effect(note, drug, sentence, drugs):
         return ["took"]
+    if _follows_precaution(note, drug, sentence):
+        return ["on"]
     mood = None if section.endswith("medications") else sentence.mood()
     return [mood] if mood else []
 
 
+def _is_harmless(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
+    """Whether a drug among the allergies is none, as in "contrast (premedicate with prednisone)"."""
+    before = note.words[max(note.sentence_around(drug.first)[0], drug.first - _REMARK) : drug.first]
+    remark = list(takewhile(lambda word: word not in ("(", ")", ";", ":", "but"), reversed(before)))
+    return sentence.has(remark, "harmless") and not sentence.has(remark, "negation", "harm")
+
+
+def _has_ended(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
+    """Whether a drug's time is over: "tamoxifen 2012-2017", "was on Eliquis until June" or "for six months"."""
+    after = note.words[drug.stop : min(drug.stop + _DATE_REACH, note.sentence_around(drug.first)[1])]
+    was_on = note.words[max(drug.first - 2, 0) : drug.first] in (["was", "on"], ["was", "taking"])
+    for word, second, third in zip(after, after[1:], [*after[2:], ""], strict=False):
+        if word in YEARS and second in ("-", "–", "to") and third in YEARS:
+            return True
+        if was_on and word == "until":
+            return second in YEARS or sentence.has([second], "earlier date")
+        if was_on and word == "for" and third in ("months", "years"):
+            return not sentence.has(sentence.words, "here") and {"prior", "still"}.isdisjoint(sentence.words)
+        if word in (",", ";", "and"):
+            break
+    return False
+
+
+def _follows_precaution(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
+    """Whether something else is avoided for the drug's sake, as in "avoid grapefruit with simvastatin"."""
+    return note.words[drug.first - 1] == "with" and sentence.has(note.words[drug.first - 2 : drug.first], "precaution")
+
+
 def _is_late_effect(note: Note, drug: Drug, sentence: DrugSentence, drugs: Drugs) -> bool:
-    """Whether chemotherapy is named only for what it left behind, as in "neuropathy from Taxol"."""
+    """Whether a drug is named only for what it once did: "neuropathy from Taxol", "history of cough due to Zestril"."""
     is_blamed = " ".join(note.words[max(drug.first - 3, 0) : drug.first]).endswith(_BLAMING)
-    return is_blamed and "chemotherapy" in drugs.classes(drug.ingredients[0]) and _GOING_ON.isdisjoint(sentence.words)
+    if not is_blamed or not _GOING_ON.isdisjoint(sentence.words):
+        return False
+    return sentence.words[0] in ("history", "hx", "h") or "chemotherapy" in drugs.classes(drug.ingredients[0])
 
 
 def _is_circumstance(note: Note, drug: Drug, sentence: DrugSentence) -> bool:

@@ -6,7 +6,7 @@ A cue names an action, such as `stop`. The words around it may change that: "do 
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import pairwise, product, takewhile
 from typing import NamedTuple
 
 from clin_assets.clinical.wordlists import Lists
@@ -22,6 +22,9 @@ _BEGINNINGS = ("start", "switch to", "give", "advise", "discharge")
 _ALSO_OF_RESULTS = (None, "change", "past", "consider", "home", "switch", "finish", "culture")
 """Actions that do not show a word to be a drug, since "potassium decreased" too."""
 _NEXT_ORDER = (",", ";", "(", "and", "then", "but", "until", "to")
+_END_OF_ORDER = (",", ";", "(", "then", "but", "until", "resume", "restart")
+_ORDERS_TO_STOP = ("stop", "hold", "discontinue", "withhold", "pause", "dc", "held", "stopped", "discontinued")
+_DAY_OF_A_PROCEDURE = frozenset({("morning", "of"), ("am", "of"), ("day", "of"), ("night", "before")})
 _HOW_OFTEN = (
     "a",
     "per",
@@ -74,6 +77,8 @@ class DrugCue(NamedTuple):
 @cache
 def _cues(lists: Lists) -> Phrases[dict[str, str]]:
     cues: dict[str, dict[str, str]] = {phrase_key(phrase): {} for phrase in lists.words("drug_cues")["plain"]}
+    for phrase in _past_lists(lists):
+        cues[phrase] = {"before": "past"}
     for head, phrases in lists.entries("drug_cues"):
         action, _, side = head.partition(" ")
         if side not in _SIDES:
@@ -87,6 +92,13 @@ def _cues(lists: Lists) -> Phrases[dict[str, str]]:
         if actions and rest in ("on", "with") and "after" in cues.get(verb, {}):
             actions.setdefault("after", cues[verb]["after"])
     return Phrases(cues)
+
+
+def _past_lists(lists: Lists) -> list[str]:
+    """The phrases that open a list of past drugs, such as "prior regimens" and "past med trials"."""
+    known = lists.words("drug_cues")
+    choices = product(known["list opener"], ["", *known["list subject"]], known["list noun"])
+    return [" ".join(filter(None, words)) for words in choices]
 
 
 @cache
@@ -147,28 +159,55 @@ class DrugSentence:
             first -= 1
         return self.words[first : cue.first]
 
-    def meaning(self, cue: DrugCue, action: str) -> str:
+    def meaning(self, cue: DrugCue, action: str, *, is_denied: bool = False) -> str:
+        """`is_denied` says that the drug itself is, as in "no heparin was given"."""
         if action == "imply":
             return "use"
         verbs, own = self.verbs(cue), self.words[cue.first : cue.stop]
         opening = cue.first - len(verbs)
         governor = self._governor(cue, opening)
-        if governor == "avoid" or self.has(verbs, "negation"):
+        if is_denied or governor == "avoid" or self.has(verbs, "negation"):
             return _WHEN_DENIED[action]
-        if governor == "consider":
+        if governor == "consider" and not own[0].startswith("refill"):
             return "stop" if action == "resume" else _WHEN_CONDITIONAL.get(action, "consider")
+        if action == "past" and governor in ("continue", "resume"):
+            return governor  # "Continue prior medications"
         clause, rest = self._clause(opening), self.words[cue.stop : cue.stop + _CLAUSE]
         is_told = self.has(own, "told") or any(word.endswith("ed") for word in own)
         if self.has(verbs, "modal") or not is_told:
             if action == "resume" and self.has([*clause[:1], *rest], "later"):
                 return "stop"
-            is_not_yet = (action.startswith("switch") and "until" in clause) or (action == "start" and _waits(rest))
+            if action == "stop" and self._stops_later(own, [*clause, *verbs], rest):
+                return "use"
+            is_not_yet = action.startswith("switch") and "until" in clause
+            is_not_yet |= action == "start" and (_waits(rest) or self._starts_later([*clause, *verbs]))
             if is_not_yet or self.has([*clause, *verbs], "condition") or ("if" in rest and action != "continue"):
                 return _WHEN_CONDITIONAL.get(action, action)
         if action in ("start", "switch to", "continue", "resume", "home", "on") and "discharge" in [*clause, *rest]:
             is_ended = "until" in rest or any(other.after == "stop" for other in self.cues)
             return action if is_ended else "discharge"
         return self._giving(own, verbs, clause) if action == "give" else action
+
+    def _stops_later(self, own: Sequence[str], clause: Sequence[str], rest: Sequence[str]) -> bool:
+        """Whether an order is for another day: "hold Coreg for HR < 55", "stop Plavix 5 days before surgery"."""
+        if own[0] not in _ORDERS_TO_STOP or self.has(clause, "past tense"):
+            return False
+        order = list(takewhile(lambda word: word not in _END_OF_ORDER, rest))
+        if "for" in order and self.has(order, "vital sign") and self.has(order, "limit"):
+            return True
+        if not _DAY_OF_A_PROCEDURE.isdisjoint(pairwise(order)):
+            return True
+        for place, word in enumerate(order):
+            if place > 1 and order[place - 1].isdigit() and self.has([word], "span of time"):
+                # The two weeks of "stop Lasix and return in 2 weeks" are the visit's.
+                is_delayed = order[place - 2] in ("in", "after") and {"and", "with"}.isdisjoint(order[:place])
+                return is_delayed or order[place + 1 : place + 2] in (["before"], ["prior"])
+        return False
+
+    def _starts_later(self, lead: list[str]) -> bool:
+        """Tell "check TPMT before starting Imuran" from "it was 9 before starting Ozempic"."""
+        is_before = lead[-1:] == ["before"] or lead[-2:] == ["prior", "to"]
+        return is_before and not self.has(self.words, "past tense", "present tense")
 
     def _giving(self, own: Sequence[str], verbs: Sequence[str], clause: Sequence[str]) -> str:
         """Tell "was given" from "is receiving", "will be given" and "hypertension treated with"."""

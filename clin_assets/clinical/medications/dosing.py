@@ -21,6 +21,8 @@ _MOST_PUFFS = 40
 """More than this is a strength, as in "Advair 500/50 puff"."""
 _HIGHEST_ITEM_NUMBER = 9
 """A bare number up to this at the end of a sentence may number the next item of a list."""
+_NEXT_DOSE = ("and", ",", "/")
+"""What parts the dose of one time of day from that of the next."""
 _NOTHING = DosePart("", {})
 _MONTHS = 12
 _YEARS = range(1900, 2100)
@@ -106,6 +108,8 @@ def _own(parts: Sequence[DosePart]) -> Iterator[DosePart]:
         looks_ahead = "separator" in roles or "frequency" in roles
         following = _next_part(parts, place) if looks_ahead else _NOTHING
         if "end" in roles or part.text in (";", ".") or ("limit" in roles and "number" in seen and "from" not in seen):
+            return
+        if part.text in _NEXT_DOSE and "time" in seen and "number" in _next_part(parts, place).roles:
             return
         if "separator" in roles:
             # A second route or frequency, as in "Coreg twice a day, nebulizers as needed", is another drug's.
@@ -197,8 +201,9 @@ def _is_bare_dose(before: Sequence[DosePart], numbers: Sequence[float], followin
         return False
     if not {"route", "frequency", "as"}.isdisjoint(following.roles) or "number" in following.roles:
         return True
-    is_closed = following.text in ("", "x", "for") or "separator" in following.roles
-    return is_closed and numbers[0] not in _YEARS and (bool(following.text) or numbers[0] > _HIGHEST_ITEM_NUMBER)
+    is_closed = following.text in ("", "x", "for", "(") or "separator" in following.roles
+    may_number_an_item = not following.text and numbers[0].is_integer() and numbers[0] <= _HIGHEST_ITEM_NUMBER
+    return is_closed and numbers[0] not in _YEARS and not may_number_an_item
 
 
 def _dose(amounts: Sequence[_Amount]) -> _Amount | None:
@@ -225,7 +230,7 @@ def _frequency(parts: Sequence[DosePart]) -> str | None:
 
 def _second_dose(own: Sequence[DosePart], rest: Sequence[DosePart]) -> float | None:
     """The 20 of "40 mg in the morning and 20 mg at night", which is twice daily and has no one dose."""
-    if not (own and rest[2:] and rest[0].text == "and" and "number" in rest[1].roles):
+    if not (own and rest[2:] and rest[0].text in _NEXT_DOSE and "number" in rest[1].roles):
         return None
     times = {part.roles["time"] for part in (*own, *rest[2:5]) if "time" in part.roles}
     return float(rest[1].roles["number"]) if len(times) == 2 else None

@@ -114,7 +114,8 @@ class Encounter:
         words = before + note.words[drug.first : min(stop, drug.stop + _NEARBY)]
         section = note.section_at(start)
 
-        is_course = not known["course class"].isdisjoint(kinds) or dosing.course == "short"
+        is_course = not known["course class"].isdisjoint(kinds) and known["not course"].isdisjoint(kinds)
+        is_course |= dosing.course == "short"
         is_treatment = "give" in named.actions or ("treated" in named.actions and is_course)
         # "S/p amiodarone bolus" tells of this stay, though "s/p" as a rule tells of an earlier time.
         is_treatment &= _OF_A_WARD.isdisjoint(note.words[drug.stop : drug.stop + 1])
@@ -244,7 +245,7 @@ def _phrases(lists: Lists, head: str) -> Phrases[bool]:
 
 def _is_void(action: str, report: Report) -> bool:
     actions = report.named.actions
-    if action in ("give", "start"):
+    if action in ("give", "start", "advise"):
         return actions[-1] in ("consider", "avoid")  # "Treatment with thalidomide was considered."
     if action == "own":
         return report.is_bedside or "start" in actions or "antimicrobial" in report.kinds  # "her heparin drip"

@@ -12,8 +12,8 @@ from clin_assets.clinical.medications.reports import HISTORY, HOME_LISTS, PLANS,
 IN_USE = ("taking", "given")
 """The statuses of a drug that the patient has had in this encounter, and that no one has told them to give up."""
 NOT_TAKEN = frozenset({"avoid", "consider", "supposed", "culture", "denied", "family"})
+ENDS = frozenset({"stop", "switch", "finish"})
 
-_ENDS = frozenset({"stop", "switch", "finish"})
 _UNSURE = ("", "named", "not taken")
 """The states that even weak evidence changes."""
 
@@ -35,7 +35,7 @@ def outcome(reports: Sequence[Report], events: Sequence[Sequence[str]], encounte
             return Outcome("not_taken", number)
         if own[0] in ("stop", "switch", "avoid") and own[-1] != "resume":
             return Outcome("stopped", number)
-        if own[-1] not in NOT_TAKEN | _ENDS | {"allergy", "past"}:
+        if own[-1] not in NOT_TAKEN | ENDS | {"allergy", "past"}:
             return Outcome("taking", number, played.is_from_home)
     allergy = next((number for number, own in enumerate(events) if "allergy" in own), None)
     is_taken = played.status in IN_USE and events[played.report][-1] not in ("named", "on", "allergy")
@@ -84,7 +84,7 @@ def _after(state: str, event: str, report: Report, is_from_home: bool, follows: 
         return "past" if follows or state in (*_UNSURE, "on", "took") else None
     if event == "give":
         return None if is_from_home or state in ("continued", "prescribed", "started") else "given"
-    if event in _ENDS:
+    if event in ENDS:
         return "given" if not is_from_home and (state in ("given", "started") or event == "finish") else "stopped"
     if event in ("prescribe", "discharge"):
         return "prescribed"
@@ -109,7 +109,7 @@ def _status(state: str, report: Report, is_from_home: bool, encounter: Encounter
     if state == "given":
         is_of_encounter = encounter.is_stay or report.is_bedside or report.is_here
         is_of_encounter |= "antimicrobial" in report.kinds and report.section not in HISTORY
-        return "given" if is_of_encounter or _ENDS.isdisjoint(actions) else "stopped"
+        return "given" if is_of_encounter or ENDS.isdisjoint(actions) else "stopped"
     if state == "took":
         return "stopped" if encounter.has_current_list or report.is_course or "home" not in actions else "taking"
     return _status_if_never_stopped(state, report, is_from_home, encounter)

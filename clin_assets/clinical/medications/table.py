@@ -8,7 +8,7 @@ from clin_assets.clinical.medications.context import find_named
 from clin_assets.clinical.medications.doses import dosings
 from clin_assets.clinical.medications.dosing import Dosing
 from clin_assets.clinical.medications.reports import PARENTERAL, Encounter, Report
-from clin_assets.clinical.medications.status import NOT_TAKEN, Outcome, outcome
+from clin_assets.clinical.medications.status import ENDS, NOT_TAKEN, Outcome, outcome
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 
@@ -41,7 +41,7 @@ class DrugReading(NamedTuple):
 def read_drugs(note: Note, drugs: Drugs) -> DrugReading:
     encounter = Encounter(note, list(dosings(note, find_named(note, drugs))), drugs)
     events = {name: [encounter.events(report) for report in reports] for name, reports in encounter.reports.items()}
-    outcomes = {name: outcome(reports, events[name], encounter) for name, reports in encounter.reports.items()}
+    outcomes = {name: _outcome(note, name, events[name], encounter) for name in encounter.reports}
     taken = {wider for name, result in outcomes.items() if result.status == "taking" for wider in drugs.classes(name)}
     mentions, medications = [], []
     for name, reports in encounter.reports.items():
@@ -73,6 +73,25 @@ def read_drugs(note: Note, drugs: Drugs) -> DrugReading:
     return DrugReading(sorted(mentions, key=lambda mention: mention.start), medications)
 
 
+def _outcome(note: Note, name: str, events: Sequence[Sequence[str]], encounter: Encounter) -> Outcome:
+    """An ingredient outlives one combination if it is taken in another: "on Biktarvy, switched from Atripla"."""
+    reports = encounter.reports[name]
+    result = outcome(reports, events, encounter)
+    ended = set(reports[result.report].named.drug.ingredients)
+    if result.status == "taking" or len(ended) == 1:
+        return result
+    # "Hydrocodone/acetaminophen" is the Norco itself, where "Tylenol" is another product.
+    partners = (report for other in ended - {name} for report in encounter.reports[other])
+    is_spelled_out = any(len(report.named.drug.ingredients) == 1 for report in partners)
+    is_companion = name in note.lists.words("drug_cues")["companion"] and not is_spelled_out
+    products = [set(report.named.drug.ingredients) for report in reports]
+    others = [at for at, product in enumerate(products) if product != ended and (is_companion or len(product) > 1)]
+    if not others:
+        return result
+    other = outcome([reports[at] for at in others], [events[at] for at in others], encounter)
+    return other._replace(report=others[other.report]) if other.status == "taking" else result
+
+
 def _mention(
     note: Note, name: str, report: Report, event: str, status: str, wider: frozenset[str], settles: bool
 ) -> Mention:
@@ -98,6 +117,11 @@ def _final_dosing(reports: Sequence[Report], events: Sequence[str], result: Outc
     if result.status != "not_taken":
         told = [(report, event) for report, event in told if event not in NOT_TAKEN] or told
     if result.status == "taking":
+        # The acetaminophen of a stopped Norco is not the dose of the Tylenol that goes on.
+        product = reports[result.report].named.drug.ingredients
+        told = [
+            (one, event) for one, event in told if event not in ENDS or one.named.drug.ingredients == product
+        ] or told
         # A patient who leaves on Lasix does not leave on the 80 mg that was pushed in the emergency room.
         if not reports[result.report].is_bedside:
             told = [(report, event) for report, event in told if not report.is_bedside] or told
