@@ -51,10 +51,15 @@ class DrugClasses:
         stems = sorted(filter(_possible_stems(name).__contains__, self._stems), key=len, reverse=True)
         by_stem = [self._stems[stem] for stem in stems]
         found = [name] if name in self.names else list(self._parents.get(name, by_stem[:1]))
-        found += [head for head in by_stem if head in self._by_stem_alone]
+        # What a drug does says more than a class such as "monoclonal antibody", which only its stem gives.
+        of_stem = [head for head in by_stem if head in self._by_stem_alone]
+        return tuple(dict.fromkeys([*self._with_wider(found), *self._with_wider(of_stem)]))
+
+    def _with_wider(self, classes: Sequence[str]) -> list[str]:
+        found = list(classes)
         for narrower in found:
             found += [wider for wider in self._parents.get(narrower, ()) if wider not in found]
-        return tuple(dict.fromkeys(found))
+        return found
 
     def usual(self, ingredient: str) -> str | None:
         """The class that a clinician would name: "calcium channel blocker" for amlodipine, not "dihydropyridine"."""

@@ -36,6 +36,11 @@ def test_classes_run_from_narrow_to_wide():
     assert "systemic corticosteroid" not in CLASSES.of("fluticasone")
 
 
+def test_what_an_antibody_does_comes_before_its_being_one():
+    classes = CLASSES.of("pembrolizumab")
+    assert classes.index("checkpoint inhibitor") < classes.index("monoclonal antibody")
+
+
 @pytest.mark.parametrize(
     ("text", "names"),
     [
