@@ -117,6 +117,22 @@ def test_a_drug_never_goes_under_what_it_caused_or_was_cut_back_for(rank, text, 
 @pytest.mark.parametrize(
     ("text", "drug", "condition"),
     [
+        ("Takes famotidine, prednisone for polymyalgia rheumatica.", "famotidine", "polymyalgia rheumatica"),
+        ("Depression. Takes amitriptyline 25 mg for sleep.", "amitriptyline", "depression"),
+        ("Atrial fibrillation. Takes timolol.", "timolol", "atrial fibrillation"),
+        ("Osteoarthritis. Takes aspirin 81 mg.", "aspirin", "osteoarthritis"),
+    ],
+)
+def test_a_drug_borrows_no_use_from_its_neighbour_or_its_class(rank, text, drug, condition):
+    ranks = rank(text)
+    assert not ranks[drug].startswith(f"{ranks[condition]}.")
+
+
+@pytest.mark.parametrize(
+    ("text", "drug", "condition"),
+    [
+        ("Colon cancer. Rheumatoid arthritis on methotrexate.", "methotrexate", "rheumatoid arthritis"),
+        ("History of basal cell carcinoma. She has colon cancer. Takes capecitabine.", "capecitabine", "colon cancer"),
         ("Furosemide was doubled for ascites.", "furosemide", "ascites"),
         ("Clonidine was added due to insomnia.", "clonidine", "insomnia"),
         ("Metoprolol was given to reduce tremor.", "metoprolol", "tremor"),

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain, takewhile
+from itertools import chain, pairwise, takewhile
 
 from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -20,6 +20,8 @@ from clin_assets.studies.jargon.ranker.occurrences import Occurrence
 
 SAID, HEADED, USUAL, SAME_SITE, NEAR = 4.0, 3.0, 2.5, 1.5, 1.0
 """The votes of each kind of evidence."""
+USUAL_ONCE = 2.0
+"""For a usual use that is past, of a drug that is still taken."""
 BARRED = float("-inf")
 
 _ARGUED = ("course", "conclusion", "plan")
@@ -51,11 +53,15 @@ def _no_site(vocabulary: Vocabulary) -> frozenset[str]:
 
 def usual_uses(care: Candidate, vocabulary: Vocabulary) -> tuple[str, ...]:
     """Where the codes begin of the conditions that a drug or test usually goes with."""
-    uses, text = _uses(vocabulary.lists), care.text.lower()
     if care.kind == "drug" and care.concept:
-        names = {care.concept, *vocabulary.drugs.classes(care.concept)}
-        return tuple(code for name in names for code in uses.get(name, ()))
+        return _drug_uses(care.concept, vocabulary)
+    uses, text = _uses(vocabulary.lists), care.text.lower()
     return uses.get(text) or uses.get(text.split()[-1], ())
+
+
+def _drug_uses(ingredient: str, vocabulary: Vocabulary) -> tuple[str, ...]:
+    uses, names = _uses(vocabulary.lists), {ingredient, *vocabulary.drugs.classes(ingredient)}
+    return tuple(code for name in names for code in uses.get(name, ()))
 
 
 class Ties:
@@ -75,18 +81,33 @@ class Ties:
     def condition_of(self, care: Candidate, among: int) -> int | None:
         """The place of its condition among the first `among`, or None where the note leaves that open."""
         votes: dict[int, float] = defaultdict(float)
-        codes = usual_uses(care, self.vocabulary)
+        codes = self._likely_uses(care)
         for occurrence in care.kin:
             for number, vote in chain(self._said(occurrence), self._headed(occurrence, codes)):
                 votes[number] = BARRED if BARRED in (vote, votes[number]) else max(votes[number], vote)
         sites = care.meaning - _no_site(self.vocabulary) if care.kind != "drug" else frozenset()
         for number, condition in enumerate(self.conditions):
             if condition.concept.startswith(codes):
-                votes[number] += USUAL
+                votes[number] += USUAL_ONCE if condition.standing == "past" and care.standing == "taking" else USUAL
             if sites & condition.meaning:
                 votes[number] += SAME_SITE
         backed = (number for number, vote in votes.items() if vote > 0 and number < among)
         return min(backed, key=lambda number: (-votes[number], number), default=None)
+
+    def _likely_uses(self, care: Candidate) -> tuple[str, ...]:
+        """Its usual uses, unless the note gives another, as in "amitriptyline for sleep"."""
+        if care.kind == "drug" and any(map(self._has_other_aim, care.kin)):
+            return ()
+        if care.concept in self.cues["unlike its class"]:
+            return _uses(self.vocabulary.lists).get(care.concept, ())
+        return usual_uses(care, self.vocabulary)
+
+    def _has_other_aim(self, drug: Occurrence) -> bool:
+        stop = self.note.token(drug.phrase.end)
+        closing = self.note.sentence_around(self.note.token(drug.phrase.start))[1]
+        after = self.note.words[stop : min(stop + _FURTHEST, closing)]
+        order = takewhile(lambda word: word not in (",", ";", "and"), after)
+        return any(word == "for" and aim in self.cues["other aim"] for word, aim in pairwise(order))
 
     def _said(self, care: Occurrence) -> Iterator[tuple[int, float]]:
         """What its sentence says of the conditions on each side of it."""
@@ -126,7 +147,8 @@ class Ties:
         if len(between) - link > _BESIDE + 1 or {",", "and", "but"}.intersection(between[link:]):
             return 0.0
         # In "omeprazole and senna for constipation", only the last drug is sure to be meant.
-        if care.phrase.kind == "drug" and "and" in between[:link] and self._names_a_drug(care, condition):
+        is_in_a_row = not {",", "and"}.isdisjoint(between[:link])
+        if care.phrase.kind == "drug" and is_in_a_row and self._names_a_drug(care, condition):
             return 0.0
         # After a verb that no list knows, "for" may as well give the reason for a cut.
         is_a_purpose = between[link] not in cues["reason"] and cues["auxiliary"].isdisjoint(between[:link])
@@ -155,7 +177,13 @@ class Ties:
         is_purpose = "for" in self.note.words[max(0, first - 2) : first] and self._verb(care) == "starting"
         if cues["remedy"].intersection(between) or is_purpose:
             return SAID
-        return SAID if care.phrase.kind != "drug" and cues["beside"].intersection(between) else 0.0
+        if cues["beside"].isdisjoint(between):
+            return 0.0
+        if care.phrase.kind != "drug":
+            return SAID
+        # "Arthritis on methotrexate" settles which of a drug's usual uses is meant.
+        uses = _drug_uses(care.phrase.concept, self.vocabulary)
+        return NEAR if len(between) == 1 and condition.phrase.concept.startswith(uses) else 0.0
 
     def _between(self, first: Occurrence, second: Occurrence) -> list[str] | None:
         """The words that join two things in one clause."""
