@@ -5,6 +5,8 @@ import pytest
 from clin_assets.clinical.reading import read
 
 NOT_TAKEN = {
+    "Plan to add Farxiga at next visit.": "not_taken dapagliflozin",
+    "Prescribed Crestor but he never took it.": "not_taken rosuvastatin",
     "No IV heparin was given.": "not_taken heparin",
     "Neither aspirin nor Plavix was started.": "not_taken aspirin, clopidogrel",
     "She takes no folic acid.": "not_taken folic acid",
@@ -58,6 +60,9 @@ NOT_TAKEN = {
     "The organism was resistant to cipro, so she received ertapenem.": "not_taken ciprofloxacin; given ertapenem",
 }
 TAKEN = {
+    "No cough with lisinopril.": "taking lisinopril",
+    "Denies myalgias on Crestor.": "taking rosuvastatin",
+    "Letrozole 3/2021 - present.": "taking letrozole",
     "No fever, aspirin continued.": "taking aspirin",
     "Asking for a refill of Ambien.": "taking zolpidem",
     "A1c was 9 before starting Ozempic.": "taking semaglutide",
@@ -96,6 +101,8 @@ TAKEN = {
     "We did not discontinue her tacrolimus.": "taking tacrolimus",
 }
 CHANGED = {
+    "Letrozole (Jan 2018 - Mar 2021)": "stopped letrozole",
+    "3/2020 - 9/2020: gemcitabine/cisplatin.": "stopped gemcitabine, cisplatin",
     "Past med trials: Prozac (did not help), Effexor (nausea).": "stopped fluoxetine, venlafaxine",
     "Failed biologics: Remicade, Stelara.": "stopped infliximab, ustekinumab",
     "Prior meds: Zoloft; now on Lexapro.": "stopped sertraline; taking escitalopram",
@@ -159,6 +166,7 @@ CHANGED = {
     "Hydralazine-induced lupus in 2001.": "stopped hydralazine",
 }
 ALLERGIES = {
+    "Hives w/ amoxicillin.": "allergy amoxicillin",
     "Allergies: morphine. Tolerates fentanyl.": "allergy morphine; stopped fentanyl",
     "Allergies: contrast (premedicate with prednisone), codeine.": "stopped prednisone; allergy codeine",
     "Allergies: poorly tolerated codeine.": "allergy codeine",

@@ -224,6 +224,8 @@ class Actions:
         # A noun such as "overdose" or "allergy" speaks only of the word before it.
         is_tag = cue.after == "stop" and self._words[cue.first] in ("-", "(")
         is_bare = cue.before is None and not verbs and cue.after in _ENDINGS and not is_tag
+        if cue.after == "avoid" and self._has(between[-1:], "person"):
+            return True  # "but he never took it"
         return not is_bare or (between[-1] in ("but", "and", "-", "(", ":", ",") and cue.after != "allergy")
 
     def _is_closed(self, cue: DrugCue) -> bool:

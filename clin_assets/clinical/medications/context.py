@@ -14,7 +14,7 @@ from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
 from clin_assets.clinical.tense import YEARS
 from clin_assets.clinical.wordlists import Lists
-from clin_assets.clinical.words import split_words
+from clin_assets.clinical.words import places_in, split_words
 
 _LONGEST_SENTENCE = 250
 """A longer one is read in pieces of this many words, which keeps the time in proportion to the text."""
@@ -27,7 +27,7 @@ _GOING_ON = frozenset({"cycle", "current", "currently", "ongoing", "today", "wee
 """Words that show chemotherapy to be under way."""
 _WITHOUT_END: tuple[list[str], ...] = ([], ["home"], ["on"])
 """The actions that leave open whether a drug goes on."""
-_DATE_REACH = 8
+_DATE_REACH = 10
 """How many words after a drug may say when it ended."""
 _REMARK = 6
 """How many words before an allergy may say that it is none."""
@@ -228,18 +228,24 @@ def _is_harmless(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
 
 def _has_ended(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
     """Whether a drug's time is over: "tamoxifen 2012-2017", "was on Eliquis until June" or "for six months"."""
-    after = note.words[drug.stop : min(drug.stop + _DATE_REACH, note.sentence_around(drug.first)[1])]
+    following = note.words[drug.stop : min(drug.stop + _DATE_REACH, note.sentence_around(drug.first)[1])]
+    after = list(takewhile(lambda word: word not in (",", ";", "and"), following))
+    label = sentence.words[: sentence.words.index(":")] if ":" in sentence.words[:_DATE_REACH] else []
+    if _has_two_dates(after) or _has_two_dates(label):
+        return True
     was_on = note.words[max(drug.first - 2, 0) : drug.first] in (["was", "on"], ["was", "taking"])
     for word, second, third in zip(after, after[1:], [*after[2:], ""], strict=False):
-        if word in YEARS and second in ("-", "–", "to") and third in YEARS:
-            return True
         if was_on and word == "until":
             return second in YEARS or sentence.has([second], "earlier date")
         if was_on and word == "for" and third in ("months", "years"):
             return not sentence.has(sentence.words, "here") and {"prior", "still"}.isdisjoint(sentence.words)
-        if word in (",", ";", "and"):
-            break
     return False
+
+
+def _has_two_dates(words: Sequence[str]) -> bool:
+    """As in "2012-2017" and "3/2020 to 9/2020"."""
+    years = list(places_in(YEARS, words))
+    return len(years) == 2 and words[years[0] + 1] in ("-", "–", "to", "through")
 
 
 def _follows_precaution(note: Note, drug: Drug, sentence: DrugSentence) -> bool:

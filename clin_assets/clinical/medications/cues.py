@@ -25,6 +25,7 @@ _NEXT_ORDER = (",", ";", "(", "and", "then", "but", "until", "to")
 _END_OF_ORDER = (",", ";", "(", "then", "but", "until", "resume", "restart")
 _ORDERS_TO_STOP = ("stop", "hold", "discontinue", "withhold", "pause", "dc", "held", "stopped", "discontinued")
 _DAY_OF_A_PROCEDURE = frozenset({("morning", "of"), ("am", "of"), ("day", "of"), ("night", "before")})
+_NEXT_VISIT = frozenset({("next", "visit"), ("next", "appointment"), ("next", "appt")})
 _HOW_OFTEN = (
     "a",
     "per",
@@ -84,7 +85,7 @@ def _cues(lists: Lists) -> Phrases[dict[str, str]]:
         if side not in _SIDES:
             continue
         for phrase in phrases:
-            for key in _with_objects(phrase_key(phrase)):
+            for key in _forms(phrase_key(phrase)):
                 cues.setdefault(key, {}).update(dict.fromkeys(_SIDES[side], action))
     for key, actions in cues.items():
         # "Resumed on" stands after its drug in "aspirin was resumed on Monday".
@@ -106,16 +107,21 @@ def _listed(lists: Lists, heads: tuple[str, ...]) -> frozenset[str]:
     return frozenset().union(*(lists.words("drug_cues")[head] for head in heads))
 
 
-def _with_objects(phrase: str) -> list[str]:
-    """The cue "started on" is also "started her on"."""
+def _forms(phrase: str) -> list[str]:
+    """The cue "started on" is also "started her on", and "rash with" is also "rash w/"."""
     verb, _, rest = phrase.partition(" ")
     takes_one = rest.endswith(("on", "with", "off")) and verb not in ("is", "was", "has", "had", "no")
-    return [phrase, *(f"{verb} {one} {rest}" for one in ("her", "him", "you", "the patient") if takes_one)]
+    forms = [phrase, *(f"{verb} {one} {rest}" for one in ("her", "him", "you", "the patient") if takes_one)]
+    if phrase.endswith(" with"):
+        forms.append(f"{phrase.removesuffix('with')}w /")
+    return forms
 
 
 def _waits(rest: Sequence[str]) -> bool:
     """Whether an order waits for something, as in "once platelets recover" and not in "once daily"."""
-    clause = takewhile(lambda word: word not in _NEXT_ORDER, rest)
+    clause = list(takewhile(lambda word: word not in _NEXT_ORDER, rest))
+    if not _NEXT_VISIT.isdisjoint(pairwise(clause)):
+        return True
     return any(
         word in ("once", "when")
         and following.isalpha()
@@ -167,7 +173,8 @@ class DrugSentence:
         opening = cue.first - len(verbs)
         governor = self._governor(cue, opening)
         if is_denied or governor == "avoid" or self.has(verbs, "negation"):
-            return _WHEN_DENIED[action]
+            # "No cough with lisinopril" denies the cough.
+            return "on" if self.has(own, "side effect") and own[-1] != "to" else _WHEN_DENIED[action]
         if governor == "consider" and not own[0].startswith("refill"):
             return "stop" if action == "resume" else _WHEN_CONDITIONAL.get(action, "consider")
         if action == "past" and governor in ("continue", "resume"):

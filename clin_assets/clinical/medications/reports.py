@@ -245,7 +245,7 @@ def _phrases(lists: Lists, head: str) -> Phrases[bool]:
 
 def _is_void(action: str, report: Report) -> bool:
     actions = report.named.actions
-    if action in ("give", "start", "advise"):
+    if action in ("give", "start", "advise", "prescribe"):
         return actions[-1] in ("consider", "avoid")  # "Treatment with thalidomide was considered."
     if action == "own":
         return report.is_bedside or "start" in actions or "antimicrobial" in report.kinds  # "her heparin drip"
