@@ -5,6 +5,8 @@ import pytest
 from clin_assets.clinical.reading import read
 
 NOT_TAKEN = {
+    "Tysabri is off the table.": "not_taken natalizumab",
+    "Cabazitaxel reserved for progression.": "not_taken cabazitaxel",
     "Plan to add Farxiga at next visit.": "not_taken dapagliflozin",
     "Prescribed Crestor but he never took it.": "not_taken rosuvastatin",
     "No IV heparin was given.": "not_taken heparin",
@@ -205,6 +207,8 @@ SHORTHAND = {
     "She got lorazapam and halperidol for agitation.": "given lorazepam, haloperidol",
 }
 DOSES = {
+    "Lupron 22.5 mg q3mo": "22.5 mg every 3 months",
+    "Keytruda 200 mg q3 week": "200 mg every 3 weeks",
     "Plavix 600 mg load then 75 mg daily": "75 mg once daily",
     "Tacrolimus 3 mg AM / 2 mg PM": "twice daily",
     "Torsemide 20 mg daily, extra 20 mg prn": "20 mg once daily",
