@@ -5,6 +5,8 @@ import pytest
 from clin_assets.clinical.reading import read
 
 NOT_TAKEN = {
+    "Insulin if fasting sugars >95.": "not_taken insulin",
+    "Spravato next if no response.": "not_taken esketamine",
     "Tysabri is off the table.": "not_taken natalizumab",
     "Cabazitaxel reserved for progression.": "not_taken cabazitaxel",
     "Plan to add Farxiga at next visit.": "not_taken dapagliflozin",
@@ -62,6 +64,21 @@ NOT_TAKEN = {
     "The organism was resistant to cipro, so she received ertapenem.": "not_taken ciprofloxacin; given ertapenem",
 }
 TAKEN = {
+    "She has taken secukinumab since June.": "taking secukinumab",
+    "Assessment: docetaxel x6.": "taking docetaxel",
+    "Neulasta (neutropenia).": "taking pegfilgrastim",
+    "Hydralazine if SBP > 160.": "taking hydralazine",
+    "Zofran 4 x 30 tabs.": "taking ondansetron",
+    "In the ED he reported lisinopril.": "taking lisinopril",
+    "Will stop Jardiance when dialysis starts.": "taking empagliflozin",
+    "Metformin 500 bid, stop when eGFR is under 30.": "taking metformin",
+    "Baclofen (spasticity).": "taking baclofen",
+    "Tecfidera (mild flushing).": "taking dimethyl fumarate",
+    "Docetaxel x4 so far.": "taking docetaxel",
+    "Plan is docetaxel x6.": "taking docetaxel",
+    "Prednisone 40 x 5 days.": "taking prednisone",
+    "Albuterol x3 refills.": "taking albuterol",
+    "Letrozole, then Ibrance added.": "taking letrozole, palbociclib",
     "No cough with lisinopril.": "taking lisinopril",
     "Denies myalgias on Crestor.": "taking rosuvastatin",
     "Letrozole 3/2021 - present.": "taking letrozole",
@@ -103,6 +120,19 @@ TAKEN = {
     "We did not discontinue her tacrolimus.": "taking tacrolimus",
 }
 CHANGED = {
+    "Xolair 2019 no help.": "stopped omalizumab",
+    "She has been through topiramate and propranolol.": "stopped topiramate, propranolol",
+    "HCV cured w/ Sovaldi.": "stopped sofosbuvir",
+    "Deprescribing: oxybutynin, glyburide.": "stopped oxybutynin, glyburide",
+    "Gemcitabine x12, then docetaxel x6.": "stopped gemcitabine, docetaxel",
+    "Docetaxel, now on olaparib.": "stopped docetaxel; taking olaparib",
+    "Tecfidera (flushing), Gilenya (lymphopenia).": "stopped dimethyl fumarate, fingolimod",
+    "Duonebs x3.": "given albuterol, ipratropium",
+    "ED course: Toradol 15, Zofran 4.": "given ketorolac, ondansetron",
+    "Ocrevus replaced Gilenya.": "taking ocrelizumab; stopped fingolimod",
+    "Gilenya was replaced by Ocrevus.": "stopped fingolimod; taking ocrelizumab",
+    "Metformin - diarrhea, off.": "stopped metformin",
+    "She took gabapentin, which we stopped.": "stopped gabapentin",
     "Letrozole (Jan 2018 - Mar 2021)": "stopped letrozole",
     "3/2020 - 9/2020: gemcitabine/cisplatin.": "stopped gemcitabine, cisplatin",
     "Past med trials: Prozac (did not help), Effexor (nausea).": "stopped fluoxetine, venlafaxine",
@@ -207,6 +237,7 @@ SHORTHAND = {
     "She got lorazapam and halperidol for agitation.": "given lorazepam, haloperidol",
 }
 DOSES = {
+    "2L: docetaxel weekly": "weekly",
     "Lupron 22.5 mg q3mo": "22.5 mg every 3 months",
     "Keytruda 200 mg q3 week": "200 mg every 3 weeks",
     "Plavix 600 mg load then 75 mg daily": "75 mg once daily",

@@ -8,6 +8,7 @@ at discharge".
 from collections.abc import Sequence
 
 from clin_assets.clinical.medications.cues import DrugCue, DrugSentence, Span
+from clin_assets.clinical.tense import YEARS
 
 Group = list[int]
 """Drugs in a row, by their numbers in the sentence."""
@@ -25,6 +26,7 @@ _DENIABLE = frozenset({"give", "start", "use", "on", "prescribe", "advise"})
 _NEAR, _FAR = 2, 6
 """How many unknown words may part such an action, and any other, from its drug."""
 _TOWARDS = frozenset({"to", "by", "with"})
+_REPLACING = ("replaced", "replaces", "replace", "replacing")
 _ARROWS = (">", "→")
 _WEAK = ("home", "on", "use", "imply", "give", "respond", "past")
 """Actions that another cue reaches through, as "stop" does in "stop taking home Lasix"."""
@@ -107,6 +109,8 @@ class Actions:
         is_arrow = self._words[cue.stop - 1] in _ARROWS
         if is_arrow or not _TOWARDS.isdisjoint(self._words[cue.first + 1 : self._drugs[after[0]][0]]):
             old, new = before, after
+        elif self._is_replacing(cue, before):
+            old, new = after, before
         elif self._words[cue.stop - 1] in ("of", "for"):
             old, new = after, []
         else:
@@ -118,6 +122,14 @@ class Actions:
         # In "sensitive to oxacillin, and was switched to nafcillin", the oxacillin was never taken.
         self._add(cue, "switch", [drug for drug in old if self.of_drugs[drug][-1:] not in (["culture"], ["allergy"])])
         self._add(cue, "switch to", new)
+
+    def _is_replacing(self, cue: DrugCue, before: Group) -> bool:
+        """Whether the drugs before a cue are the new ones, as in "Ocrevus replaced Gilenya"."""
+        if not before or self._words[cue.first] not in _REPLACING or self._is_passive(cue):
+            return False
+        between = self._words[self._drugs[before[-1]][1] : cue.first - len(self._sentence.verbs(cue))]
+        is_relative = "which" in self._sentence.verbs(cue)
+        return not self._strangers(between) and (is_relative or not self._has(between, "clause", "person"))
 
     def _without_object(self, cue: DrugCue, action: str) -> str:
         """A drug that is "changed to 40 mg" goes on, and one that is "changed to another agent" does not."""
@@ -193,7 +205,8 @@ class Actions:
         """Those of the drugs before a cue that it speaks of."""
         verbs = self._sentence.verbs(cue)
         between = self._words[self._drugs[group[-1]][1] : cue.first - len(verbs)]
-        if len(between) == 1 and self._has(between, "form of care"):
+        # As in "Bactrim prophylaxis no longer needed" and "Xolair 2019 no help".
+        if len(between) == 1 and (self._has(between, "form of care") or between[0] in YEARS):
             between = []
         link = between[-1] if between else ""
         if between and not self._can_look_back(cue, between, verbs):

@@ -10,6 +10,7 @@ from clin_assets.clinical.drugs import Drug, Drugs
 from clin_assets.clinical.medications.actions import REFERRING, Actions
 from clin_assets.clinical.medications.cues import DrugSentence, Span
 from clin_assets.clinical.medications.names import candidates, is_panel_row, scored
+from clin_assets.clinical.medications.shorthand import implied_action
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
 from clin_assets.clinical.tense import YEARS
@@ -55,8 +56,9 @@ def find_named(note: Note, drugs: Drugs) -> list[Named]:
         medicines = scored(note, sentence, span[0], by_sentence[span], drugs) if span in by_sentence else []
         found = _acted_on(note, sentence, span[0], medicines, [named.get(other, []) for other in recent], drugs)
         heading = headings.over(span, found[0].drug) if found else None
+        firsts = [one.drug.first for one in found]
         for one in found:
-            one.actions[:] = _in_context(note, one, sentence, heading, drugs)
+            one.actions[:] = _in_context(note, one, sentence, heading, firsts, drugs)
         named[span] = found
     return [one for found in named.values() for one in found]
 
@@ -186,8 +188,10 @@ def _acted_on(
     return found
 
 
-def _in_context(note: Note, named: Named, sentence: DrugSentence, heading: str | None, drugs: Drugs) -> list[str]:
-    """A drug's actions, with what its sentence's drug cues do not show."""
+def _in_context(
+    note: Note, named: Named, sentence: DrugSentence, heading: str | None, firsts: Sequence[int], drugs: Drugs
+) -> list[str]:
+    """A drug's actions, with what the cues do not show. `firsts` holds the first token of each drug in its sentence."""
     drug, actions = named.drug, named.actions
     start, end = note.starts[drug.first], note.ends[drug.stop - 1]
     assertion, section = note.assertion(start, end, drug=True), note.section(start)
@@ -215,6 +219,8 @@ def _in_context(note: Note, named: Named, sentence: DrugSentence, heading: str |
         return ["took"]
     if _follows_precaution(note, drug, sentence):
         return ["on"]
+    if implied := implied_action(note, drug, sentence, firsts, drugs):
+        return [implied]
     mood = None if section.endswith("medications") else sentence.mood()
     return [mood] if mood else []
 

@@ -17,13 +17,16 @@ Span = tuple[int, int]
 
 _CLAUSE = 14
 """How many words after a cue, and twice as many before it, may change its meaning."""
+_SINCE_REACH = 4
+"""How many words after a cue may hold the "since" that says its drug goes on."""
 _SIDES = {"before": ("before",), "after": ("after",), "either": ("before", "after")}
 _BEGINNINGS = ("start", "switch to", "give", "advise", "discharge")
 _ALSO_OF_RESULTS = (None, "change", "past", "consider", "home", "switch", "finish", "culture")
 """Actions that do not show a word to be a drug, since "potassium decreased" too."""
 _NEXT_ORDER = (",", ";", "(", "and", "then", "but", "until", "to")
 _END_OF_ORDER = (",", ";", "(", "then", "but", "until", "resume", "restart")
-_ORDERS_TO_STOP = ("stop", "hold", "discontinue", "withhold", "pause", "dc", "held", "stopped", "discontinued")
+_PLAIN_ORDERS_TO_STOP = ("stop", "hold", "discontinue", "withhold", "pause", "dc")
+_ORDERS_TO_STOP = (*_PLAIN_ORDERS_TO_STOP, "held", "stopped", "discontinued")
 _DAY_OF_A_PROCEDURE = frozenset({("morning", "of"), ("am", "of"), ("day", "of"), ("night", "before")})
 _NEXT_VISIT = frozenset({("next", "visit"), ("next", "appointment"), ("next", "appt")})
 _HOW_OFTEN = (
@@ -180,6 +183,8 @@ class DrugSentence:
         if action == "past" and governor in ("continue", "resume"):
             return governor  # "Continue prior medications"
         clause, rest = self._clause(opening), self.words[cue.stop : cue.stop + _CLAUSE]
+        if action == "past" and own[0] == "has" and "since" in rest[:_SINCE_REACH]:
+            return "use"  # "has taken Humira since June"
         is_told = self.has(own, "told") or any(word.endswith("ed") for word in own)
         if self.has(verbs, "modal") or not is_told:
             if action == "resume" and self.has([*clause[:1], *rest], "later"):
@@ -203,6 +208,9 @@ class DrugSentence:
         if "for" in order and self.has(order, "vital sign") and self.has(order, "limit"):
             return True
         if not _DAY_OF_A_PROCEDURE.isdisjoint(pairwise(order)):
+            return True
+        # "Stopped when the rash began" tells what happened.
+        if own[0] in _PLAIN_ORDERS_TO_STOP and _NEXT_VISIT.isdisjoint(pairwise(order)) and _waits(order):
             return True
         for place, word in enumerate(order):
             if place > 1 and order[place - 1].isdigit() and self.has([word], "span of time"):

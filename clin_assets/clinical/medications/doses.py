@@ -86,7 +86,9 @@ def _shares(product: Sequence[Drug], dosing: Dosing, orders: Orders) -> dict[str
 def _opening(note: Note, token: int) -> int:
     """Where the text begins that may hold the dose of the name at `token`."""
     first = note.sentence_around(token)[0]
-    if note.in_heading[first]:
+    if note.words[first + 1 : first + 3] == ["l", ":"]:
+        first = min(first + len(["2", "l", ":"]), token)  # "2L:" is the second line of treatment, and no litres.
+    elif note.in_heading[first]:
         first = min(first + len(["1", "."]), token)
     elif first > 1 and note.words[first - 1] == "." and note.words[first - 2].isdigit() and note.words[first].isdigit():
         first -= len(["2", "."])  # Tokenised text parts "2 . 5 mg of".

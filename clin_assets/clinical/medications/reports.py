@@ -162,6 +162,8 @@ class Encounter:
         actions = [action for action in report.named.actions if not _is_void(action, report)]
         actions = sorted(("home" if action == "own" else action for action in actions), key=lambda one: one != "home")
         events = [self._event(action, report) for action in actions]
+        if not events and self._is_in_acute_care(report):
+            return ["past" if report.is_earlier else "give"]
         opening = events[0] if events else None
         if report.section in HOME_LISTS and opening not in ("allergy", "avoid", "denied", "past", "consider"):
             # A procedure's "Medications" are those given for it.
@@ -183,6 +185,19 @@ class Encounter:
         if report.dosing.is_scheduled:
             return "use"
         return "give" if report.is_here and report.is_past_tense and report.section in HISTORY else "named"
+
+    def _is_in_acute_care(self, report: Report) -> bool:
+        """As in "ED course: Toradol 15, Zofran 4"."""
+        note, first = self._note, report.named.drug.first
+        if report.dosing.as_needed or report.dosing.is_scheduled or report.section in PLANS:
+            return False
+        if note.section_at(note.starts[first]).heading in self._known["acute care"]:
+            return True
+        opening, closing = note.sentence_around(first)
+        before = note.words[max(opening, first - _NEARBY) : first]
+        if self._known["acute place"].isdisjoint(before) or not self._says("acute care", before):
+            return False
+        return self._known["hearsay"].isdisjoint(before + note.words[first : min(closing, first + _NEARBY)])
 
     def _event(self, action: str, report: Report) -> str:
         if action == "treated":
