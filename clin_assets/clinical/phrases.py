@@ -22,6 +22,7 @@ _LONGEST_SITE = 3
 _OF = re.compile(r"\s+of\s+(?:(?:the|his|her|an?)\s+)?", re.IGNORECASE)
 _TITLE = re.compile(r"\b(?:Mrs?|Ms|Miss|Dr)\.? $")
 _WITH = re.compile(r"\s+(?:with|w/)\s", re.IGNORECASE)
+_COMPLICATED_BY = re.compile(r"\s+(?:c/b|complicated by)\s", re.IGNORECASE)
 _NO_NAME = re.compile(r"[():;]|__|[.\n]\s*[\d\n-]")
 
 
@@ -97,6 +98,9 @@ def _named(note: Note, mention: Mention, run_start: int, words: PhraseWords) -> 
     # "History of" and "status post" belong to some codes' names, and to no phrase.
     start = mention.start if mention.kind == "medication" else max(mention.start, run_start)
     text = note.text[start : mention.end]
+    if " " in text:
+        # "Cirrhosis c/b ascites" has one code, and is two terms.
+        text = _COMPLICATED_BY.split(text)[0]
     if not _reads_as_a_name(text, words):
         # "COPD with acute exacerbation" is one mention, and opens with a name.
         text = _WITH.split(text)[0]

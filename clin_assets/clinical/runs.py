@@ -31,6 +31,8 @@ _SPACED_WORD = re.compile(
 )
 """As a token, but with its digits and across hyphens: "HbA1c" and "follow-up" are one word each."""
 _MEASURE = re.compile(r"(?<!covid)-(?:\d{2}|\d\.\d)")
+_DAY = re.compile(r"(?:pod|ppd|hd|day|c\d+d)-?\d+")
+"""A count of days, such as "POD1" and "C2D8"."""
 
 
 class Head(NamedTuple):
@@ -72,7 +74,7 @@ class PhraseWords:
         if not word[0].isalpha() or len(word) >= _LONGEST_WORD or word in self._breaks:
             return False
         is_adverb = word.endswith("ly") and not word.endswith(self._not_adverbs)
-        return not (is_adverb or _MEASURE.search(word))
+        return not (is_adverb or _MEASURE.search(word) or _DAY.fullmatch(word))
 
 
 def _long_names(lists: Lists) -> Iterator[tuple[str, tuple[str, str]]]:

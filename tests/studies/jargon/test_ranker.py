@@ -255,3 +255,43 @@ def test_a_condition_that_is_named_with_its_complication_keeps_its_drugs(new_ran
     ranks = new_ranker().predict(notes(text)).rows.set_index("term")["rank"]
     assert ranks["glipizide"] == f"{ranks['T2DM']}.1"
     assert "wks" not in ranks
+
+
+@pytest.mark.parametrize(
+    ("order", "is_tied"),
+    [("Ppx: Lovenox.", False), ("Lovenox 40 daily.", False), ("SQ heparin.", False), ("Lovenox 80 bid.", True)],
+)
+def test_a_heparin_that_only_prevents_clots_is_not_for_atrial_fibrillation(rank, order, is_tied):
+    ranks = rank(f"Assessment: Atrial fibrillation.\n\n{order}")
+    assert ("1.1" in ranks.values()) == is_tied
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "is_listed"),
+    [
+        ("Colon cancer. Immunotherapy is not an option.", "immunotherapy", False),
+        ("Colon cancer. Immunotherapy is going well.", "immunotherapy", True),
+        ("On spironolactone, gynecomastia n/a.", "gynecomastia", False),
+        ("Hyperlipidemia: declined statin.", "hyperlipidemia", True),
+        ("Hyperlipidemia. Declines statin.", "statin", False),
+        ("Takes Ozempic for weight loss.", "weight loss", False),
+        ("Takes Megace for weight loss.", "weight loss", True),
+        ("POD1 sigmoid colectomy.", "pod1", False),
+        ("Alcoholic cirrhosis c/b ascites.", "c/b", False),
+    ],
+)
+def test_only_the_patients_own_term_is_listed_and_without_its_neighbours(rank, text, word, is_listed):
+    assert any(word in term for term in rank(text)) == is_listed
+
+
+def test_a_past_skin_cancer_comes_after_a_metastatic_one(rank):
+    ranks = rank("64M metastatic colon cancer to liver. PMH: basal cell carcinoma s/p excision 2015.")
+    assert ranks["metastatic colon cancer"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("text", "standing"), [("Gilenya (lymphopenia).", "past"), ("Hold Gilenya (lymphopenia).", "current")]
+)
+def test_the_side_effect_of_a_drug_that_was_given_up_is_past(new_ranker, text, standing):
+    rows = new_ranker().predict(notes(text)).rows.set_index("term")
+    assert rows.loc["lymphopenia", "standing"] == standing

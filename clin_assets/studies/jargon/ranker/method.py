@@ -16,7 +16,7 @@ from clin_assets.studies.jargon.ranker import outline
 from clin_assets.studies.jargon.ranker.candidates import find_candidates
 from clin_assets.studies.jargon.ranker.features import FEATURES, FORMAT_1_FEATURES
 from clin_assets.studies.jargon.ranker.learning import Trees
-from clin_assets.studies.jargon.ranker.rules import most_exact, worth
+from clin_assets.studies.jargon.ranker.rules import most_exact, untrained_score
 from clin_assets.studies.jargon.terms import Term, term_rows, terms_by
 from clin_assets.studies.method import Method
 
@@ -41,7 +41,7 @@ class UntrainedRanker(Method):
 
     def rank(self, reading: Reading) -> list[Term]:
         candidates = find_candidates(reading)
-        chosen = outline.distinct(candidates, list(map(worth, candidates)))
+        chosen = outline.distinct(candidates, list(map(untrained_score, candidates)))
         exact = outline.distinct([most_exact(it, candidates) for it, _ in chosen], [score for _, score in chosen])
         return outline.nested(reading, exact, self.options.groups)
 

@@ -37,6 +37,8 @@ _PART_OF_A_PHRASE = 0.9
 _ELSEWHERE, _REPEATED = 0.2, 0.08
 """Added for the weight of the next two places, and for the logarithm of the number of sentences."""
 _UNSURE, _PRINCIPAL, _GRAVE, _A_STATE = 0.8, 1.25, 1.2, 0.8
+_SKIN_CANCERS, _SELDOM_GRAVE = ("C44", "D04"), 0.75
+"""Where the codes begin of the skin's cancers other than melanoma, and what is left of their worth."""
 _KIND_WEIGHTS = {"condition": 1.0, "symptom": 0.85, "procedure": 0.95, "drug": 0.8, "test": 0.7, "other": 0.7}
 _SHARE_OF_DIFFICULTY = 0.35
 _PLAIN = 0.45
@@ -67,6 +69,19 @@ def worth(candidate: Candidate) -> float:
         return 0.0
     hardness = 1 - _SHARE_OF_DIFFICULTY * (1 - difficulty(candidate.text))
     return _importance(candidate, best) * _KIND_WEIGHTS[candidate.kind] * hardness / _SCALE
+
+
+def untrained_score(candidate: Candidate) -> float:
+    """Its worth, less for a grave condition that is over and for a cancer that is seldom grave.
+
+    Trained rankers read `worth`, and learn such things from their labels.
+    """
+    score = worth(candidate)
+    if candidate.grave and candidate.standing == "past":
+        score /= _GRAVE
+    if candidate.concept.startswith(_SKIN_CANCERS):
+        score *= _SELDOM_GRAVE
+    return score
 
 
 def _is_plain(candidate: Candidate) -> bool:

@@ -32,6 +32,7 @@ _MOST_EARLIER = 30
 _FURTHEST, _BESIDE = 14, 4
 """In tokens: the most between two things that a sentence joins, and between care and its own verb."""
 _VERBS = ("curbing", "starting", "keeping")
+_UNDER_THE_SKIN = frozenset({"sq", "sc", "subq", "subcutaneous"})
 _NEW_CLAUSE = frozenset({";", "but", "so"})
 _NEXT_PROBLEM = re.compile(r"[\n,](?:(?<=\n)[ \t]*\n|\s{0,20}(?:#|\[ ?\]|\d{1,2}[.)]\s))")
 
@@ -98,9 +99,27 @@ class Ties:
         """Its usual uses, unless the note gives another, as in "amitriptyline for sleep"."""
         if care.kind == "drug" and any(map(self._has_other_aim, care.kin)):
             return ()
+        if self._only_prevents_clots(care):
+            return ()
         if care.concept in self.cues["unlike its class"]:
             return _uses(self.vocabulary.lists).get(care.concept, ())
         return usual_uses(care, self.vocabulary)
+
+    def _only_prevents_clots(self, care: Candidate) -> bool:
+        """Whether it is a heparin in the small dose that most patients of a ward get."""
+        if care.kind != "drug" or "heparin anticoagulant" not in self.vocabulary.drugs.classes(care.concept):
+            return False
+        for occurrence in care.kin:
+            first, stop = self.note.token(occurrence.phrase.start), self.note.token(occurrence.phrase.end)
+            opening, closing = self.note.sentence_around(first)
+            around = self.note.words[max(opening, first - _BESIDE) : min(stop + _BESIDE, closing)]
+            if not self.cues["preventing"].isdisjoint(around):
+                return True
+            if care.concept == "enoxaparin" and self.note.words[stop : stop + 1] in (["30"], ["40"]):
+                return True
+            if care.concept == "heparin" and not _UNDER_THE_SKIN.isdisjoint(around):
+                return True
+        return False
 
     def _has_other_aim(self, drug: Occurrence) -> bool:
         stop = self.note.token(drug.phrase.end)
