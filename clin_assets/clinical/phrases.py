@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from clin_assets.clinical.medications import last_action
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.runs import LONGEST, PhraseWords, Run, Runs, phrase_words
@@ -21,6 +22,7 @@ _LONGEST_SITE = 3
 _OF = re.compile(r"\s+of\s+(?:(?:the|his|her|an?)\s+)?", re.IGNORECASE)
 _TITLE = re.compile(r"\b(?:Mrs?|Ms|Miss|Dr)\.? $")
 _WITH = re.compile(r"\s+(?:with|w/)\s", re.IGNORECASE)
+_COMPLICATED_BY = re.compile(r"\s+(?:c/b|complicated by)\s", re.IGNORECASE)
 _NO_NAME = re.compile(r"[():;]|__|[.\n]\s*[\d\n-]")
 
 
@@ -80,13 +82,25 @@ def other_phrases(runs: Runs, known: Sequence[Phrase], start: int, end: int) -> 
 
 def _phrase(note: Note, start: int, end: int, kind: str, concept: str = "") -> Phrase:
     assertion = note.assertion(start, end, drug=kind not in PROBLEMS)
-    return Phrase(start, end, note.text[start:end], kind, assertion, note.time(start, end), concept)
+    time = note.time(start, end)
+    if kind == "drug" and assertion == "present":
+        action = last_action(note, note.token(start), note.token(end - 1) + 1)
+        if action == "avoid":
+            assertion = "absent"
+        elif action == "consider":
+            assertion = "hypothetical"
+        elif action in ("stop", "past"):
+            time = "past"
+    return Phrase(start, end, note.text[start:end], kind, assertion, time, concept)
 
 
 def _named(note: Note, mention: Mention, run_start: int, words: PhraseWords) -> Phrase | None:
     # "History of" and "status post" belong to some codes' names, and to no phrase.
     start = mention.start if mention.kind == "medication" else max(mention.start, run_start)
     text = note.text[start : mention.end]
+    if " " in text:
+        # "Cirrhosis c/b ascites" has one code, and is two terms.
+        text = _COMPLICATED_BY.split(text)[0]
     if not _reads_as_a_name(text, words):
         # "COPD with acute exacerbation" is one mention, and opens with a name.
         text = _WITH.split(text)[0]
