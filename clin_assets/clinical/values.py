@@ -60,6 +60,7 @@ class _Wording:
         self.earlier_after = re.compile(alternation(words["earlier after"]))
         self.breaks = re.compile(rf"[,;]|{alternation(words['break'])}|\bto\b(?<!prior to)|{_ARROW.pattern}")
         self.fluid = re.compile(rf"{alternation(words['fluid'])} \Z")
+        self.not_own = re.compile(rf"{alternation(words['not own'])} (?:body )?\Z")
         self.in_fluid = re.compile(rf"[^,;]{{0,20}}\bin (?:the )?{alternation(words['fluid'])}")
         self.specimen = re.compile(
             rf"(?P<fluid>{alternation(map(str.lower, words['fluid test']))})|{alternation(words['blood'])}"
@@ -113,7 +114,7 @@ def _of_sentence(note: Note, names: list[Name], start: int, end: int, opening: s
         if name.measure.name == "pack-years" and (count := re.search(r"(\d+)\+?[ -]\Z", before)):
             written = f" {count[1]}"
         written = _own_half(note, names, place, end) or written
-        is_anothers = note.assertion(name.start, name.end) == "family"
+        is_anothers = note.assertion(name.start, name.end) == "family" or wording.not_own.search(before)
         if is_anothers or _of_another_fluid(wording, name.measure, f"{opening} {before}", written):
             continue
         lead = _lead(wording, lower_case(note.text[names[place - 1].end : name.start])) if place else ""
@@ -162,7 +163,8 @@ def _numbers(wording: _Wording, written: str) -> Iterator[_Number]:
     done = 0
     for found in wording.number.finditer(masked):
         gap = masked[done : found.start()]
-        if gap.strip() == "," and not done:
+        # Underscores stand for a number that the transcriber did not catch.
+        if (gap.strip() == "," and not done) or "__" in gap:
             return
         if any(word.isalpha() and word not in wording.links for word in split_words(_ASIDE.sub(" ", gap))):
             return

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from clin_assets.clinical.measures import Measure, Name, lower_case, measures, with_classes_as_numbers
@@ -11,6 +12,7 @@ from clin_assets.clinical.words import Tokens
 from clin_assets.studies.matching.eligibility.bounds import Bounds, bounds_reader
 from clin_assets.studies.matching.eligibility.people import people
 from clin_assets.studies.matching.eligibility.rules import (
+    Range,
     Rule,
     Sex,
     Unreadable,
@@ -37,6 +39,8 @@ class _Patterns:
     def __init__(self, lists: Lists) -> None:
         words = wording(lists)
         self.of_something_else = words["of something else"]
+        self.raised_by_food = lists.words("values")["raised by food"]
+        self.fasting = re.compile(rf"(?<!non-)(?<!non ){alternation(lists.words('values')['fasting'])}")
         self.specimen = re.compile(rf"(?:{words.any('specimen')}[ -]*)+$")
         self.pressure = re.compile(
             rf"(?:blood pressure|\bbp)(?: \(bp\))?\W*?(?:of |is )?(?P<sign>{words.comparison}) ?"
@@ -72,7 +76,9 @@ def take_measures(text: str, slots: Slots, days: float | None) -> str:
         ever = bool(slots.words["any value"].search(lower, max(name.start - NEAR, 0), name.start))
         # In "Karnofsky performance status", the last two words do not name the ECOG scale.
         each = {one.measure.name: one.measure for one in sharing if one is name or one.measure.name != "ecog"}
-        rules, ends = zip(*(sentence.limit(measure, bounds, ever) for measure in each.values()), strict=True)
+        # The words that say which test is meant, as "fasting plasma" does.
+        test = lower[max(name.start - NEAR, done) : bounds.end]
+        rules, ends = zip(*(sentence.limit(measure, bounds, ever, test) for measure in each.values()), strict=True)
         is_a_choice = slots.barring or re.search(r"\bor\b", lower[name.end : sharing[-1].start])
         rule = any_of(list(rules)) if is_a_choice else all_of(list(rules))
         opening = patterns.specimen.search(lower, done, name.start)
@@ -104,11 +110,18 @@ class _Sentence:
             sharing.append(following)
         return sharing
 
-    def limit(self, measure: Measure, bounds: Bounds, ever: bool) -> tuple[Rule, int]:
+    def limit(self, measure: Measure, bounds: Bounds, ever: bool, test: str) -> tuple[Rule, int]:
         """A measure's rule and where its words end, with any second range, or one that is only for some patients."""
+        patterns = _patterns(self.slots.lists)
+        depends_on_food = measure.name in patterns.raised_by_food
 
         def rule_of(some: Bounds) -> Rule:
-            return between(measure.name, some.low.of(measure), some.high.of(measure), self.days, ever)
+            rule = between(measure.name, some.low.of(measure), some.high.of(measure), self.days, ever)
+            if not (depends_on_food and isinstance(rule, Range)):
+                return rule
+            if self.slots.words["challenge"].search(test):
+                return Unreadable()
+            return replace(rule, fasting=bool(patterns.fasting.search(test)))
 
         rule, end = rule_of(bounds), self._after_other_units(bounds.end)
         if people(self.slots.lists).for_one_sex.search(self.lower):

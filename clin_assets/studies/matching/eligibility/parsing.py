@@ -13,6 +13,7 @@ from clin_assets.clinical.measures import lower_case
 from clin_assets.studies.matching.eligibility.brackets import RESTATED, UNCHECKED
 from clin_assets.studies.matching.eligibility.clauses import Clauses
 from clin_assets.studies.matching.eligibility.criteria import Criterion
+from clin_assets.studies.matching.eligibility.doses import take_doses
 from clin_assets.studies.matching.eligibility.findings import Finding
 from clin_assets.studies.matching.eligibility.limits import take_measures
 from clin_assets.studies.matching.eligibility.oncology import take_lines, take_markers, take_stages
@@ -240,7 +241,7 @@ class Parser:
         """The sentence in lower case, with slots, and with its other abbreviations written out."""
         text = re.sub(f"(?i){self.words.any('needless')}", " ", written)
         text = take_drugs(take_measures(take_markers(text, slots), slots, days), slots)
-        text = take_stages(text, slots, self.staged)
+        text = take_stages(take_doses(text, slots), slots, self.staged)
         if self.staged == "cancer":
             text = take_lines(text, slots)
         text = take_ages(lower_case(self.thesaurus.vocabulary.abbreviations.expand(text)), slots)

@@ -25,6 +25,7 @@ from clin_assets.studies.matching.eligibility.rules import (
     findings,
     leaves,
     never_met,
+    with_stakes,
 )
 from clin_assets.studies.matching.eligibility.thesaurus import Terms, Thesaurus, is_drug, thesaurus
 
@@ -57,7 +58,7 @@ def read_criteria(text: str, vocabulary: Vocabulary, title: str = "") -> list[Ch
     parser = Parser(words, subject_of(f"{title}\n{text[:OPENING]}", words), named)
     checks: list[Check] = []
     for criterion in split_criteria(text, vocabulary.lists):
-        rule = parser.parse(criterion)
+        rule = with_stakes(parser.parse(criterion), excludes_if=criterion.side == "exclusion")
         is_first = not any(check.role == "deciding" for check in checks)
         checks.append(
             Check(criterion.side, criterion.text, rule, _role(criterion, rule, parser, is_first), criterion.cohorts)

@@ -158,11 +158,22 @@ class Record:
             return self._age()
         if measure == LINES:
             return results.lines_of_therapy(self.pages)
+        if measure.startswith(results.DAILY_DOSE):
+            return results.daily_doses(self.pages, measure.removeprefix(results.DAILY_DOSE))
         found = self._measured.get(measure, [])
+        if measure == "weight":
+            found = [each for each in found if each.high >= self._least_weight()]
         if measure == CANCER_STAGE:
             advanced = self.thesaurus.term_set(self.thesaurus.lists.words("stages")["advanced"])
             found = results.cancer_stage(self.pages, found, any(self.has(frozenset({term})) for term in advanced))
         return found or self._implied(measure)
+
+    def _least_weight(self) -> float:
+        """A smaller weight is that of a fetus, an organ or a loss. With no age, the patient is taken for no infant."""
+        ages = self.values("age")
+        if not ages:
+            return _LEAST_WEIGHTS[0][1]
+        return max((weight for age, weight in _LEAST_WEIGHTS if ages[-1].low >= age), default=0)
 
     def _implied(self, measure: str) -> list[Measured]:
         """What other words say of a value: somebody on dialysis has an eGFR under 15."""
@@ -175,9 +186,8 @@ class Record:
                 found = [each for each in found if self.is_about_cancer(each.statement)]
             if found and found[-1].tense in (Tense.UNSAID, Tense.HISTORY, Tense.NOW):
                 return [Measured(sign.low, sign.high, found[-1].statement, found[-1].statement.day)]
-        if measure == "weight" and (ages := self.values("age")):
-            least = [weight for age, weight in _LEAST_WEIGHTS if ages[-1].low >= age]
-            return [ages[-1]._replace(low=weight, high=inf) for weight in least[-1:]]
+        if measure == "weight" and (ages := self.values("age")) and (least := self._least_weight()):
+            return [ages[-1]._replace(low=least, high=inf)]
         if measure == "pack-years" and (never := self.says("never smoked")):
             return [Measured(0, 0, never, never.day)]
         if measure == "pd-l1" and (marker := self.markers.get(results.PD_L1)) and not marker.positive:
@@ -211,6 +221,11 @@ class Record:
     def is_older_than(self, day: float, days: float) -> bool:
         """Whether a day is known to be more than `days` ago."""
         return day < self.today - days and (self.is_dated or day > _UNDATED / 2)
+
+    def is_stale(self, measure: str, value: Measured) -> bool:
+        """Whether a value is too old to rule the patient out."""
+        is_old = value.is_old or self.is_older_than(value.day, DAYS_IN_YEAR)
+        return is_old and measure not in self.thesaurus.lists.words("values")["lasting"]
 
     def date_of(self, found: Occurrence) -> Date | None:
         """The nearest date in its sentence, other than today."""

@@ -10,19 +10,33 @@ from clin_assets.clinical.biomarkers import find_biomarkers, marker_groups
 from clin_assets.clinical.regimens import find_lines
 from clin_assets.clinical.stages import METASTATIC, find_stages
 from clin_assets.clinical.tense import Tense
-from clin_assets.clinical.values import Value
+from clin_assets.studies.matching.eligibility.circumstances import Circumstances
 from clin_assets.studies.matching.eligibility.pages import Page, Statement
 from clin_assets.studies.matching.eligibility.thesaurus import Thesaurus
 
 CANCER_STAGE, KIDNEY_STAGE, LINES = "cancer stage", "kidney stage", "lines of therapy"
 PD_L1 = "PD-L1"
+DAILY_DOSE = "daily dose of "
+"""With an ingredient after it, this is the name of a measure."""
+MILLIGRAMS = {"mg": 1.0, "g": 1000.0, "mcg": 0.001}
 BARE_STAGE = 140
 """The most characters in a sentence whose stage is taken for a cancer's though it names none."""
 
 _TNM = re.compile(r"n[0-3x][a-c]?,? ?[cp]?m(?P<spread>[01])")
-_NOW = re.compile(r"\d\S* (?:now|today)\b|\b(?:now|today|currently) (?:is |at )?\d")
 _SPREAD_TO = re.compile(r"\bspread to (?:the |his |her )?(?:bones?|liver|lungs?|brain)\b")
 _SAME_LINE = re.compile(r"\W*(?:and|with|plus)?\W*")
+_TIMES_A_DAY = {
+    "every other day": 0.5,
+    "once daily": 1,
+    "at bedtime": 1,
+    "every 24 hours": 1,
+    "twice daily": 2,
+    "every 12 hours": 2,
+    "three times daily": 3,
+    "every 8 hours": 3,
+    "four times daily": 4,
+    "every 6 hours": 4,
+}
 _LATER_THAN_THE_NOTE = 0.5
 """A value that is said to be today's comes after the others of its note."""
 
@@ -32,6 +46,9 @@ class Measured(NamedTuple):
     high: float
     statement: Statement
     day: float
+    is_old: bool = False
+    """Whether its own sentence sets it in the past."""
+    is_fasting: bool = False
 
 
 class MarkerResult(NamedTuple):
@@ -54,21 +71,29 @@ def measured(pages: list[Page], undated: int) -> dict[str, list[Measured]]:
             elif page.day != undated:
                 day = min(day, page.day)
             is_set_aside = value.role == "earlier" and (not value.date or day >= page.day)
-            if value.role != "goal" and not _is_doubtful(page, value):
-                found = Measured(value.low, value.high, page.statement(value.start), day)
+            taken = Circumstances(page, value)
+            if value.role != "goal" and not taken.is_void():
+                # On room air, a saturation would be no higher.
+                low = -inf if taken.is_on_oxygen() else value.low
+                is_old = taken.is_old(record_is_dated=page.day != undated)
+                found = Measured(low, value.high, page.statement(value.start), day, is_old, taken.is_fasting())
                 ranked[value.measure].append(((not is_set_aside, day), found))
     return {name: [found for _, found in sorted(some, key=lambda each: each[0])] for name, some in ranked.items()}
 
 
-def _is_doubtful(page: Page, value: Value) -> bool:
-    """Whether a later value in its sentence may have gone unread, or the sentence is not about the blood."""
-    start, end = page.spans[page.sentence(value.start)]
-    if value.role == "earlier" and _NOW.search(page.lower, value.end, end):
-        return True
-    words, sentence = page.note.lists.words("values"), page.lower[start:end]
-    if value.measure not in words["in any fluid"] or not page.thesaurus.cues["another fluid"].search(sentence):
-        return False
-    return not re.search(r"\b(?:cbc|serum|labs)\b", sentence)
+def daily_doses(pages: list[Page], drug: str) -> list[Measured]:
+    """The milligrams a day, by the latest note that names the drug."""
+    for page in reversed(pages):
+        for found in page.reading.medications:
+            if found.name != drug:
+                continue
+            if found.status != "taking" or found.as_needed or page.tense_of(found.mention) == Tense.PLANNED:
+                return []
+            if not (found.dose and found.unit in MILLIGRAMS and found.frequency in _TIMES_A_DAY):
+                return []
+            amount = found.dose * MILLIGRAMS[found.unit] * _TIMES_A_DAY[found.frequency]
+            return [Measured(amount, amount, page.statement(found.mention.start), page.day)]
+    return []
 
 
 def stated_stages(page: Page) -> Iterator[tuple[str, Measured]]:
@@ -122,6 +147,9 @@ def cancer_stage(pages: list[Page], stated: list[Measured], has_advanced: bool) 
 def lines_of_therapy(pages: list[Page]) -> list[Measured]:
     """At least the highest line that is named, and at most as many as there are separate regimens."""
     named = [(line, is_count, page.statement(at)) for page in pages for line, is_count, at in find_lines(page.note)]
+    if not any(page.has_cancer for page in pages):
+        # "2L" is then two liters.
+        named = []
     regimens: dict[frozenset[str], Statement] = {}
     for page in pages:
         given = [

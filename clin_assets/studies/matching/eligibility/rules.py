@@ -1,13 +1,15 @@
 """What a criterion asks, as rules that a record meets, fails, or leaves open."""
 
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from clin_assets.clinical.dates import DAYS_IN_YEAR
 from clin_assets.studies.matching.eligibility.findings import OPEN, Finding, Ruling
 from clin_assets.studies.matching.eligibility.record import Record
-from clin_assets.studies.matching.eligibility.results import CANCER_STAGE
+from clin_assets.studies.matching.eligibility.results import CANCER_STAGE, Measured
 
 VERDICTS = {None: "unknown", True: "met", False: "not_met"}
 ROUNDING = 1e-9
@@ -59,18 +61,30 @@ class Range:
     """How old the value may be."""
     ever: bool = False
     """Whether any value will do."""
+    fasting: bool = False
+    excludes_if: bool | None = None
+    """The answer that rules a patient out. From an old value, that answer is only a near miss."""
     kind: Literal["range"] = "range"
 
     def check(self, record: Record) -> Ruling:
-        answer = OPEN
-        for value in reversed(record.values(self.measure)):
+        answer, values = OPEN, record.values(self.measure)
+        if self.fasting:
+            # Any other value is only the most that a fasting one would be.
+            values = [each for each in values if each.is_fasting] or [each._replace(low=-inf) for each in values]
+        for value in reversed(values):
             if self.days is not None and record.is_older_than(value.day, self.days):
                 break
             holds = self._holds(value.low, value.high)
             answer = OPEN if holds is None else Ruling(holds, value.statement)
+            if holds is not None and holds == self.excludes_if and self._is_too_old(record, value):
+                answer = Ruling(None, value.statement)
             if holds or not self.ever:
                 break
         return answer
+
+    def _is_too_old(self, record: Record, value: Measured) -> bool:
+        looks_far_back = self.ever or (self.days is not None and self.days > DAYS_IN_YEAR)
+        return not looks_far_back and record.is_stale(self.measure, value)
 
     def _holds(self, low: float, high: float) -> bool | None:
         """A value that is itself a range, such as "EF 30-40%", may lie on both sides of a bound."""
@@ -183,6 +197,17 @@ def as_partial(rule: Rule) -> Rule:
     if isinstance(rule, Range) and rule.measure == CANCER_STAGE:
         return never_met(rule)
     return replace(rule, is_partial=True) if isinstance(rule, Finding) else rule
+
+
+def with_stakes(rule: Rule, excludes_if: bool) -> Rule:
+    """The rule, with each limit on a value told which of its answers rules a patient out."""
+    if isinstance(rule, AtLeast):
+        return replace(rule, rules=tuple(with_stakes(part, excludes_if) for part in rule.rules))
+    if isinstance(rule, Unless):
+        return Unless(with_stakes(rule.rule, excludes_if), with_stakes(rule.presumed, excludes_if))
+    if isinstance(rule, Not):
+        return Not(with_stakes(rule.rule, not excludes_if))
+    return replace(rule, excludes_if=excludes_if) if isinstance(rule, Range) and not is_demographic(rule) else rule
 
 
 def leaves(rule: Rule, affirmed: bool | None = None) -> list[Leaf]:

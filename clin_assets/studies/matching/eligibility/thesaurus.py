@@ -38,6 +38,10 @@ def drug_term(name: str) -> str:
     return _DRUG + name
 
 
+def drug_name(term: str) -> str:
+    return term.removeprefix(_DRUG)
+
+
 def is_drug(term: str) -> bool:
     return term.startswith(_DRUG)
 
@@ -162,7 +166,7 @@ class Thesaurus:
     def _wider(self, terms: Terms) -> Terms:
         """A finding's terms, with those of all that it is a kind of."""
         wider = set(terms)
-        for name in (term.removeprefix(_DRUG) for term in terms if is_drug(term)):
+        for name in map(drug_name, filter(is_drug, terms)):
             wider |= self.of_drug(name)
         if any(term.endswith(OPERATIONS) for term in terms):
             wider |= self.of("surgery")
