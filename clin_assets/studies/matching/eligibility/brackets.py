@@ -13,8 +13,9 @@ UNCHECKED = "≥ 1"
 
 _BRACKETS = re.compile(r"\(([^()]*)\)|\[([^\[\]]*)\]")
 _GRADES = re.compile(
-    r"\b(type|stage|grade|hepatitis) (\w{1,3})(?:(?:, ?(\w{1,3}),?)?(?: or | and |/)|-| to )(\w{1,3})\b"
+    r"\b(type|stage|grade|class|hepatitis) (\w{1,3})(?:(?:, ?(\w{1,3}),?)?(?: or | and |/)|-| to )(\w{1,3})\b"
 )
+_TIED = re.compile(r" (?:of|in|on|for) ")
 _ROMAN = ["i", "ii", "iii", "iv"]
 
 
@@ -31,7 +32,10 @@ def flattened(text: str, words: Wording) -> str:
         if inside.startswith("not "):
             return f" {UNCHECKED} "
         if words["examples"].match(inside) or (inside.count(",") > 1 and not re.search(r"\d", inside)):
-            return f" including {words['examples'].sub('', inside).replace(',', ' or ')} "
+            after = bracket.string[bracket.end() :]
+            # The last words of "infection (e.g. herpes) of the ear" narrow the infection too.
+            goes_on = _TIED.match(after) and not words.window.match(after.lstrip())
+            return f" including {words['examples'].sub('', inside).replace(',', ' or ')} {UNREAD if goes_on else ''}"
         if window := words.window.search(inside):
             return f" {window[0]} "
         if RULE_SLOT.search(bracket.string[: bracket.start()].rstrip()[-1:]):

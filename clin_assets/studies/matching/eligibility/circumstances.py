@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 from clin_assets.clinical.patterns import alternation
+from clin_assets.clinical.tense import BEFORE_NOW
 from clin_assets.clinical.values import Value
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.studies.matching.eligibility.pages import Page
@@ -52,6 +53,9 @@ class Circumstances:
         if date and not record_is_dated and not date.relative and date.last - date.first > LONGEST_MONTH:
             return True
         if self._says("back then", self.before) or self._says("put right", self.after):
+            return True
+        is_fleeting = not date and self.value.measure in self.words["fleeting"]
+        if is_fleeting and self.page.note.tense(self.value.start, self.value.end) in BEFORE_NOW:
             return True
         return self.value.role == "earlier" and not date and not self._says("still stands", self.sentence)
 

@@ -7,6 +7,7 @@ from clin_assets.studies.matching.eligibility.brackets import RESTATED
 from clin_assets.studies.matching.eligibility.findings import Finding
 from clin_assets.studies.matching.eligibility.results import CANCER_STAGE, KIDNEY_STAGE
 from clin_assets.studies.matching.eligibility.rules import (
+    AtLeast,
     Healthy,
     Marker,
     Range,
@@ -27,6 +28,8 @@ from clin_assets.studies.matching.eligibility.unread import has_unread
 from clin_assets.studies.matching.eligibility.wording import Wording
 
 SHORT_LIST = 3
+LONG_LIST = 5
+"""In a list of more items, the adjective of the first is its own."""
 
 _EITHER = re.compile(
     r"\band ?/ ?or\b|\bor\b|\bnor\b|(?<=mild) to |(?<=moderate) to "
@@ -108,10 +111,22 @@ class Clauses:
         if ways[1] and (is_specific or is_narrowed or self.words["cause"].search(head)):
             # The examples of "secondary hypertension" or "insomnia caused by a disease" are only its causes.
             ways[1] = as_partial(ways[1])
+        elif ways[1] and self.barring and self._has_a_site(last):
+            ways[1] = self._without_siteless(ways[1])
         if ways[0] and self.barring and (self.words["namely"].fullmatch(examples[0]) or self._has_unread(rest)):
             # In "steroids (such as prednisone) for asthma", the last words are about the first.
             ways[0] = as_partial(ways[0])
         return any_of(list(filter(None, ways))) if any(ways) else None
+
+    def _has_a_site(self, text: str) -> bool:
+        return not (self.thesaurus.modifiers - self.thesaurus.general).isdisjoint(self._terms(text))
+
+    def _without_siteless(self, examples: Rule) -> Rule:
+        """In "respiratory disease such as asthma or cancer", a cancer elsewhere is no example."""
+        if isinstance(examples, AtLeast):
+            return replace(examples, rules=tuple(map(self._without_siteless, examples.rules)))
+        anywhere = self.thesaurus.anywhere | self.thesaurus.of("cancer")
+        return as_partial(examples) if isinstance(examples, Finding) and examples.terms <= anywhere else examples
 
     def _qualified(self, text: str) -> Rule | None:
         rule = self._joined(text)
@@ -146,7 +161,21 @@ class Clauses:
             items = _ITEM_BREAK.split(text)
             rules = [rule for place in range(len(items)) if (rule := self._item(items, place))]
             one_will_do = bool(either) or (self.barring and (not both or "," in text))
+            if either and not self.barring and len(rules) > 1:
+                is_a_purpose = bool(DRUG_SLOT.search(items[0])) and " for " in items[0]
+                rules = [never_met(rule) if self._is_no_way_in(rule, is_a_purpose) else rule for rule in rules]
         return (any_of if one_will_do else all_of)(rules) if rules else None
+
+    def _is_no_way_in(self, rule: Rule, is_a_purpose: bool) -> bool:
+        """Whether one of several alternatives is only a piece of its sentence.
+
+        "Bilateral" is in "unilateral or bilateral", and "gout" in "steroids for asthma or gout".
+        """
+        if not isinstance(rule, Finding) or any(map(is_drug, rule.terms)):
+            return False
+        if not rule.terms.isdisjoint(self.thesaurus.treatments):
+            return False
+        return is_a_purpose or (bool(rule.written) and not self.thesaurus.category(rule.written))
 
     def _plain(self, item: str) -> str:
         return SLOT.sub(" ", self.words.window.sub(" ", item))
@@ -193,6 +222,10 @@ class Clauses:
         severity, thesaurus = self.words["severity"], self.thesaurus
         if set(terms) <= thesaurus.modifiers and severity.search(items[0]) and not severity.search(items[place]):
             return thesaurus.of("severe serious uncontrolled unstable").isdisjoint(terms)
+        # In "uncontrolled diabetes, hypertension or asthma", the first word may be said of all three.
+        is_ungraded = severity.search(items[0]) and not any(map(severity.search, items[1:]))
+        if place and is_ungraded and not any(map(is_drug, terms)) and not set(terms) & thesaurus.of_mothers:
+            return SHORT_LIST <= len([item for item in items if item.strip()]) <= LONG_LIST
         is_known = thesaurus.is_known(frozenset(terms))
         return len(items) > 1 and len(terms) == 1 and not (is_known or self._names_a_condition(items[place]))
 
@@ -219,6 +252,8 @@ class Clauses:
             return replace(template, terms=wanted)
         if " for " in items[0] and (any(map(is_drug, wanted)) or wanted & thesaurus.of("radiation therapy")):
             # In a trial of myeloma, "chemotherapy for myeloma" is any that the record names.
+            if self.of_cancer and self.barring:
+                template = replace(template, given_for=wanted & self.studied & thesaurus.sites)
             wanted -= self.studied if self.of_cancer or any(map(is_drug, wanted)) else frozenset()
         if self.of_cancer and self.template.assertion == "present":
             wanted, rules = self._with_course_apart(wanted)

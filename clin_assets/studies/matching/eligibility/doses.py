@@ -11,7 +11,11 @@ from clin_assets.studies.matching.eligibility.results import DAILY_DOSE, MILLIGR
 from clin_assets.studies.matching.eligibility.rules import Rule, never_failed
 from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, Slots, between
 from clin_assets.studies.matching.eligibility.thesaurus import drug_name
+from clin_assets.studies.matching.eligibility.unread import UNREAD
 from clin_assets.studies.matching.eligibility.wording import wording
+
+_ANOTHER_DRUG = re.compile(rf"{DRUG_SLOT.pattern}[ ,]*(?:or|and)? *\Z")
+"""In "prednisone or prednisolone > 10 mg/day", the limit may be on both."""
 
 
 @cache
@@ -33,7 +37,9 @@ def take_doses(text: str, slots: Slots) -> str:
     for pattern in _limits(slots.lists):
         for found in reversed(list(pattern.finditer(lower_case(text)))):
             if rule := _rule(found, slots):
-                text = f"{text[: found.start()]} {found['drug']}{slots.add(rule)}{text[found.end() :]}"
+                before, after = text[: found.start()], text[found.end() :]
+                unread = UNREAD if slots.barring and _ANOTHER_DRUG.search(before) else ""
+                text = f"{before} {found['drug']}{slots.add(rule)}{unread}{after}"
     return text
 
 

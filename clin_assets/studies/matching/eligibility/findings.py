@@ -7,7 +7,15 @@ from typing import Literal, NamedTuple
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.tense import Tense
 from clin_assets.studies.matching.eligibility.durations import has_lasted
-from clin_assets.studies.matching.eligibility.grounds import is_fresh, is_plain
+from clin_assets.studies.matching.eligibility.grounds import (
+    is_denied_label,
+    is_for_another_site,
+    is_fresh,
+    is_less,
+    is_named,
+    is_plain,
+    is_quiet,
+)
 from clin_assets.studies.matching.eligibility.pages import SYMPTOMS, Denial, Occurrence, Statement
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.thesaurus import Terms, drug_term, is_drug
@@ -55,6 +63,8 @@ class Finding:
     """Whether to have it rules a patient out, so that the record must say so plainly."""
     is_partial: bool = False
     """Whether its sentence bars it with words that were not read, so that to have it is only a near miss."""
+    given_for: Terms = frozenset()
+    """The site of the cancer that a barred treatment must have been for."""
     kind: Literal["finding"] = "finding"
 
     def check(self, record: Record) -> Ruling:
@@ -77,8 +87,13 @@ class Finding:
         if not self.is_barred or self.assertion != "present":
             return False
         passes = self.terms <= record.thesaurus.of_mothers or self.terms == record.thesaurus.of("infection")
+        passes = passes or not self.terms.isdisjoint(record.thesaurus.clearing)
         is_timeless = self.when == "ever" or (self.when == "unsaid" and not passes)
-        if not is_plain(record, self.terms, statement):
+        if not is_plain(record, self.terms, statement) or not is_named(record, self.terms, statement):
+            return True
+        if self.when == "now" and is_quiet(record, self.terms, statement):
+            return True
+        if self.given_for and is_for_another_site(record, self.given_for, statement):
             return True
         return not (self.days is None and is_timeless) and not is_fresh(record, self.terms, statement, self.days)
 
@@ -129,6 +144,11 @@ class Finding:
             return False
         # A stray word or a symptom in a long list is part of something else, as in "reactions such as a rash".
         if self.is_a_piece and self.written and (category or SYMPTOMS).startswith(SYMPTOMS):
+            return False
+        if is_denied_label(found):
+            return False
+        # For what is barred, something less than the finding is a near miss.
+        if not (self.is_barred or self.prospective) and is_less(record, self.terms, found):
             return False
         if self.prospective and found.spot.is_treatment:
             # An operation that has been had is not one that is planned.
@@ -184,8 +204,13 @@ class Finding:
 
     def _is_exactly(self, record: Record, denial: Denial) -> bool:
         """Whether it denies this very finding, or a disease that the finding names, and not just one of its words."""
-        is_whole = denial.of_a_disease or self.terms - denial.terms <= record.thesaurus.modifiers
+        # "No trauma" says nothing of a trauma score.
+        is_a_kind = denial.of_a_disease and self.terms.isdisjoint(record.thesaurus.of_a_scale)
+        is_whole = is_a_kind or self.terms - denial.terms <= record.thesaurus.modifiers
         is_whole = is_whole or record.thesaurus.is_known(denial.terms)
+        # "Knee pain without injury" is not about the spinal cord.
+        if denial.terms <= record.thesaurus.anywhere - record.thesaurus.courses and denial.terms != self.terms:
+            is_whole = is_whole and (denial.span == "life" or denial.terms <= record.thesaurus.of("tumor metastasis"))
         return is_whole and denial.terms <= self.terms and not _DENIES_LESS.search(denial.statement.quote)
 
     def _only_narrows(self, denial: Denial, modifiers: Terms) -> bool:

@@ -65,6 +65,7 @@ def take_measures(text: str, slots: Slots, days: float | None) -> str:
     text = patterns.pressure.sub(_each_pressure, with_classes_as_numbers(text))
     text = _BODY_SURFACE.sub("", text)
     text = re.sub(r"\bor better\b", "or more" if re.search("(?i)karnofsky|kps|lansky", text) else "or less", text)
+    text = re.sub(r"(\d+)[ -](pack[ -]years?) or more", r"\1 or more \2", text)
     text = patterns.pack_years.sub(r" pack-years \g<limit> ", text)
     text = patterns.times.sub(lambda found: f"{slots.words.calendar.counts[found[1].lower()]} times", text)
     sentence, names = _Sentence(lower_case(text), slots, days), list(measures(slots.lists).find(Tokens(text)))

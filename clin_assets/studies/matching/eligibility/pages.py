@@ -28,6 +28,7 @@ SYMPTOMS = "R"
 
 _CUE_REACH = 80
 _EXAMINATIONS = ("physical_exam", "review_of_systems")
+_NON = re.compile(r"\bnon-(?:\w+ )?\Z")
 _NEXT_DENIAL = re.compile(r"[,;/:]|\b(?:or|and|nor|no|not)\b", re.I)
 
 
@@ -277,7 +278,7 @@ class Page:
         phrases: list[tuple[set[str], int, int]] = []
         seen: set[str] = set()
         for term, spot in terms:
-            if self.assertion(spot) != "absent":
+            if self.assertion(spot) != "absent" or self._follows_non(spot):
                 seen.add(term)
             elif phrases and not _NEXT_DENIAL.search(self.note.text, phrases[-1][2], max(spot.start, phrases[-1][2])):
                 phrases[-1] = phrases[-1][0] | {term}, phrases[-1][1], spot.end
@@ -286,6 +287,12 @@ class Page:
                 looked = seen & self.thesaurus.looked_at or ":" in self.note.text[opening : spot.start]
                 phrases.append(({term, *(seen & self.thesaurus.sites if looked else ())}, spot.start, spot.end))
         return iter(phrases)
+
+    def _follows_non(self, spot: Spot) -> bool:
+        """Whether it lies in a name such as "non-obstructive coronary disease", which denies no disease."""
+        start = spot.mention.start if spot.mention else spot.start
+        prefix = _NON.search(self.lower, max(start - _CUE_REACH, 0), start)
+        return prefix is not None and prefix.start() + len("non-") < spot.start
 
     def _denial(self, terms: set[str], start: int, end: int) -> Denial:
         number, cues = self.sentence(start), self.thesaurus.cues

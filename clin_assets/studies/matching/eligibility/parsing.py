@@ -145,6 +145,8 @@ class Parser:
                 # A later sentence of an inclusion criterion may only explain the first.
                 is_a_limit = all(isinstance(leaf, Range) and not is_demographic(leaf) for leaf in leaves(rule))
                 binds = barring or not number or is_a_limit or re.search(rf"^no\b|{words.any('must')}", lower)
+                if barring and number and words["explains"].match(lower):
+                    rule = as_partial(rule)
                 rules.append(rule if binds else never_failed(rule))
         rule = any_of(rules) if barring or _ALTERNATIVES.search(text) else all_of(rules)
         if has_exception:
@@ -210,7 +212,9 @@ class Parser:
             rule = all_of([rule, never_failed(Sex("female"))])
         if len(written) > PLAIN or self._binds_only_some(lower, text, rule):
             return never_failed(rule)
-        return _without_failing_findings(rule) if len(written.split()) > TRUSTED else rule
+        # "Any mass must be proven benign" does not ask for a mass.
+        is_of_any = re.match(r"\W*any\b", lower) and words["must"].search(lower)
+        return _without_failing_findings(rule) if is_of_any or len(written.split()) > TRUSTED else rule
 
     def _binds_only_some(self, lower: str, text: str, rule: Rule) -> bool:
         """Whether a patient of whom an inclusion sentence is not true may still be let in. `text` has the slots."""

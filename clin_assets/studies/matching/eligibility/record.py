@@ -23,11 +23,15 @@ NEAR = 4
 """How many other terms may stand among the terms of one finding."""
 YOUNGEST_IN_YEARS = 3
 """From this age on, somebody is 65 until their next birthday. Before it, months count."""
+STALE = 360
+"""A value of more days ago, such as one of "last year", rules nobody out."""
 
 _UNDATED = date(9000, 1, 1).toordinal()
 """Stands for today in a record with no dates. A calendar date in its text is then past, by an unknown time."""
 _LEAST_WEIGHTS = ((2, 7), (6, 12), (18, 25))
 """From each age in years, the kilograms that anybody weighs."""
+_METASTASES = ("C77", "C78", "C79")
+"""In ICD-10-CM."""
 _KIDNEY_STAGES = ((90, 0, 1.9), (60, 0, 2.9), (45, 3.1, 3.1), (30, 3.2, 3.2), (15, 4, 4.9), (0, 5, 5.9))
 """The lowest eGFR of each stage."""
 
@@ -74,6 +78,10 @@ class Record:
             terms, key=lambda term: (term not in treatments, term in general, len(self.occurrences(term)), term)
         )
 
+        # A lung metastasis is no lung cancer.
+        is_of_a_site = not terms.isdisjoint(self.thesaurus.sites) and self.thesaurus.of("cancer") <= terms
+        names_a_primary = is_of_a_site and terms.isdisjoint(self.thesaurus.of("metastasis metastatic secondary"))
+
         def is_beside(found: Occurrence, other: Occurrence) -> bool:
             one, two = found.spot, other.spot
             share_a_phrase = one.first_phrase <= two.last_phrase and two.first_phrase <= one.last_phrase
@@ -82,7 +90,9 @@ class Record:
 
         def fits(found: Occurrence) -> bool:
             """Dialysis implies "kidney failure", which lends neither word to a "heart" or a "stone" beside it."""
-            implied, sites = found.spot.implied, self.thesaurus.sites
+            implied, sites, mention = found.spot.implied, self.thesaurus.sites, found.spot.mention
+            if names_a_primary and mention and str(mention.code).startswith(_METASTASES):
+                return False
             if not implied or terms - implied <= general - sites:
                 return True
             return sites.isdisjoint(implied) or (implied & sites <= terms and len(implied & terms) > 1)
@@ -123,6 +133,23 @@ class Record:
     @cached_property
     def death(self) -> Statement | None:
         return self.says("dead")
+
+    @cached_property
+    def gave_birth(self) -> Statement | None:
+        return self.says("gave birth")
+
+    @cached_property
+    def has_cancer(self) -> bool:
+        return any(page.has_cancer for page in self.pages)
+
+    @cached_property
+    def local_drugs(self) -> frozenset[str]:
+        """The ingredients that are only ever given as a cream, a spray or drops."""
+        given = [found for page in self.pages for found in page.reading.medications]
+        local = {found.name for found in given if found.route in self.thesaurus.words["stays put"]}
+        return frozenset(
+            local - {found.name for found in given if found.route not in self.thesaurus.words["stays put"]}
+        )
 
     @cached_property
     def no_allergy(self) -> Statement | None:
@@ -179,7 +206,7 @@ class Record:
         """What other words say of a value: somebody on dialysis has an eGFR under 15."""
         signs = self.thesaurus.signs
         for sign in (sign for sign in signs["bounds"] + signs["extent"][1:] if sign.measure == measure):
-            found = [each for each in self.find(sign.terms) if each.assertion == "present"]
+            found = [each for each in self.find(sign.terms) if each.assertion == "present" and self._is_so(each)]
             if found and measure in ("clearance", KIDNEY_STAGE) and self.has(self.thesaurus.of("kidney transplant")):
                 return []
             if measure == CANCER_STAGE:
@@ -198,11 +225,15 @@ class Record:
                 return [rates[-1]._replace(low=low, high=high)]
         return []
 
+    def _is_so(self, found: Occurrence) -> bool:
+        """Unlike "approaching dialysis", and "dialysis during that admission"."""
+        sentence = lower_case(found.statement.quote)
+        is_less = self.thesaurus.just_before["less before"].search(sentence[: found.offset])
+        return not is_less and not self.thesaurus.cues["for a while"].search(sentence)
+
     def is_about_cancer(self, statement: Statement) -> bool:
         names = self.thesaurus.of("cancer neoplasm disease")
-        return any(page.has_cancer for page in self.pages) and any(
-            statement in self.occurrences(name) for name in names
-        )
+        return self.has_cancer and any(statement in self.occurrences(name) for name in names)
 
     def _age(self) -> list[Measured]:
         """A column outranks the text, and a patient grows older until the as-of date."""
@@ -224,7 +255,7 @@ class Record:
 
     def is_stale(self, measure: str, value: Measured) -> bool:
         """Whether a value is too old to rule the patient out."""
-        is_old = value.is_old or self.is_older_than(value.day, DAYS_IN_YEAR)
+        is_old = value.is_old or self.is_older_than(value.day, STALE)
         return is_old and measure not in self.thesaurus.lists.words("values")["lasting"]
 
     def date_of(self, found: Occurrence) -> Date | None:

@@ -6,7 +6,16 @@ from dataclasses import replace
 from clin_assets.studies.matching.eligibility.brackets import RESTATED, flattened
 from clin_assets.studies.matching.eligibility.clauses import Clauses
 from clin_assets.studies.matching.eligibility.findings import Finding
-from clin_assets.studies.matching.eligibility.rules import Not, Rule, Unreadable, all_of, any_of, never_met
+from clin_assets.studies.matching.eligibility.rules import (
+    Not,
+    Rule,
+    Unreadable,
+    all_of,
+    any_of,
+    as_partial,
+    findings,
+    never_met,
+)
 from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT, SLOTS
 from clin_assets.studies.matching.eligibility.wording import Wording
 
@@ -14,6 +23,7 @@ _DENIED_BY_PREFIX = r"\bnon-? ?(?P<word>(?:smok|pregn|diabet|lactat|breast.?fe|n
 NEOPLASMS = ("C", "D0", "D3", "D4")
 """In ICD-10-CM."""
 
+_OF_A_THING = re.compile(r"\b(?:is|are|(?:that|which) (?:has|have)) $")
 _EVER = Finding(frozenset(), when="ever")
 
 
@@ -24,7 +34,8 @@ def without_asides(text: str, words: Wording) -> str:
     text = re.sub(rf"[^,;{SLOTS}]*{words.any('consent')}[^,;{SLOTS}]*", " ", text)
     text = re.sub(rf", (?:for|in) [^,]{{1,40}} {words.any('those')}\W*$", " ", text)
     if not words["judgment"].search(text):
-        text = re.sub(rf",? ?{words.any('aside')}(?:(?! or | and |{words.any('window')}){word})*", " ", text)
+        more = rf"(?:(?:,|,? and|,? or) {words.any('way of knowing')}(?! of))*"
+        text = re.sub(rf",? ?{words.any('aside')}(?:(?! or | and |{words.any('window')}){word})*{more}", " ", text)
     text = re.sub(rf"(?<={slot} )[ ,]*{words.any('method')}{word}*?(?=(?: and| or)? *(?:[,;()]|{slot}|$))", " ", text)
     return re.sub(rf"{words.any('regardless')}[^;()]*", " ", text)
 
@@ -35,7 +46,7 @@ def requirement(text: str, clauses: Clauses) -> Rule | None:
         return washout
     if clauses.barring:
         # Authors also write "must not have X" and "no X" among the exclusions, where they mean X.
-        text = re.sub(r"\b(?:must|should|may|can) ?not\b|\bmust have no\b", " ", text)
+        text = re.sub(r"\b(?:must|should|may|can) ?not\b|\bmust (?:have no|be free (?:of|from))\b", " ", text)
         if re.match(r"\W*(?:no\b|non-? ?pregn|negative)", text):
             return Unreadable()
     elif words["forbidden"].search(text):
@@ -84,6 +95,9 @@ def _washout(text: str, clauses: Clauses) -> Rule | None:
     rest = re.sub(words.any("washout", "ended", "after", "ago", "negation"), " ", rest)
     days = words.length(text)
     treated = replace(clauses, template=replace(_EVER, days=days), barring=True).read(flattened(rest, words))
+    # "A week since steroids, or a stable dose" has another way in.
+    if treated and re.search(r"\bor (?:\w+ ){0,3}stable\b", text):
+        treated = as_partial(treated)
     return Not(treated if days else never_met(treated)) if treated else Unreadable()
 
 
@@ -108,10 +122,16 @@ def _negated(text: str, clauses: Clauses) -> Rule | None:
     if "pregnancy test" in after:
         after = "pregnancy"
     denied = replace(clauses, barring=True).read(words["negation"].sub(" or ", after)) or Unreadable()
+    if _OF_A_THING.search(before) and clauses.thesaurus.terms(before) and not words["those"].search(before):
+        # "An ulcer that is not infected" bars no infection elsewhere.
+        denied = as_partial(denied)
     if re.search(r"\bfor (?:≥|at least)|\bsince\b", after):
         denied = never_met(denied)
     is_listed = re.search(r"\bor\W*$", before) or (clauses.barring and before.rstrip().endswith(","))
     # In a list of what is barred, it is not clear how far a "no" reaches.
     absent = never_met(Not(denied)) if is_listed and clauses.barring else Not(denied)
+    if clauses.barring and findings(denied, True):
+        # "No trauma to the knee" is too loose a ground to bar "patients without traumatic brain injury".
+        absent = never_met(Not(denied))
     rules: list[Rule] = list(filter(None, (clauses.read(before), absent)))
     return any_of(rules) if is_listed else all_of(rules)

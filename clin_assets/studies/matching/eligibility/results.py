@@ -91,8 +91,11 @@ def daily_doses(pages: list[Page], drug: str) -> list[Measured]:
                 return []
             if not (found.dose and found.unit in MILLIGRAMS and found.frequency in _TIMES_A_DAY):
                 return []
+            statement = page.statement(found.mention.start)
+            if page.thesaurus.cues["dose to come"].search(statement.quote.lower()):
+                return []
             amount = found.dose * MILLIGRAMS[found.unit] * _TIMES_A_DAY[found.frequency]
-            return [Measured(amount, amount, page.statement(found.mention.start), page.day)]
+            return [Measured(amount, amount, statement, page.day)]
     return []
 
 

@@ -56,6 +56,10 @@ class Thesaurus:
         self.denied_by = lru_cache(REMEMBERED)(self._denied_by)
         self.words = words = self.lists.words("findings")
         self.cues = {head: re.compile(alternation(words[head])) for head in words}
+        self.just_before = {
+            head: re.compile(rf"{alternation(words[head])} ?(?:an? |the )?\Z")
+            for head in ("less before", "undated before")
+        }
         self.begun = re.compile("|".join(f"(?P<{head}>{alternation(words[head])})" for head in _BEGUN))
         self._needless = re.compile(
             rf"(?P<graded>{alternation(words['graded'])} \w+)|\d+|\b(?:i+|one|two|three|first|second|third)\b"
@@ -80,6 +84,7 @@ class Thesaurus:
             self.term_set(words[head]) for head in ("of mothers", "passing", "for cancer")
         )
         self.anywhere, self.lasting = self.term_set(words["anywhere"]), self.term_set(words["lasting"])
+        self.of_a_scale, self.clearing = self.term_set(words["of a scale"]), self.term_set(words["clears up"])
         self._read_kinds()
         self._read_inferences()
         self.courses = self.term_set(words["course of treatment"]) | {drug_term("antineoplastic")}
@@ -146,10 +151,17 @@ class Thesaurus:
             if meant == ("non",) and stop < len(names):
                 joined = self._normalizer.stem(f"non{names[stop]}")
                 stop, meant = (stop, ()) if names[stop] in self._denied_by_non else (stop + 1, (joined,))
+            elif place not in phrases and meant[0].startswith("non"):
+                meant = (self._as_if_hyphenated(meant[0]),)
             for term in meant:
                 if term[0].isalpha() or term in GRADES:
                     yield term, place, stop - 1
             place = stop
+
+    def _as_if_hyphenated(self, term: str) -> str:
+        """The reading takes "valvular" for "valve" in "non-valvular", and not in "nonvalvular"."""
+        rest = self._normalizer.terms_of(term.removeprefix("non"))
+        return self._normalizer.stem(f"non{rest[0]}") if len(rest) == 1 else term
 
     def _terms(self, phrase: str) -> tuple[str, ...]:
         """The terms that matter in a phrase whose abbreviations are written out."""
