@@ -147,6 +147,9 @@ class Clauses:
             return parts[1][1]
         if len(parts) < 2:
             return parts[0][1] if parts else None
+        if len(parts) == 2 and re.search(rf"\bor {self.words.any('those')}\W*$", parts[0][0]):
+            # "Healthy volunteers or patients with asthma" are two groups.
+            return any_of([rule for _, rule in parts])
         rule = all_of([rule for _, rule in parts])
         # "A or B with C" may ask nothing more of A, and "A with B or C with D" may be two ways in.
         doubtful = [each for part, each in parts[:-1] if _EITHER.search(part)]
@@ -325,6 +328,9 @@ class Clauses:
     def _noun(self, terms: list[str], own: list[str]) -> list[str]:
         """What a neighbor lends. "Recurrent or metastatic breast cancer" lends its site, and "colon or rectal" not."""
         thesaurus = self.thesaurus
+        if {*own, *terms[:1]} <= thesaurus.general and set(terms[1:]) - thesaurus.general:
+            # "Acute or chronic gastrointestinal bleeding" lends all but its first word.
+            return terms[1:]
         lent = thesaurus.sites if thesaurus.sites.isdisjoint(own) and not _ADJECTIVE.fullmatch(own[0]) else frozenset()
         if set(terms) - thesaurus.modifiers:
             return [term for term in terms if term not in thesaurus.modifiers or term in lent]

@@ -204,13 +204,17 @@ class Finding:
 
     def _is_exactly(self, record: Record, denial: Denial) -> bool:
         """Whether it denies this very finding, or a disease that the finding names, and not just one of its words."""
+        thesaurus = record.thesaurus
+        # "No children" denies nothing of the patient, as "no prior biopsy" does.
+        if not (denial.is_coded or thesaurus.is_known(denial.terms) or denial.span == "life"):
+            return False
         # "No trauma" says nothing of a trauma score.
-        is_a_kind = denial.of_a_disease and self.terms.isdisjoint(record.thesaurus.of_a_scale)
-        is_whole = is_a_kind or self.terms - denial.terms <= record.thesaurus.modifiers
-        is_whole = is_whole or record.thesaurus.is_known(denial.terms)
+        is_a_kind = denial.of_a_disease and self.terms.isdisjoint(thesaurus.of_a_scale)
+        is_whole = is_a_kind or self.terms - denial.terms <= thesaurus.modifiers
+        is_whole = is_whole or thesaurus.is_known(denial.terms)
         # "Knee pain without injury" is not about the spinal cord.
-        if denial.terms <= record.thesaurus.anywhere - record.thesaurus.courses and denial.terms != self.terms:
-            is_whole = is_whole and (denial.span == "life" or denial.terms <= record.thesaurus.of("tumor metastasis"))
+        if denial.terms <= thesaurus.anywhere - thesaurus.courses and denial.terms != self.terms:
+            is_whole = is_whole and (denial.span == "life" or denial.terms <= thesaurus.of("tumor metastasis"))
         return is_whole and denial.terms <= self.terms and not _DENIES_LESS.search(denial.statement.quote)
 
     def _only_narrows(self, denial: Denial, modifiers: Terms) -> bool:

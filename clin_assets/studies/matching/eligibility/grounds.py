@@ -57,7 +57,7 @@ def is_named(record: Record, terms: Terms, statement: Statement) -> bool:
     if not places or any(found.spot.mention or found.spot.is_treatment for found in places):
         return True
     written = [term for term in thesaurus.terms(statement.quote) if term not in thesaurus.general or term in terms]
-    runs = (set(written[first : first + len(terms)]) for first in range(len(written)))
+    runs = (frozenset(written[first : first + len(terms)]) for first in range(len(written)))
     return len(terms) > 1 and terms in runs
 
 
@@ -142,5 +142,6 @@ def is_fresh(record: Record, terms: Terms, statement: Statement, days: float | N
         return False
     if dates or thesaurus.cues["fresh"].search(sentence):
         return True
-    # A problem list does not say when a stroke was. A drug on a list goes on.
-    return (days is None or any(map(is_drug, terms))) and not thesaurus.cues["bygone"].search(sentence)
+    # A problem list does not say when a stroke was. A drug on a list goes on, unless it is a vaccine.
+    goes_on = any(map(is_drug, terms)) and drug_term("vaccine") not in thesaurus.wider(terms)
+    return (days is None or goes_on) and not thesaurus.cues["bygone"].search(sentence)

@@ -73,6 +73,8 @@ class Denial(NamedTuple):
     """`life` for "never had", `moment` for "none today", and otherwise `unsaid`."""
     of_a_disease: bool = False
     """As against a symptom or a drug, which come and go."""
+    is_coded: bool = False
+    """Whether it is of any condition or symptom, unlike "no children"."""
 
 
 class Page:
@@ -299,11 +301,10 @@ class Page:
         first, last = self.spans[number]
         clause = re.split(r";| but ", self.lower[first:end])[-1] + re.split(r"[;,]| but ", self.lower[end:last])[0]
         for_now = cues["momentary"].search(clause) or re.search(r"\b(?:in|for) the (?:last|past)\b", clause)
-        if cues["lifelong"].search(clause) and not for_now:
-            return Denial(frozenset(terms), self.statements[number], "life")
-        if for_now or self.note.section(start) in _EXAMINATIONS:
-            return Denial(frozenset(terms), self.statements[number], "moment")
         codes = [str(found.code) for found in self.reading.conditions if found.start < end and start < found.end]
-        return Denial(
-            frozenset(terms), self.statements[number], "unsaid", any(not code.startswith(SYMPTOMS) for code in codes)
-        )
+        denial = Denial(frozenset(terms), self.statements[number], "unsaid", is_coded=bool(codes))
+        if cues["lifelong"].search(clause) and not for_now:
+            return denial._replace(span="life")
+        if for_now or self.note.section(start) in _EXAMINATIONS:
+            return denial._replace(span="moment")
+        return denial._replace(of_a_disease=any(not code.startswith(SYMPTOMS) for code in codes))

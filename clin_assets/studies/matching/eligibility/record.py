@@ -31,7 +31,8 @@ _UNDATED = date(9000, 1, 1).toordinal()
 _LEAST_WEIGHTS = ((2, 7), (6, 12), (18, 25))
 """From each age in years, the kilograms that anybody weighs."""
 _METASTASES = ("C77", "C78", "C79")
-"""In ICD-10-CM."""
+_OF_NO_SITE = "C80"
+"""Cancers in ICD-10-CM."""
 _KIDNEY_STAGES = ((90, 0, 1.9), (60, 0, 2.9), (45, 3.1, 3.1), (30, 3.2, 3.2), (15, 4, 4.9), (0, 5, 5.9))
 """The lowest eGFR of each stage."""
 
@@ -91,7 +92,7 @@ class Record:
         def fits(found: Occurrence) -> bool:
             """Dialysis implies "kidney failure", which lends neither word to a "heart" or a "stone" beside it."""
             implied, sites, mention = found.spot.implied, self.thesaurus.sites, found.spot.mention
-            if names_a_primary and mention and str(mention.code).startswith(_METASTASES):
+            if names_a_primary and mention and str(mention.code).startswith(_METASTASES) and self._has_a_primary:
                 return False
             if not implied or terms - implied <= general - sites:
                 return True
@@ -141,6 +142,12 @@ class Record:
     @cached_property
     def has_cancer(self) -> bool:
         return any(page.has_cancer for page in self.pages)
+
+    @cached_property
+    def _has_a_primary(self) -> bool:
+        """With no other cancer, "metastatic carcinoma of the colon" may well have begun there."""
+        codes = (str(found.code) for page in self.pages for found in page.reading.conditions)
+        return any(code.startswith("C") and not code.startswith((*_METASTASES, _OF_NO_SITE)) for code in codes)
 
     @cached_property
     def local_drugs(self) -> frozenset[str]:
@@ -232,8 +239,11 @@ class Record:
         return not is_less and not self.thesaurus.cues["for a while"].search(sentence)
 
     def is_about_cancer(self, statement: Statement) -> bool:
-        names = self.thesaurus.of("cancer neoplasm disease")
-        return self.has_cancer and any(statement in self.occurrences(name) for name in names)
+        # A stroke implies a disease too, so that word must be written.
+        (disease,) = self.thesaurus.of("disease")
+        says_disease = any(not found.spot.implied for found in self.occurrences(disease).get(statement, ()))
+        names = self.thesaurus.of("cancer neoplasm")
+        return self.has_cancer and (says_disease or any(statement in self.occurrences(name) for name in names))
 
     def _age(self) -> list[Measured]:
         """A column outranks the text, and a patient grows older until the as-of date."""

@@ -57,7 +57,7 @@ class Thesaurus:
         self.words = words = self.lists.words("findings")
         self.cues = {head: re.compile(alternation(words[head])) for head in words}
         self.just_before = {
-            head: re.compile(rf"{alternation(words[head])} ?(?:an? |the )?\Z")
+            head: re.compile(rf"{alternation(words[head])} (?:an? |the )?\Z")
             for head in ("less before", "undated before")
         }
         self.begun = re.compile("|".join(f"(?P<{head}>{alternation(words[head])})" for head in _BEGUN))
