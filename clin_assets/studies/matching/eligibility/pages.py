@@ -28,6 +28,7 @@ SYMPTOMS = "R"
 
 _CUE_REACH = 80
 _EXAMINATIONS = ("physical_exam", "review_of_systems")
+_NON = re.compile(r"\bnon-(?:\w+ )?\Z")
 _NEXT_DENIAL = re.compile(r"[,;/:]|\b(?:or|and|nor|no|not)\b", re.I)
 
 
@@ -72,6 +73,8 @@ class Denial(NamedTuple):
     """`life` for "never had", `moment` for "none today", and otherwise `unsaid`."""
     of_a_disease: bool = False
     """As against a symptom or a drug, which come and go."""
+    is_coded: bool = False
+    """Whether it is of any condition or symptom, unlike "no children"."""
 
 
 class Page:
@@ -277,7 +280,7 @@ class Page:
         phrases: list[tuple[set[str], int, int]] = []
         seen: set[str] = set()
         for term, spot in terms:
-            if self.assertion(spot) != "absent":
+            if self.assertion(spot) != "absent" or self._follows_non(spot):
                 seen.add(term)
             elif phrases and not _NEXT_DENIAL.search(self.note.text, phrases[-1][2], max(spot.start, phrases[-1][2])):
                 phrases[-1] = phrases[-1][0] | {term}, phrases[-1][1], spot.end
@@ -287,16 +290,21 @@ class Page:
                 phrases.append(({term, *(seen & self.thesaurus.sites if looked else ())}, spot.start, spot.end))
         return iter(phrases)
 
+    def _follows_non(self, spot: Spot) -> bool:
+        """Whether it lies in a name such as "non-obstructive coronary disease", which denies no disease."""
+        start = spot.mention.start if spot.mention else spot.start
+        prefix = _NON.search(self.lower, max(start - _CUE_REACH, 0), start)
+        return prefix is not None and prefix.start() + len("non-") < spot.start
+
     def _denial(self, terms: set[str], start: int, end: int) -> Denial:
         number, cues = self.sentence(start), self.thesaurus.cues
         first, last = self.spans[number]
         clause = re.split(r";| but ", self.lower[first:end])[-1] + re.split(r"[;,]| but ", self.lower[end:last])[0]
         for_now = cues["momentary"].search(clause) or re.search(r"\b(?:in|for) the (?:last|past)\b", clause)
-        if cues["lifelong"].search(clause) and not for_now:
-            return Denial(frozenset(terms), self.statements[number], "life")
-        if for_now or self.note.section(start) in _EXAMINATIONS:
-            return Denial(frozenset(terms), self.statements[number], "moment")
         codes = [str(found.code) for found in self.reading.conditions if found.start < end and start < found.end]
-        return Denial(
-            frozenset(terms), self.statements[number], "unsaid", any(not code.startswith(SYMPTOMS) for code in codes)
-        )
+        denial = Denial(frozenset(terms), self.statements[number], "unsaid", is_coded=bool(codes))
+        if cues["lifelong"].search(clause) and not for_now:
+            return denial._replace(span="life")
+        if for_now or self.note.section(start) in _EXAMINATIONS:
+            return denial._replace(span="moment")
+        return denial._replace(of_a_disease=any(not code.startswith(SYMPTOMS) for code in codes))

@@ -13,6 +13,7 @@ from clin_assets.clinical.measures import lower_case
 from clin_assets.studies.matching.eligibility.brackets import RESTATED, UNCHECKED
 from clin_assets.studies.matching.eligibility.clauses import Clauses
 from clin_assets.studies.matching.eligibility.criteria import Criterion
+from clin_assets.studies.matching.eligibility.doses import take_doses
 from clin_assets.studies.matching.eligibility.findings import Finding
 from clin_assets.studies.matching.eligibility.limits import take_measures
 from clin_assets.studies.matching.eligibility.oncology import take_lines, take_markers, take_stages
@@ -144,6 +145,8 @@ class Parser:
                 # A later sentence of an inclusion criterion may only explain the first.
                 is_a_limit = all(isinstance(leaf, Range) and not is_demographic(leaf) for leaf in leaves(rule))
                 binds = barring or not number or is_a_limit or re.search(rf"^no\b|{words.any('must')}", lower)
+                if barring and number and words["explains"].match(lower):
+                    rule = as_partial(rule)
                 rules.append(rule if binds else never_failed(rule))
         rule = any_of(rules) if barring or _ALTERNATIVES.search(text) else all_of(rules)
         if has_exception:
@@ -209,7 +212,9 @@ class Parser:
             rule = all_of([rule, never_failed(Sex("female"))])
         if len(written) > PLAIN or self._binds_only_some(lower, text, rule):
             return never_failed(rule)
-        return _without_failing_findings(rule) if len(written.split()) > TRUSTED else rule
+        # "Any mass must be proven benign" does not ask for a mass.
+        is_of_any = re.match(r"\W*any\b", lower) and words["must"].search(lower)
+        return _without_failing_findings(rule) if is_of_any or len(written.split()) > TRUSTED else rule
 
     def _binds_only_some(self, lower: str, text: str, rule: Rule) -> bool:
         """Whether a patient of whom an inclusion sentence is not true may still be let in. `text` has the slots."""
@@ -240,7 +245,7 @@ class Parser:
         """The sentence in lower case, with slots, and with its other abbreviations written out."""
         text = re.sub(f"(?i){self.words.any('needless')}", " ", written)
         text = take_drugs(take_measures(take_markers(text, slots), slots, days), slots)
-        text = take_stages(text, slots, self.staged)
+        text = take_stages(take_doses(text, slots), slots, self.staged)
         if self.staged == "cancer":
             text = take_lines(text, slots)
         text = take_ages(lower_case(self.thesaurus.vocabulary.abbreviations.expand(text)), slots)
