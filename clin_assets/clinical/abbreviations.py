@@ -5,12 +5,13 @@ usual sense, such as "RA", means what it does elsewhere in the note.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from clin_assets.clinical.arrays import true_at
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.numbered import one_of
 from clin_assets.clinical.senses import NO_SENSE, choices, chosen_sense
+from clin_assets.clinical.sentences import NUMBERED
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, Tokens, phrase_key, places_in, split_words, split_written
 
@@ -35,6 +36,9 @@ _VERTEBRAE = re.compile(
 """T1 to T4 alone are more often a tumour's stage or a kind of scan."""
 _REGIONS = {"C": "cervical", "T": "thoracic", "L": "lumbar"}
 _BEFORE = 80
+_IS_CLOSING_BRACKET = one_of({")"})
+_BEFORE_A_FIGURE = frozenset({"/", ".", "on", "in", "since", "until", "from", "through", "by", "day", "dose", "cycle"})
+_AFTER_A_FIGURE = frozenset({"bottles", "sets", "cultures", "nodes", "pulses", "and", "with", "showed"})
 
 
 class Abbreviations:
@@ -54,15 +58,20 @@ class Abbreviations:
             {word for word, senses in choices(lists).items() if word.isupper() or senses[0][0] != NO_SENSE}
         )
 
-    def find(self, tokens: Tokens) -> Iterator[Sense]:
-        """Each abbreviation, in its usual sense."""
-        for first, stop, (spelling, sense) in self._phrases.find(tokens.lower):
-            if spelling in (None, tokens.written[first:stop]) and not _is_a_word(tokens, first, stop):
+    def find(self, tokens: Tokens, bounds: Container[int] = ()) -> Iterator[Sense]:
+        """Each abbreviation, in its usual sense. None runs on into a token at `bounds`."""
+        for first, stop, (spelling, sense) in self._phrases.find(tokens.lower, bounds):
+            is_spelled_so = spelling in (None, tokens.written[first:stop])
+            if is_spelled_so and not _is_a_word(tokens, first, stop) and not _is_a_figure(tokens.words, first, stop):
                 yield first, stop, sense
 
     def in_note(self, note: Note) -> Iterator[Sense]:
         """Each abbreviation, in the sense that it has in this note."""
-        found = {first: (stop, sense) for first, stop, sense in self.find(note.tokens)}
+        # In "1) NSTEMI 2) CKD 3) gout", the 2 is no type and the 3 no stage. Each only parts two items.
+        numbers = _inline_item_numbers(note)
+        bounds = {place for place in note.bounds[:-1] if note.words[place].isdigit()}.union(numbers)
+        found = {first: (stop, sense) for first, stop, sense in self.find(note.tokens, bounds)}
+        found.update({place: (place + 1, ";") for place in numbers})
         inside = {place for first, (stop, _) in found.items() if stop - first > 1 for place in range(first, stop)}
         defined, unsettled = definitions(note.plain), []
         senses: dict[str, set[str]] = {}
@@ -133,6 +142,27 @@ def _long_form(short: str, words: str) -> str | None:
 
 def _before(text: str, offset: int) -> str:
     return text[max(0, offset - _BEFORE) : offset]
+
+
+def _inline_item_numbers(note: Note) -> list[int]:
+    """The tokens that number a list within one sentence, as "1)" and "(2)" do."""
+    runs: dict[int, list[int]] = {}
+    for bracket in true_at(_IS_CLOSING_BRACKET.of(note.tokens.lower)):
+        place = bracket - 1
+        if place >= 0 and note.words[place].isdigit() and note.words[place - 1] not in NUMBERED:
+            run = runs.setdefault(note.sentence.item(place), [])
+            if note.words[place] == str(len(run) + 1):
+                run.append(place)
+    return [place for run in runs.values() if len(run) > 1 for place in run]
+
+
+def _is_a_figure(words: Sequence[str], first: int, stop: int) -> bool:
+    """Whether "2/2" is a date or a count, and not "secondary to"."""
+    if not (words[first].isdigit() and words[stop - 1].isdigit()):
+        return False
+    if first == 0 or stop == len(words) or words[first - 1] in _BEFORE_A_FIGURE:
+        return True
+    return not words[stop].isalpha() or words[stop] in _AFTER_A_FIGURE
 
 
 def _is_a_word(tokens: Tokens, first: int, stop: int) -> bool:

@@ -15,6 +15,7 @@ from clin_assets.clinical.index import CodeIndex, Matches
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.neighbours import beside
 from clin_assets.clinical.note import Note
+from clin_assets.clinical.outcomes import with_outcomes
 from clin_assets.clinical.ranges import code_sets, heads_by_code
 from clin_assets.clinical.senses import NO_SENSE, chosen_sense
 from clin_assets.clinical.specificity import sharpened, sided
@@ -49,9 +50,10 @@ def find_concepts(terms: Terms, matches: Matches, kind: str, system: str, vocabu
         for code in _codes(system, entry, slots, terms, vocabulary):
             name, wider = vocabulary.title(system, code) or code, wider_codes(code, system, vocabulary)
             assertion = _assertion(code, kind, scope, tense, first, note)
-            time = _time(code, tense, end, note) if kind == "diagnosis" else TIMES[tense]
+            time = _time(code, tense, start, end, note) if kind == "diagnosis" else TIMES[tense]
             mentions.append(Mention(kind, system, code, name, text, start, end, section, assertion, score, time, wider))
-    return sorted(mentions, key=lambda mention: (mention.start, mention.end))
+    mentions.sort(key=lambda mention: (mention.start, mention.end))
+    return with_outcomes(mentions, note) if system == "icd10cm" else mentions
 
 
 def _assertion(code: str, kind: str, scope: int, tense: Tense, token: int, note: Note) -> str:
@@ -96,7 +98,7 @@ def _codes(system: str, entry: int, slots: list[int], terms: Terms, vocabulary: 
     return [exact for code in plain for exact in sharpened(code, slots, terms, vocabulary)]
 
 
-def _time(code: str, tense: Tense, end: int, note: Note) -> str:
+def _time(code: str, tense: Tense, start: int, end: int, note: Note) -> str:
     """A history of hypertension is current, and one of pneumonia is past. No condition is planned."""
     if TIMES[tense] != "past":
         return "current"
@@ -106,7 +108,17 @@ def _time(code: str, tense: Tense, end: int, note: Note) -> str:
         return "past" if is_passing or not note.lists.words("fillers")["mending"].isdisjoint(following) else "current"
     if tense == Tense.CURED and not is_passing and code in code_sets(note.lists, "concepts")["has remission codes"]:
         return "current"
+    if tense == Tense.RESOLVED and code in code_sets(note.lists, "concepts")["outlasts its episodes"]:
+        return "past" if _is_itself_resolved(start, end, note) else "current"
     return "past"
+
+
+def _is_itself_resolved(start: int, end: int, note: Note) -> bool:
+    """As in "AF, now resolved". In "AF: RVR, resolved", only an episode of it is."""
+    following = note.words[note.token(end) : note.sentence_around(note.token(end) - 1)[1]]
+    fillers = note.lists.words("tenses")["before resolved"]
+    said = next((word for word in following if word.isalpha() and word not in fillers), "resolved")
+    return "resolved" in (said, note.words[note.token(start) - 1])
 
 
 def _is_history(index: CodeIndex, matches: Matches, note: Note) -> Flags:

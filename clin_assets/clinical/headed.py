@@ -35,14 +35,19 @@ def scopes_of_headings(note: Layout) -> Iterator[Scope]:
 def end_of_list(note: Layout, first: int) -> int:
     """The token after the items under a line such as "Denies:", which begin at `first`."""
     end, bulleted = first, False
+    # Under "Health maintenance:", each line may have a colon of its own.
+    is_checklist = note.words[first - 2] in note.lists.words("cue_context")["checklist"]
+    stops = set() if is_checklist else {".", ":"}
     for opening, stop in note.sentences_from(first, len(note.words)):
         listed = ITEM.match(note.plain, note.starts[opening])
         # A list without bullets has short lines with no stops, and no blank line.
         is_line = (
             note.space_before(opening).count("\n") == 1
             and stop - opening < _LONGEST_ITEM
-            and {".", ":"}.isdisjoint(note.words[opening:stop])
+            and stops.isdisjoint(note.words[opening:stop])
         )
+        if note.in_heading[opening] and not listed:
+            break
         if note.words[stop - 1] == ":" or not (listed or opening == first or (is_line and not bulleted)):
             break
         bulleted = bool(listed)

@@ -9,6 +9,7 @@ from clin_assets.clinical.terms import Terms
 
 _NEAR, _FARTHEST = 5, 30
 """In slots."""
+_SHORT_LINKS = (["2", "/", "2"], ["d", "/", "t"])
 _MOST_PHRASES = 3
 """A sentence with more is a list, and the words of one item say nothing of another."""
 
@@ -46,7 +47,8 @@ def after_link(slots: Sequence[int], terms: Terms) -> set[str]:
     following = [slot for slot in _affirmed_around(slots, terms) if slot > last]
     linking, after = terms.normalizer.fillers["linking"], terms.last.item(last) + 1
     for place, slot in enumerate(following[:_NEAR]):
-        if not linking.isdisjoint(note.words[after : terms.last.item(slot) + 1]):
+        between = note.words[after : terms.last.item(slot) + 1]
+        if not linking.isdisjoint(between) or between[:3] in _SHORT_LINKS:
             own = note.tenses[terms.first[last]]
             return {terms.names[other] for other in following[place:] if note.tenses[terms.first[other]] <= own}
     return set()

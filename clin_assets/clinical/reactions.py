@@ -15,6 +15,7 @@ _PAST_VERBS = frozenset({"had", "got", "experienced"})
 _LINKS = frozenset({"on", "with", "from", "after", "while"})
 _REASONS = ("due to", "because of", "secondary to", "2 / 2", "d / t", " for")
 _ARRIVAL = frozenset({"presents", "presented", "presenting", "admitted", "ed", "emergency"})
+_LONGEST_LIST = 8
 _NEAR, _FAR = 3, 30
 """In tokens: between a reaction and its verb or its drug, and as far as its sentence is searched."""
 
@@ -30,11 +31,23 @@ def with_past_reactions(conditions: list[Mention], note: Note, drugs: Callable[[
     return [one if of_drugs.isdisjoint(places.get(one, ())) else one._replace(time="past") for one in conditions]
 
 
+def _opening_bracket(words: Sequence[str], first: int) -> int | None:
+    """The bracket just before a reaction, or before the short list that holds it."""
+    if words[first - 1 : first] == ["("]:
+        return first - 1
+    if words[first - 1 : first] not in ([","], ["/"]):
+        return None
+    for place in range(first - 2, max(first - _LONGEST_LIST, 0), -1):
+        if words[place] in ("(", ")"):
+            return place if words[place] == "(" else None
+    return None
+
+
 def _where_its_drug_stands(condition: Mention, note: Note) -> range:
     """The tokens that would name its drug, or none if it is not worded as a reaction."""
     words, first, stop = note.words, note.token(condition.start), note.token(condition.end)
-    if words[first - 1 : first] == ["("]:
-        tokens = range(first - _NEAR, first - 1) if "allerg" in words[first - 2] else range(first - 2, first - 1)
+    if bracket := _opening_bracket(words, first):
+        tokens = range(bracket - 2, bracket) if "allerg" in words[bracket - 1] else range(bracket - 1, bracket)
     elif words[first - 1 : first] == ["caused"]:
         tokens = range(first - 2, first - 1)
     elif _LINKS.intersection(words[stop : stop + 1]) and _PAST_VERBS.intersection(words[max(first - _NEAR, 0) : first]):

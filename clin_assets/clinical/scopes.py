@@ -14,6 +14,7 @@ from clin_assets.clinical.words import Phrases, phrase_key
 
 _LONGEST_REACH = 200
 _CLOSERS = frozenset({",", ".", ";", ")", "and", "but", "|"})
+_AFTER_AN_ITEM = frozenset({",", ".", "/", ")", "or"})
 _OPENERS = frozenset({".", ",", ":", ";", "(", "|", "and"})
 ONLY_ENDING = frozenset({"stop", "stop denial", "pause"})
 """The roles of a cue that asserts nothing, and only cuts the reach of others."""
@@ -86,6 +87,9 @@ class Sentence:
             return "hypothetical onward" if is_modal else "plain"
         if "absent echo" in cue.roles:
             return "plain" if self.near["denial"].isdisjoint(self.words[: cue.first]) else "absent onward"
+        if "indication label" in cue.roles:
+            # "Ppx: DVT" opens a list, and "DVT ppx: heparin" follows its condition.
+            return "indication word" if before.isalpha() else "indication onward"
         if following == "that" and cue.roles[0].endswith("back"):
             return cue.roles[0].replace("back", "onward")
         if "summons" in cue.roles:
@@ -108,8 +112,10 @@ class Sentence:
                 return role
         # "Negative fever", at the start of an item.
         opens_item = before in _OPENERS or before in self.near["imaging"] or self.words[cue.first] == ":"
-        if last in ("negative", "neg", "absent") and opens_item and "absent answer" in cue.roles:
+        if last in ("negative", "neg", "absent", "unlikely") and opens_item and "absent answer" in cue.roles:
             return "absent phrase"
+        if last == "considered" and opens_item:
+            return "hypothetical phrase"
         if not self.words[cue.first].isalpha() and last in ("no", "nil", "denies", "denied", "never"):
             return "absent onward"
         return next((role for role in cue.roles if not role.endswith("answer") and role != "dependant"), "plain")
@@ -142,6 +148,8 @@ class Sentence:
             # "Mother developed cancer and underwent surgery" goes on; only a turn to the patient ends it.
             turns = word in ("he", "she") and self.words[other.first - 1] in ("and", ",", "that", "so")
             return turns or word in self.near["turn"] or word == ";"
+        if word == "he" and self._word(other.stop) in _AFTER_AN_ITEM:
+            return False  # It is hepatic encephalopathy, as in "no ascites, HE or varices".
         if assertion == "hypothetical":
             return word in self.near["outcome"] or word == ";"
         return "stop" in other.roles or "stop denial" in other.roles
@@ -158,7 +166,11 @@ class Sentence:
         turns = [place for place in range(cue.stop, stop) if words[place] in _TURNS]
         last_or = max([place for place in turns if words[place] in ("or", "nor")], default=0)
         depth = 0
+        # In "risks include 1) bleeding 2) stroke", those brackets close nothing.
+        is_numbered = bool(turns) and words[turns[0] - 1 : turns[0] + 1] == ["1", ")"]
         for place in turns:
+            if is_numbered and words[place] == ")" and words[place - 1].isdigit() and not depth:
+                continue
             depth += (words[place] == "(") - (words[place] == ")")
             if depth < 0 or (place > last_or and self._ends_list(cue, place, assertion, reach)):
                 stop = place
@@ -224,7 +236,9 @@ class Sentence:
         for place in range(cue.first - 1, max(first, cue.first - _LONGEST_REACH) - 1, -1):
             word = words[place]
             depth += word == ")"
-            left -= not depth
+            # "HSV/VZV" is one item, before "prophylaxis".
+            is_slashed = word == "/" or (words[place + 1] == "/" and len(word) > 1)
+            left -= not (depth or is_slashed)
             depth -= word == "("
             # In "pneumonia, ruled out", the comma is the cue's own.
             in_list = (

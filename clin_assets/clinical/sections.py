@@ -44,6 +44,8 @@ _ALWAYS_HEADED = (
 )
 _REPORTED = ("impression", "impressions", "conclusion", "conclusions")
 _OF_PROBLEMS = ("assessment", "plan", "hospital_course", "diagnoses")
+_OF_FINDINGS = ("physical_exam", "results")
+_PROBLEM = re.compile(r"# ?[A-Za-z?][^\n]*?(?::| - )")
 _SHORT_SECTIONS = ("chief_complaint", "diagnoses", "allergies", "warnings", "procedures")
 """Any heading ends these, known or not."""
 
@@ -95,7 +97,14 @@ def find_sections(text: str, lists: Lists) -> list[Section]:
             is_reported = last.name == "results" and section.heading in _REPORTED and section.start < course
             opened.append(section._replace(name="results") if is_reported else section)
     ends = [section.start for section in opened[1:]] + [len(text)]
-    sections = [section._replace(end=end) for section, end in zip(opened, ends, strict=True)]
+    sections = []
+    for section, end in zip(opened, ends, strict=True):
+        # Problems marked with "#" are the clinician's own, even with no heading between them and the examination.
+        problems = text.find("\n#", section.body, end) + 1 if section.name in _OF_FINDINGS else 0
+        if problems and _PROBLEM.match(text, problems):
+            sections += [section._replace(end=problems), Section("plan", problems, end, problems)]
+        else:
+            sections.append(section._replace(end=end))
     return sections[1:] if len(sections) > 1 and not sections[0].end else sections
 
 

@@ -22,6 +22,11 @@ _BREAK = re.compile(
     re.VERBOSE,
 )
 """Where a sentence may end. It opens with one set of characters, which lets `re` skip all others."""
+_INLINE_ITEM = re.compile(r" \d\. [A-Za-z?]")
+_LONGEST_LABEL = 30
+"""In characters: how far into its sentence the number of an item may stand."""
+NUMBERED = ("type", "stage", "grade", "class", "day", "x", "of", "to")
+"""Words that own the number after them."""
 _WORD = re.compile(r"[\w.]*")
 _LONGEST_LAST_WORD = 12
 _FREQUENCY = re.compile(r"(?i)q\.[\w.]+")
@@ -55,6 +60,10 @@ def sentence_breaks(text: str, lists: Lists) -> Iterator[int]:
     for mark in _BREAK.finditer(text):
         if mark[0][0] == "\n":
             ends = _ends_line(text, start, mark, wrapped, words["joining"])
+        elif _numbers_next_item(text, start, mark):
+            start = mark.start() - 1
+            yield start
+            continue
         else:
             ends = _ends_sentence(text, start, mark, words["abbreviation"])
         if ends:
@@ -79,6 +88,16 @@ def _last_word(text: str, end: int) -> str:
 def _next_word(text: str, start: int) -> str:
     match = _NEXT.match(text, start)
     return match[1] if match else ""
+
+
+def _numbers_next_item(text: str, start: int, mark: re.Match[str]) -> bool:
+    """Whether this mark is that of the 2 in "1. NSTEMI 2. Gout", where a list runs on in one line."""
+    place = mark.start() - 1
+    if place <= start or text[place] not in "23456789" or not _INLINE_ITEM.match(text, place - 1):
+        return False
+    earlier = f"{int(text[place]) - 1}. "
+    is_next = earlier in text[start : min(place, start + _LONGEST_LABEL)]
+    return is_next and _last_word(text, place - 1).lower() not in NUMBERED
 
 
 def _ends_sentence(text: str, start: int, mark: re.Match[str], abbreviations: Container[str]) -> bool:

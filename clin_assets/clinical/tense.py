@@ -46,9 +46,11 @@ class Stretch(NamedTuple):
     stop: int
 
 
+_SHORT_YEARS = [f"' {year:02}" for year in range(100)]
 _REACH = 60
 _LONGEST_DATE = 5
 """In tokens: the farthest that a cue reaches, and the length of an opening such as "Back in May of 2015"."""
+_NO_CUES = ("remark", "unit", "opening", "before resolved")
 _DENIALS = frozenset({"not", "never", "until"})
 _ITEM_ENDS = frozenset({",", ";", "and", "but", "who", "with", "presents", "presented", "presenting", "admitted"})
 _PHRASE_ENDS = _ITEM_ENDS - {"and"}
@@ -56,8 +58,10 @@ _PHRASE_ENDS = _ITEM_ENDS - {"and"}
 
 @cache
 def _cues(lists: Lists) -> Phrases[str]:
-    heads = (entry for entry in lists.entries("tenses") if entry[0] not in ("remark", "unit", "opening"))
-    return Phrases(dict.fromkeys(YEARS, "year") | {phrase_key(cue): head for head, cues in heads for cue in cues})
+    heads = (entry for entry in lists.entries("tenses") if entry[0] not in _NO_CUES)
+    return Phrases(
+        dict.fromkeys([*YEARS, *_SHORT_YEARS], "year") | {phrase_key(cue): head for head, cues in heads for cue in cues}
+    )
 
 
 def find_tenses(note: Layout) -> Iterator[Stretch]:
@@ -96,6 +100,8 @@ def _of_cues(
 def _dates_the_past(words: Sequence[str], place: int, units: frozenset[str]) -> bool:
     """A year alone or with its month does. A whole date is as a rule of this encounter, and "2000 mg" no date."""
     before = words[max(place - 4, 0) : place]
+    if words[place] == "'" and before and before[-1].isdigit() and before[-2:-1] != ["x"]:
+        return False  # It is a height, such as 5'10.
     follows_day = len(before) > 1 and before[-1] == "," and before[-2].isdigit() and len(before[-2]) <= 2
     is_whole_date = before.count("/") > 1 or before.count("-") > 1 or follows_day
     return not is_whole_date and "since" not in before and units.isdisjoint(words[place + 1 : place + 2])

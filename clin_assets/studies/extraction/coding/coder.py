@@ -16,7 +16,7 @@ from clin_assets.clinical.mentions import Mention
 from clin_assets.studies.extraction.coding.ages import by_age_and_sex
 from clin_assets.studies.extraction.coding.chart import ICD10, Chart, first_few
 from clin_assets.studies.extraction.coding.combination import combined
-from clin_assets.studies.extraction.coding.drug_effects import drug_effects
+from clin_assets.studies.extraction.coding.drug_effects import with_drug_effects
 from clin_assets.studies.extraction.coding.history import (
     drug_statuses,
     family_histories,
@@ -32,7 +32,8 @@ def code_diagnoses(chart: Chart) -> Found:
     mentions = chart.affirmed
     if chart.reading.system("diagnosis") == ICD10:
         mentions = with_history(mentions, chart)
-        mentions += [*operation_statuses(chart), *drug_statuses(chart), *family_histories(chart), *drug_effects(chart)]
+        mentions += [*operation_statuses(chart), *drug_statuses(chart), *family_histories(chart)]
+        mentions = with_drug_effects(mentions, chart)
         mentions = by_age_and_sex(combined(reportable(first_few(mentions), chart), chart), chart)
     return without_needless(_by_code(mentions, chart), chart)
 

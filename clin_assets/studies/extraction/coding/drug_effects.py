@@ -1,19 +1,27 @@
 """Adverse effects and poisonings, which are coded by the drug's class."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from clin_assets.clinical.assertion import AFFIRMED
 from clin_assets.clinical.mentions import Mention
+from clin_assets.clinical.ranges import ByCode, Codes
 from clin_assets.clinical.tense import BEFORE_NOW
+from clin_assets.clinical.wordlists import Lists
 from clin_assets.studies.extraction.coding.chart import BY_RULE, Chart
 
 ACCIDENT, SELF_HARM, ADVERSE_EFFECT = "1", "2", "5"
 """The character of a code in T36 to T50 that gives the intent."""
 
 _OTHER_DRUG = "T50905"
+_ANY_DRUG = "any"
+_LONGEST_LINK = 6
+"""In tokens, between a harm and its drug."""
 
 
-def drug_effects(chart: Chart) -> Iterator[Mention]:
+def with_drug_effects(mentions: list[Mention], chart: Chart) -> list[Mention]:
+    """Adds the code for each drug that did harm, and gives the harm its drug-induced code where it has one."""
+    effects = []
     for drug, names in _agents(chart):
         if intent := _intent(drug, chart):
             classes = (code for code, drugs in chart.lists.entries("drug_effects") if names.intersection(drugs))
@@ -23,7 +31,43 @@ def drug_effects(chart: Chart) -> Iterator[Mention]:
             # The intent takes the place of the 5 in the list's code, which is that of an adverse effect.
             place = code.rindex(ADVERSE_EFFECT)
             code = f"{code[:place]}{intent}{code[place + 1 :]}".ljust(6, "X") + "A"
-            yield chart.coded(drug._replace(assertion="present"), code)
+            effects.append(chart.coded(drug._replace(assertion="present"), code))
+            if intent == ADVERSE_EFFECT:
+                mentions = [_as_induced(one, drug, names, chart) for one in mentions]
+    return mentions + effects
+
+
+def _as_induced(condition: Mention, drug: Mention, names: set[str], chart: Chart) -> Mention:
+    for code, drugs in _induced(chart.lists).of(condition.concept):
+        if (_ANY_DRUG in drugs or names.intersection(drugs)) and _is_caused_by(condition, drug, chart):
+            return chart.coded(condition, code)
+    return condition
+
+
+def _is_caused_by(condition: Mention, drug: Mention, chart: Chart) -> bool:
+    """As in "rash due to vancomycin" and "vancomycin-induced rash"."""
+    note = chart.note
+    if condition.start < drug.start:
+        between, link = note.words[note.token(condition.end) : note.token(drug.start)], "caused by"
+    else:
+        between, link = note.words[note.token(drug.end) : note.token(condition.start)], "toxic"
+    if (
+        len(between) > _LONGEST_LINK
+        or note.sentence[note.token(condition.start)] != note.sentence[note.token(drug.start)]
+    ):
+        return False
+    is_another_named = any(condition.end <= other.start < drug.start for other in chart.affirmed)
+    return not is_another_named and chart.says(link, " ".join(between))
+
+
+@cache
+def _induced(lists: Lists) -> ByCode[tuple[str, list[str]]]:
+    """For a code, each drug-induced one with the drugs that give it."""
+    rules = []
+    for head, drugs in lists.entries("induced"):
+        given, _, new = head.partition(" > ")
+        rules.append((Codes(given), (new, drugs)))
+    return ByCode(rules)
 
 
 def _agents(chart: Chart) -> Iterator[tuple[Mention, set[str]]]:

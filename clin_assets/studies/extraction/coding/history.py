@@ -59,7 +59,7 @@ def _is_over(mention: Mention, chart: Chart) -> bool:
         in_stay = mention.section in ("hospital_course", "diagnoses") or chart.says(
             "stay", " ".join(chart.around(mention))
         )
-        return not in_stay
+        return mention.time == "past" and not in_stay
     return mention.time == "past"
 
 

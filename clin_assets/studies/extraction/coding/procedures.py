@@ -1,5 +1,7 @@
 """The procedures that were done in this encounter."""
 
+import re
+
 from clin_assets.clinical.mentions import Mention
 from clin_assets.clinical.tense import Tense
 from clin_assets.studies.extraction.coding.chart import Chart, first_few
@@ -12,6 +14,9 @@ _TELLING = ("none", "hospital_course", "results", "other")
 """Sections in which a procedure is taken as done. In those of `_ASKING`, a word such as "underwent" must say so."""
 _ASKING = ("history_of_present_illness", "diagnoses", "assessment", "plan")
 _INSPECTION = "J"
+_AHEAD = re.compile(r"^(?:[a-z]+ ){0,3}(?:in|q|every) \d+(?: - \d+)? (?:week|wk|month|mo|year|yr)s?\b")
+"""As in "PCI of the LAD in 4 weeks"."""
+_FARTHEST_DATE = 8
 
 
 def done_here(chart: Chart) -> list[Mention]:
@@ -29,6 +34,8 @@ def _is_done(mention: Mention, chart: Chart) -> bool:
     tense = chart.note.tense(mention.start, mention.end)
     before, after = chart.around(mention, before=4, after=2)
     if tense == Tense.PLANNED or chart.says("not done here", f"{before} _ {after}"):
+        return False
+    if _AHEAD.search(chart.around(mention, before=0, after=_FARTHEST_DATE)[1]):
         return False
     return tense in (Tense.UNSAID, Tense.NOW, Tense.RESOLVED) or (tense == Tense.REMOTE and _is_listed(mention, chart))
 
