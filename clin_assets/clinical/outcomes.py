@@ -133,6 +133,8 @@ def _is_cured(condition: Mention, note: Note) -> bool:
     code, lists = condition.concept, note.lists
     if not (_outcomes(lists, "cured").of(code) or _outcomes(lists, "mended").of(code)):
         return False
+    if condition.section == "past_surgical_history" and _outcomes(lists, "mended").of(code):
+        return True  # Among operations, "cataracts" stands for their removal.
     start = note.token(condition.end)
     words = note.words[start : min(start + _LONGEST_REMARK, note.sentence_around(start - 1)[1])]
     cures = list(_found("cured", code, words, lists))

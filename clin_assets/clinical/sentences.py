@@ -32,7 +32,7 @@ _LONGEST_LAST_WORD = 12
 _FREQUENCY = re.compile(r"(?i)q\.[\w.]+")
 _ROUTES = ("p.o", "i.v", "i.m", "s.c", "p.r.n")
 _NEXT = re.compile(r"\s*(\S{0,30})")
-_ANSWER = re.compile(r"(?i)(no|n|none|never|negative|denie[sd])\W*")
+_ANSWER = re.compile(r"(?i)(yes|y|no|n|none|never|negative|denie[sd])\W*")
 _PROSE = re.compile(r"[^\n.]*+(?:\n[a-z][^\n.]*+){0,3}(?<=[a-z])\.(?!\w)")
 _OPENERS = ("The", "He", "She", "They", "We", "I", "It", "This", "His", "Her", "Patient", "There", "No", "On")
 _CONTINUING = ("of", "or", "and", "nor")

@@ -34,6 +34,7 @@ DENIALS = [
     "[-Pneumonia] ruled out on CXR. [-Edema] absent on exam. CT ruled out [-stroke].",
     "[+AF] not on [-anticoagulation], [+diabetes], [+hypertension].",
     "Offered [-surgery] but declined.",
+    "[?Apnea]? Snores. [+Cough]? Yes. No [-ascites], [-HE] or [-varices].",
 ]
 RELATIVES = [
     "Mother had [^breast cancer].",
