@@ -26,6 +26,7 @@ from clin_assets.clinical.vocabulary import Vocabulary
 _VAGUE = ("unspecified", "without complications", "uncomplicated", "unspecified organism", "unspecified site")
 _BABY, _YOUNGEST_MOTHER = frozenset({"baby", "infant", "newborn", "neonate"}), 13
 _OF_A_MOTHER = ("O", "Z3")
+_ADULT = 18
 _PCS_LENGTH = 7
 _WIDEST_GAP = 4
 """The most slots that may stand inside a match."""
@@ -103,6 +104,8 @@ def _time(code: str, tense: Tense, start: int, end: int, note: Note) -> str:
     if TIMES[tense] != "past":
         return "current"
     is_passing = code in code_sets(note.lists, "concepts")["passing"]
+    if tense == Tense.REMOTE and _is_outgrown(code, start, note):
+        return "past"
     if tense in (Tense.HISTORY, Tense.REMOTE):
         following = note.words[note.token(end) : note.token(end) + 1]
         return "past" if is_passing or not note.lists.words("fillers")["mending"].isdisjoint(following) else "current"
@@ -111,6 +114,15 @@ def _time(code: str, tense: Tense, start: int, end: int, note: Note) -> str:
     if tense == Tense.RESOLVED and code in code_sets(note.lists, "concepts")["outlasts its episodes"]:
         return "past" if _is_itself_resolved(start, end, note) else "current"
     return "past"
+
+
+def _is_outgrown(code: str, start: int, note: Note) -> bool:
+    """As in "childhood asthma", of a patient who is not known to be a child."""
+    first = note.token(start)
+    if "childhood" not in note.words[max(first - 1, 0) : first + 1]:
+        return False
+    age = find_age(note)
+    return code in code_sets(note.lists, "concepts")["outgrown"] and (age is None or age.years >= _ADULT)
 
 
 def _is_itself_resolved(start: int, end: int, note: Note) -> bool:

@@ -13,6 +13,8 @@ from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import Phrases, phrase_key
 
 _LONGEST_REACH = 200
+_LONGEST_TOPIC = 6
+"""In tokens: how soon after "went over" a comma shows that a list follows."""
 _CLOSERS = frozenset({",", ".", ";", ")", "and", "but", "|"})
 _AFTER_AN_ITEM = frozenset({",", ".", "/", ")", "or"})
 _OPENERS = frozenset({".", ",", ":", ";", "(", "|", "and"})
@@ -85,6 +87,10 @@ class Sentence:
         if "effect" in cue.roles:
             is_modal = not self.near["modal"].isdisjoint(self.words[max(cue.first - 2, 0) : cue.first])
             return "hypothetical onward" if is_modal else "plain"
+        if "topics" in cue.roles:
+            is_list = "," in self.words[cue.stop + 1 : cue.stop + _LONGEST_TOPIC]
+            is_own = following in _POSSESSIVES or following in self.near["subject"] - {"the"}
+            return "indication onward" if is_list and not is_own else "plain"
         if "absent echo" in cue.roles:
             return "plain" if self.near["denial"].isdisjoint(self.words[: cue.first]) else "absent onward"
         if "indication label" in cue.roles:

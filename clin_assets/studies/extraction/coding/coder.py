@@ -26,6 +26,8 @@ from clin_assets.studies.extraction.coding.history import (
 from clin_assets.studies.extraction.coding.redundancy import Found, without_needless
 from clin_assets.studies.extraction.coding.selection import reportable
 
+_INTERSTITIAL_DISEASE, _OTHER_LUNG_DISORDER = "J8489", "J984"
+
 
 def code_diagnoses(chart: Chart) -> Found:
     """The mentions of each code, the weightiest first."""
@@ -35,7 +37,18 @@ def code_diagnoses(chart: Chart) -> Found:
         mentions += [*operation_statuses(chart), *drug_statuses(chart), *family_histories(chart)]
         mentions = with_drug_effects(mentions, chart)
         mentions = by_age_and_sex(combined(reportable(first_few(mentions), chart), chart), chart)
+        mentions = [_without_assumed_site(one, chart) for one in mentions]
     return without_needless(_by_code(mentions, chart), chart)
+
+
+def _without_assumed_site(mention: Mention, chart: Chart) -> Mention:
+    """A bare pneumonitis is not said to be interstitial.
+
+    It is read as J84.89 all the same, since J98.4 stands for any lung disease when trials are matched.
+    """
+    if mention.concept == _INTERSTITIAL_DISEASE and mention.text.lower() == "pneumonitis":
+        return chart.coded(mention, _OTHER_LUNG_DISORDER)
+    return mention
 
 
 def _by_code(mentions: Iterable[Mention], chart: Chart) -> Found:

@@ -14,6 +14,7 @@ from clin_assets.clinical.words import Phrases
 from clin_assets.studies.extraction.coding.chart import Chart, Place
 
 CORONARY_STENT, FORMER_SMOKER, SMOKER, STEROID_USE = "Z955", "Z87891", "F17200", "Z7952"
+_CANCER = "C"
 
 
 def with_history(mentions: list[Mention], chart: Chart) -> list[Mention]:
@@ -54,6 +55,8 @@ def _is_over(mention: Mention, chart: Chart) -> bool:
         return (tense == Tense.REMOTE or chart.says("gave up", words)) and not chart.says("not given up", words)
     if tense == Tense.CURED and mention.concept in chart.sets["remits"]:
         return True
+    if mention.time == "past" and mention.concept.startswith(_CANCER) and _is_under_treatment(mention, chart):
+        return False
     # What was treated and resolved during a stay is still coded for that stay.
     if tense == Tense.RESOLVED:
         in_stay = mention.section in ("hospital_course", "diagnoses") or chart.says(
@@ -61,6 +64,18 @@ def _is_over(mention: Mention, chart: Chart) -> bool:
         )
         return mention.time == "past" and not in_stay
     return mention.time == "past"
+
+
+def _is_under_treatment(cancer: Mention, chart: Chart) -> bool:
+    """A cancer that has been cut out keeps its own code for as long as it is treated."""
+    after = chart.around(cancer)[1]
+    if not chart.says("under treatment", after) or chart.says("treatment over", after):
+        return False
+    # The treatment is of the last cancer that the sentence names.
+    note = chart.note
+    sentence = note.sentence[note.token(cancer.start)]
+    later = (one for one in chart.affirmed if one.start >= cancer.end and one.concept.startswith(_CANCER))
+    return all(note.sentence[note.token(one.start)] != sentence for one in later)
 
 
 def _code_in(name: str, code: str, chart: Chart) -> str | None:

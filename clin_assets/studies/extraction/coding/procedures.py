@@ -16,7 +16,7 @@ _ASKING = ("history_of_present_illness", "diagnoses", "assessment", "plan")
 _INSPECTION = "J"
 _AHEAD = re.compile(r"^(?:[a-z]+ ){0,3}(?:in|q|every) \d+(?: - \d+)? (?:week|wk|month|mo|year|yr)s?\b")
 """As in "PCI of the LAD in 4 weeks"."""
-_FARTHEST_DATE = 8
+_FARTHEST_DATE, _FARTHEST_CONDITION = 8, 3
 
 
 def done_here(chart: Chart) -> list[Mention]:
@@ -35,9 +35,19 @@ def _is_done(mention: Mention, chart: Chart) -> bool:
     before, after = chart.around(mention, before=4, after=2)
     if tense == Tense.PLANNED or chart.says("not done here", f"{before} _ {after}"):
         return False
+    if _is_conditional(mention, chart):
+        return False
     if _AHEAD.search(chart.around(mention, before=0, after=_FARTHEST_DATE)[1]):
         return False
     return tense in (Tense.UNSAID, Tense.NOW, Tense.RESOLVED) or (tense == Tense.REMOTE and _is_listed(mention, chart))
+
+
+def _is_conditional(mention: Mention, chart: Chart) -> bool:
+    """As in "TAVR when severe". In "intubated when she tired", it happened."""
+    after = chart.around(mention, before=0, after=_FARTHEST_CONDITION)[1].partition(",")[0]
+    if not chart.says("conditional", after) or mention.text.lower().endswith("ed") or _is_listed(mention, chart):
+        return False
+    return not chart.says("happened", " ".join(chart.around(mention)))
 
 
 def _is_in_a_conditions_name(mention: Mention, chart: Chart) -> bool:

@@ -9,7 +9,7 @@ def reportable(mentions: list[Mention], chart: Chart) -> list[Mention]:
     """What the clinician assessed, and the lasting conditions and statuses of the patient's history."""
     last_denial = {one.concept[:3]: one.start for one in chart.reading.conditions if one.assertion == "absent"}
     standing = (one for one in mentions if one.assertion == "present" or _stands(one, last_denial, chart))
-    return [one for one in standing if _counts(one, chart)]
+    return [one for one in standing if _counts(one, chart) and not _is_refuted_referral(one, last_denial, chart)]
 
 
 def _counts(mention: Mention, chart: Chart) -> bool:
@@ -46,6 +46,18 @@ def _stands(mention: Mention, last_denial: dict[str, int], chart: Chart) -> bool
     if chart.is_concluded:
         return place <= Place.ASSESSMENT or (place == Place.COURSE and denial is None)
     return denial is None or denial < mention.start
+
+
+def _is_refuted_referral(mention: Mention, last_denial: dict[str, int], chart: Chart) -> bool:
+    """Whether it is only what the patient was sent for, and the note goes on to deny it."""
+    if last_denial.get(mention.concept[:3], -1) < mention.start or mention.concept in chart.sets["symptom"]:
+        return False
+    heading = chart.note.section_at(mention.start).heading
+    is_reason = chart.place(mention) == Place.COMPLAINT and ("referral" in heading or "consult" in heading)
+    if not (is_reason or chart.says("referral", chart.around(mention, before=5)[0])):
+        return False
+    denials = (one for one in chart.reading.conditions if one.assertion == "absent" and one.start > mention.start)
+    return any(one.concept == mention.concept for one in denials)
 
 
 def _is_a_step(mention: Mention, chart: Chart) -> bool:
