@@ -88,9 +88,9 @@ class Sentence:
             is_modal = not self.near["modal"].isdisjoint(self.words[max(cue.first - 2, 0) : cue.first])
             return "hypothetical onward" if is_modal else "plain"
         if "topics" in cue.roles:
-            is_list = "," in self.words[cue.stop + 1 : cue.stop + _LONGEST_TOPIC]
-            is_own = following in _POSSESSIVES or following in self.near["subject"] - {"the"}
-            return "indication onward" if is_list and not is_own else "plain"
+            topic = self.words[cue.stop : cue.stop + _LONGEST_TOPIC]
+            is_warning = "," in topic[1:] and self.near["own case"].isdisjoint(topic)
+            return "indication onward" if is_warning else "plain"
         if "absent echo" in cue.roles:
             return "plain" if self.near["denial"].isdisjoint(self.words[: cue.first]) else "absent onward"
         if "indication label" in cue.roles:
