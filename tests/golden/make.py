@@ -6,6 +6,7 @@ and jargon's also hold paid answers, with their ledger and pinned examples, and 
 """
 
 import json
+import lzma
 import re
 import shutil
 import subprocess
@@ -44,7 +45,7 @@ JOBS = {
     "jargon": ["jargon", "new.csv"],
     "matching": ["match", "new.csv", "trials.csv"],
 }
-NOTES = {"extraction": 48, "jargon": 24, "matching": 48}
+NOTES = {"extraction": 48, "jargon": 20, "matching": 48}
 """Enough to train on, and few enough for trees that fit in `LARGEST` bytes."""
 LARGEST = 300_000
 PAID_ANSWER = {"diagnoses": ["gout"], "procedures": [], "medications": ["allopurinol"]}
@@ -129,7 +130,7 @@ def pack(workspace, study):
         file.write_text(re.sub(r"model_code_path: .*/", "model_code_path: ", file.read_text()))
     format = (workspace / ".clin" / "format").read_text().strip()
     target = Path(__file__).with_name(f"format-{format}-{study}.tar.xz")
-    with tarfile.open(target, "w:xz") as archive:
+    with tarfile.open(target, "w:xz", preset=9 | lzma.PRESET_EXTREME) as archive:
         archive.add(workspace, ".", filter=lambda member: member.replace(uid=0, gid=0, uname="", gname="", deep=False))
     if target.stat().st_size > LARGEST:
         sys.exit(f"{target} is too large: lower NOTES.")

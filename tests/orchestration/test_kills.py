@@ -31,8 +31,8 @@ MOMENTS = [
     ("pathlib:Path.replace", 4),
     ("torch.optim:AdamW.step", 40),
     ("torch.optim:AdamW.step", 40),
-    ("clin_assets.ml.store:Store.put", 3),
-    ("clin_assets.ml.store:Store.put", 3),
+    ("clin_assets.ml.store:KeyedStore.put", 3),
+    ("clin_assets.ml.store:KeyedStore.put", 3),
     ("clin_assets.tracking.versions:write_model", 2),
     ("mlflow:MlflowClient.create_model_version", 2),
 ]

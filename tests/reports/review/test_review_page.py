@@ -232,8 +232,8 @@ def test_a_term_tied_below_a_rejected_one_imports_at_the_rank_shown(open_page, r
 
 def test_the_ranks_shown_are_the_ranks_imported_after_any_clicks(open_page, review_of_terms, receive):
     tab, random = finish(sign_in(open_page(review_of_terms))), Random(0)
-    for _ in range(12):
-        for _ in range(3):
+    for _ in range(9):  # Chromium drops a page's downloads past ten in a second.
+        for _ in range(4):
             random.choice(tab.locator("#items button:enabled").all()).dispatch_event("click")
         shown = zip(tab.locator(".rank").all_inner_texts(), tab.locator(".name").all_inner_texts(), strict=True)
         imported = receive("jargon_terms", downloaded(tab))[["rank", "term"]].values.tolist()
