@@ -25,6 +25,7 @@ REACH = 160
 _LIST_LABEL = re.compile(r"([^\n.]{1,60}):[ \t]*\n(?:[^\n]{1,60}(?<!:)\n){0,12}[ \t*•-]*\Z")
 _ASIDE = re.compile(r"\([^()]{0,40}\)")
 _TWO_NUMBERS = re.compile(rf"(?<![\d./])({NUMBER}) ?(?:/|and) ?({NUMBER})(?![\d/])")
+_UNDER, _OVER = ("<", "≤", "less", "below"), (">", "≥", "greater", "more", "above")
 _ARROW = re.compile(r"-+>|→|=>")
 
 
@@ -66,7 +67,8 @@ class _Wording:
             rf"(?P<fluid>{alternation(map(str.lower, words['fluid test']))})|{alternation(words['blood'])}"
         )
         self.number = re.compile(
-            rf"(?P<sign>(?<!-)(?<!=)[<>≤≥]=? ?|(?:less|greater|more) than )?(?<![a-z\d./])(?P<low>{NUMBER})"
+            rf"(?P<sign>(?<!-)(?<!=)[<>≤≥]=? ?|(?:less|greater|more) than |above |below )?"
+            rf"(?<![a-z\d./])(?P<low>{NUMBER})"
             rf"(?:(?P<joint>%? ?[-–/+] ?)(?P<high>{NUMBER}))?\*?(?P<unit>{self.measures.unit})?(?![\d/]|\.\d|[a-z])"
         )
 
@@ -229,8 +231,8 @@ def _amounts(
         parts = [(measure, low * measure.units["lb"][0], low)]
     elif measure.possible[0] < 0 and written[: found.start()].endswith(("-", "−")):
         parts = [(measure, -low, -low)]
-    sign = ">" if written.startswith("+", found.end()) and not joint else (found["sign"] or " ")[0]
+    sign = ">" if written.startswith("+", found.end()) and not joint else (found["sign"] or "")
     for part, *ends in parts:
         first, last = (part.standard(end, unit) for end in ends)
         if first is not None and last is not None and first <= last:
-            yield part, -inf if sign in "<≤l" else first, inf if sign in ">≥gm" else last
+            yield part, -inf if sign.startswith(_UNDER) else first, inf if sign.startswith(_OVER) else last

@@ -107,7 +107,7 @@ class Clauses:
         is_specific = (
             self.barring and set(self._terms(last)) - self.thesaurus.modifiers and self._names_a_condition(last)
         )
-        is_narrowed = self.barring and self.words["shared"].search(head)
+        is_narrowed = self.barring and (self.words["shared"].search(head) or self.words["judgment"].search(head))
         if ways[1] and (is_specific or is_narrowed or self.words["cause"].search(head)):
             # The examples of "secondary hypertension" or "insomnia caused by a disease" are only its causes.
             ways[1] = as_partial(ways[1])
@@ -256,7 +256,7 @@ class Clauses:
         if " for " in items[0] and (any(map(is_drug, wanted)) or wanted & thesaurus.of("radiation therapy")):
             # In a trial of myeloma, "chemotherapy for myeloma" is any that the record names.
             if self.of_cancer and self.barring:
-                template = replace(template, given_for=wanted & self.studied & thesaurus.sites)
+                template = replace(template, given_for=self._what_it_treats(wanted))
             wanted -= self.studied if self.of_cancer or any(map(is_drug, wanted)) else frozenset()
         if self.of_cancer and self.template.assertion == "present":
             wanted, rules = self._with_course_apart(wanted)
@@ -273,6 +273,11 @@ class Clauses:
             written = self._plain(items[0]).strip() if is_own else ""
             rules.append(replace(template, terms=wanted, written=written, is_a_piece=is_a_piece))
         return all_of(rules) if rules else None
+
+    def _what_it_treats(self, terms: frozenset[str]) -> frozenset[str]:
+        """The site of the trial's cancer or, as for a glioblastoma, its name."""
+        own, thesaurus = terms & self.studied, self.thesaurus
+        return own & thesaurus.sites or own - thesaurus.modifiers - thesaurus.for_cancer
 
     def _with_course_apart(self, terms: frozenset[str]) -> tuple[frozenset[str], list[Rule]]:
         """In "metastatic breast cancer", the first word is a stage, which any part of a record may give."""

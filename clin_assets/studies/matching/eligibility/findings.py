@@ -1,6 +1,7 @@
 """The rule for one finding: a condition, a drug, a procedure, or any other words that a record may hold."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -64,7 +65,7 @@ class Finding:
     is_partial: bool = False
     """Whether its sentence bars it with words that were not read, so that to have it is only a near miss."""
     given_for: Terms = frozenset()
-    """The site of the cancer that a barred treatment must have been for."""
+    """The site or the name of the cancer that a barred treatment must have been for."""
     kind: Literal["finding"] = "finding"
 
     def check(self, record: Record) -> Ruling:
@@ -232,7 +233,7 @@ class Finding:
         """From the opposite finding, or from a value."""
         thesaurus = record.thesaurus
         for mine, others in thesaurus.opposed(self.terms):
-            said = None if record.has(mine) else next(filter(None, map(record.has, others)), None)
+            said = None if record.has(mine) else _said_plainly(record, others)
             # "Newly diagnosed diabetes" and "recurrent ulcers" are not about one disease.
             if said and (not mine <= thesaurus.course or (mine == self.terms and record.is_about_cancer(said))):
                 return Ruling(False, said)
@@ -257,6 +258,11 @@ class Finding:
             if said := record.no_allergy or (record.no_drug_allergy if is_a_drug else None):
                 return Ruling(False, said)
         return OPEN
+
+
+def _said_plainly(record: Record, findings: Iterable[Terms]) -> Statement | None:
+    statements = ((terms, record.has(terms)) for terms in findings)
+    return next((said for terms, said in statements if said and is_plain(record, terms, said)), None)
 
 
 def _cannot_be_pregnant(record: Record, ever: bool) -> Ruling | None:

@@ -33,6 +33,7 @@ _RUN_ON = re.compile(rf"{_SECTION.pattern}(?=.{{100}})")
 _RUN_ON_BREAK = re.compile(
     r"(?<=[\w)%])(?<!\bor)(?<!\bof)(?<!\bOR)(?<!\bNo)(?<!\band) (?=[A-Z][a-z]+[ :]|WBC|SGOT|AST)"
 )
+_AFTER_ONE_OF = re.compile(r"(\b(?:one|any|1) of the following[^:]{0,200}:) ", re.I)
 _WRAP_WIDTH = 60
 _LONGEST_LABEL = 3
 _DEEPEST = 8
@@ -93,7 +94,13 @@ def _inner_breaks(lists: Lists) -> re.Pattern[str]:
 def _unpacked(item: Item, lists: Lists) -> list[Item]:
     """Old cancer trials run their criteria into one paragraph, in which only capitals part them."""
     if label := _RUN_ON.match(item.text):
-        return [Item(text, item.indent, None) for text in _RUN_ON_BREAK.split(item.text[label.end() :])]
+        # Nothing shows where a list of alternatives ends, so it takes the rest of the paragraph.
+        required, *listed = _AFTER_ONE_OF.split(item.text[label.end() :], maxsplit=1)
+        lead, rest = listed or ("", "")
+        return [
+            *(Item(text, item.indent, None) for text in _RUN_ON_BREAK.split(required + lead)),
+            *(Item(text, item.indent, "dash") for text in _RUN_ON_BREAK.split(rest) if text),
+        ]
     if is_heading(item) or item.text.endswith(":"):
         return [item]
     return [Item(text, item.indent, item.bullet) for text in _inner_breaks(lists).split(_SECTION.sub("", item.text))]

@@ -29,6 +29,8 @@ SYMPTOMS = "R"
 _CUE_REACH = 80
 _EXAMINATIONS = ("physical_exam", "review_of_systems")
 _NON = re.compile(r"\bnon-(?:\w+ )?\Z")
+_ONLY_SYMPTOMS = re.compile(r"(?:(?:,| or| and|, or) \w+){0,3} (?:complaints?|symptoms?|sx)\b")
+"""To deny "cardiac or respiratory complaints" is to deny no disease."""
 _NEXT_DENIAL = re.compile(r"[,;/:]|\b(?:or|and|nor|no|not)\b", re.I)
 
 
@@ -262,10 +264,12 @@ class Page:
     @cached_property
     def denials(self) -> list[Denial]:
         """The items of "no fever, chills or chest pain", but for those too vague to rule anything out."""
-        drugs = [found for found in self.drugs if found.assertion == "absent"]
+        drugs = [found for found in self.drugs if found.assertion == "absent" and not self._is_besides(found.start)]
         denials = [self._denial({drug_term(found.name)}, found.start, found.end) for found in drugs]
         for number, terms in groupby(self.written, lambda written: self.sentence(written[1].start)):
             for phrase, start, end in self._denied_phrases(list(terms), self._starts[number]):
+                if phrase <= self.thesaurus.modifiers and _ONLY_SYMPTOMS.match(self.lower, end):
+                    continue
                 if phrase - self.thesaurus.general or phrase == self.thesaurus.of("medication"):
                     denials.append(self._denial(phrase, start, end))
         for cue, finding, span in ("never smoked", "smoking", "life"), ("not pregnant", "pregnancy", "moment"):
@@ -289,6 +293,10 @@ class Page:
                 looked = seen & self.thesaurus.looked_at or ":" in self.note.text[opening : spot.start]
                 phrases.append(({term, *(seen & self.thesaurus.sites if looked else ())}, spot.start, spot.end))
         return iter(phrases)
+
+    def _is_besides(self, start: int) -> bool:
+        """Whoever has "no other antibiotic" has one."""
+        return self.lower.endswith(("other ", "additional ", "further "), 0, start)
 
     def _follows_non(self, spot: Spot) -> bool:
         """Whether it lies in a name such as "non-obstructive coronary disease", which denies no disease."""

@@ -6,13 +6,15 @@ one thing to another may narrow each item before it, and may own each item after
 patient out. Ties are made by a closed class of words and by participles, and need no knowledge of what is tied.
 """
 
+import re
 from itertools import pairwise
 
-from clin_assets.studies.matching.eligibility.slots import RULE_SLOT, SLOT, Slots
+from clin_assets.studies.matching.eligibility.slots import DRUG_SLOT, RULE_SLOT, SLOT, Slots
 from clin_assets.studies.matching.eligibility.thesaurus import Terms, Thesaurus
 
 UNREAD = "\2"
 """Stands where words were left out of a sentence."""
+_EFFECT = re.compile(r"\b(?:induced|associated|related)\b(?! (?:with|to|by))")
 
 
 def has_unread(items: list[str], slots: Slots, subject: Terms) -> bool:
@@ -25,8 +27,12 @@ def has_unread(items: list[str], slots: Slots, subject: Terms) -> bool:
     if items and words["another"].search(items[0]):
         return True
     terms = [thesaurus.of(item) for item in items]
-    # In "topical antiseptics or antibiotics", the first word may be said of both.
+    # In "topical antiseptics or antibiotics" and "chronic aspirin or NSAID use", the first word may be said of both.
     if items[1:] and (shared := words["shared"].search(items[0])) and items[0][shared.end() :].strip():
+        return True
+    if items[1:] and "chronic" in items[0] and DRUG_SLOT.search(items[0]) and DRUG_SLOT.search(items[1]):
+        return True
+    if any(_borrows_an_effect(*pair) for pair in pairwise(items)):
         return True
     if any(_borrows_a_site(*pair, thesaurus) for pair in pairwise(terms)):
         return True
@@ -34,6 +40,11 @@ def has_unread(items: list[str], slots: Slots, subject: Terms) -> bool:
         # Most people have had an operation for something else.
         subject = frozenset()
     return any(_is_tied(item, slots, subject, place > 0, len(items) > 1) for place, item in enumerate(items))
+
+
+def _borrows_an_effect(item: str, following: str) -> bool:
+    """As the first item does in "aspirin or NSAID-induced asthma"."""
+    return bool(DRUG_SLOT.search(item) and _EFFECT.search(following))
 
 
 def _borrows_a_site(previous: Terms, own: Terms, thesaurus: Thesaurus) -> bool:
