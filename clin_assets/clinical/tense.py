@@ -102,6 +102,8 @@ def _dates_the_past(words: Sequence[str], place: int, units: frozenset[str]) -> 
     before = words[max(place - 4, 0) : place]
     if words[place] == "'" and before and before[-1].isdigit() and before[-2:-1] != ["x"]:
         return False  # It is a height, such as 5'10.
+    if before[-1:] == ["p"] and before[-2:-1] != ["/"]:
+        return False  # It counts births, as in G3P2012.
     follows_day = len(before) > 1 and before[-1] == "," and before[-2].isdigit() and len(before[-2]) <= 2
     is_whole_date = before.count("/") > 1 or before.count("-") > 1 or follows_day
     return not is_whole_date and "since" not in before and units.isdisjoint(words[place + 1 : place + 2])

@@ -28,6 +28,8 @@ class Rank(NamedTuple):
     is_symptom: bool = False
     yields_in_item: bool = True
     """In "pyelonephritis with sepsis", the sepsis comes first."""
+    is_not_the_reason: bool = True
+    """In "a man with gout, admitted with cellulitis", the cellulitis does."""
     start: int = 0
 
 
@@ -58,22 +60,23 @@ def _ranks(code: str, mentions: Sequence[Mention], labels: Sequence[re.Match[str
         label = labels[earlier - 1] if earlier else None
         if label and label.start() < note.section_at(mention.start).start:
             label = None
+        is_reason = place == Place.PROVISIONAL or chart.says("reason", chart.around(mention, before=8)[0])
         yield Rank(
             is_barred=is_barred,
             is_secondary=bool(label and not label["primary"]),
-            weight=_weight(mention, place, chart),
+            weight=_weight(place, is_reason),
             is_unlabelled=not label,
             is_background=note.tense(mention.start, mention.end) in (Tense.HISTORY, Tense.REMOTE),
             item=note.sentence.item(note.token(mention.start)) if place <= Place.ASSESSMENT else 0,
             is_symptom=is_symptom,
             yields_in_item=not leads_item,
+            is_not_the_reason=not is_reason,
             start=mention.start,
         )
 
 
-def _weight(mention: Mention, place: Place, chart: Chart) -> int:
+def _weight(place: Place, is_reason: bool) -> int:
     """After the conclusion comes what the patient came for, and only then the rest of the note."""
     if place <= Place.ASSESSMENT:
         return place
-    is_reason = place == Place.PROVISIONAL or chart.says("reason", chart.around(mention, before=8)[0])
     return Place.COURSE if is_reason else len(Place) + place

@@ -13,7 +13,7 @@ _SURE = 0.93
 _TELLING = ("none", "hospital_course", "results", "other")
 """Sections in which a procedure is taken as done. In those of `_ASKING`, a word such as "underwent" must say so."""
 _ASKING = ("history_of_present_illness", "diagnoses", "assessment", "plan")
-_INSPECTION = "J"
+_INSERTION, _INSPECTION = "H", "J"
 _AHEAD = re.compile(r"^(?:[a-z]+ ){0,3}(?:in|q|every) \d+(?: - \d+)? (?:week|wk|month|mo|year|yr)s?\b")
 """As in "PCI of the LAD in 4 weeks"."""
 _FARTHEST_DATE, _FARTHEST_CONDITION = 8, 3
@@ -34,6 +34,8 @@ def _is_done(mention: Mention, chart: Chart) -> bool:
     tense = chart.note.tense(mention.start, mention.end)
     before, after = chart.around(mention, before=4, after=2)
     if tense == Tense.PLANNED or chart.says("not done here", f"{before} _ {after}"):
+        return False
+    if mention.concept[2:3] == _INSERTION and chart.says("in use", f"{before} _ {after}"):
         return False
     if _is_conditional(mention, chart):
         return False
