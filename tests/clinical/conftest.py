@@ -19,3 +19,8 @@ def vocabulary(vocabulary_cache):
 @pytest.fixture(scope="session")
 def find(vocabulary):
     return lambda text: read(text, vocabulary).mentions
+
+
+@pytest.fixture(scope="session")
+def medications(vocabulary):
+    return lambda text: {medication.name: medication for medication in read(text, vocabulary).medications}

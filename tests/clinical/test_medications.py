@@ -3,6 +3,7 @@ import random
 import pytest
 
 from clin_assets.clinical.reading import read
+from tests.clinical.test_medications_doses import DOSES
 
 NOT_TAKEN = {
     "Insulin if fasting sugars >95.": "not_taken insulin",
@@ -236,72 +237,6 @@ SHORTHAND = {
     "Induction with carbo/taxol.": "given carboplatin, paclitaxel",
     "She got lorazapam and halperidol for agitation.": "given lorazepam, haloperidol",
 }
-DOSES = {
-    "2L: docetaxel weekly": "weekly",
-    "Lupron 22.5 mg q3mo": "22.5 mg every 3 months",
-    "Keytruda 200 mg q3 week": "200 mg every 3 weeks",
-    "Plavix 600 mg load then 75 mg daily": "75 mg once daily",
-    "Tacrolimus 3 mg AM / 2 mg PM": "twice daily",
-    "Torsemide 20 mg daily, extra 20 mg prn": "20 mg once daily",
-    "Tylenol extra strength 500 mg": "500 mg",
-    "Insulin lispro 1 unit per 10 g carbs": "",
-    "Sumatriptan 2 days/wk": "2 days a week",
-    "Tamsulosin 0.4.": "0.4",
-    "Gabapentin 300 mg TID, increase to 600 mg TID.": "600 mg three times daily",
-    "Insulin glargine 22 units subcutaneously at bedtime.": "22 units subcutaneous at bedtime",
-    "Vitamin D 50,000 units weekly.": "50000 units weekly",
-    "Takes 81 mg of aspirin every morning.": "81 mg once daily",
-    "Lovenox 1 mg/kg SC q12h.": "1 mg/kg subcutaneous every 12 hours",
-    "Latanoprost 0.005% 1 DROP BOTH EYES QHS": "1 drops ophthalmic at bedtime",
-    "Prednisone was tapered from 40 to 20 mg daily.": "20 mg once daily",
-    "Decrease metoprolol to 12.5 mg b.i.d. from 25 mg b.i.d.": "12.5 mg twice daily",
-    "Versed 2 mg and 50 mcg fentanyl IV.": "2 mg; 50 mcg intravenous",
-    "Amoxicillin 400 mg/5 mL, 5 mL by mouth two times a day for 10 days.": "5 mL oral twice daily",
-    "Sacubitril-Valsartan (24mg-26mg) 1 TAB PO BID": "24 mg oral twice daily; 26 mg oral twice daily",
-    "Ozempic 0.5 mg injected once weekly.": "0.5 mg weekly",
-    "Synthroid .125 mg daily, KCl 20 mEq BID.": "0.125 mg once daily; 20 mEq twice daily",
-    "He takes metformin 500 mg two tablets twice daily with meals.": "1000 mg twice daily",
-    "Zofran 4 mg IV every eight hours as needed for nausea.": "4 mg intravenous every 8 hours PRN",
-    "Atorvastatin 80 mg nightly.": "80 mg at bedtime",
-    "Alendronate 70 mg every Sunday.": "70 mg weekly",
-    "Nitroglycerin 0.4 mg under the tongue as needed for chest pain.": "0.4 mg sublingual PRN",
-    "B12 1,000 mcg IM monthly.": "1000 mcg intramuscular monthly",
-    "Her Lantus dose was lowered from 30 units to 24 units at night.": "24 units at bedtime",
-    "Vancomycin 1.25 g IV q12h through 3/14.": "1.25 g intravenous every 12 hours",
-    "She was given two puffs of albuterol.": "2 puffs inhaled",
-    "Hydrocortisone 1% cream applied to the arms twice daily.": "topical twice daily",
-    "Keflex 500mg QID x7d.": "500 mg four times daily",
-    "Take ibuprofen 600 mg every 6 hours and Tylenol 1000 mg every 8 hours if needed.": (
-        "600 mg every 6 hours; 1000 mg every 8 hours PRN"
-    ),
-    "Eliquis five milligrams twice a day.": "5 mg twice daily",
-    "Lactulose 30 mL PO TID, titrate to 3 BMs.": "30 mL oral three times daily",
-    "He takes half a tablet of atenolol 50 mg daily.": "25 mg once daily",
-    "We doubled the Lasix to 80 mg daily.": "80 mg once daily",
-    "Furosemide 40 mg in the morning and 20 mg in the evening.": "twice daily",
-    "Furosemide 40 mg in the morning and 40 mg in the evening.": "40 mg twice daily",
-    "Lisinopril (Zestril) 10 mg tablet. Take 1 tablet by mouth daily.": "10 mg oral once daily",
-    "Amlodipine, 5 mg, by mouth, once daily.": "5 mg oral once daily",
-    "Prednisone 10 mg every other day.": "10 mg every other day",
-    "Carvedilol 6.25 mg orally twice per day.": "6.25 mg oral twice daily",
-    "Tramadol 50 mg q6h prn.": "50 mg every 6 hours PRN",
-    "Heparin 5,000 units subcutaneously every 8 hours.": "5000 units subcutaneous every 8 hours",
-    "He was started on 0.4 mg of tamsulosin at night.": "0.4 mg at bedtime",
-    "Flovent 110 mcg 2 puffs BID.": "2 puffs inhaled twice daily",
-    "Reduce gabapentin from 600 mg three times a day to 300 mg at bedtime.": "300 mg at bedtime",
-    "Humira 40 mg subcutaneous every 2 weeks.": "40 mg subcutaneous every 2 weeks",
-    "Levothyroxine was raised to 100 micrograms each morning.": "100 mcg once daily",
-    "A 500-mg dose of azithromycin was given intravenously.": "500 mg intravenous",
-    "K-Dur 20 mEq, two tablets daily.": "40 mEq once daily",
-    "Fentanyl patch 25 mcg/hr q72h.": "25 mcg/hour transdermal every 72 hours",
-    "She takes Lasix, which was recently increased to 60 mg twice daily.": "60 mg twice daily",
-    "Prednisone 5 mg daily (previously 10 mg).": "5 mg once daily",
-    "Tylenol as needed.": "PRN",
-    "Continue warfarin 5 mg daily, goal INR 2-3.": "5 mg once daily",
-    "Colace 100 mg twice daily while taking oxycodone 5 mg every four hours as needed.": (
-        "100 mg twice daily; 5 mg every 4 hours PRN"
-    ),
-}
 LOOK_ALIKES = [
     "Phenytoin 14.2 on admission.",
     "ASA 3, Mallampati II.",
@@ -368,22 +303,11 @@ held. Do not restart Losartan Potassium until labs are checked
 """
 
 
-@pytest.fixture(scope="module")
-def medications(vocabulary):
-    return lambda text: {medication.name: medication for medication in read(text, vocabulary).medications}
-
-
 def statuses(found):
     names = {}
     for medication in found.values():
         names.setdefault(medication.status, []).append(medication.name)
     return "; ".join(f"{status} {', '.join(own)}" for status, own in names.items())
-
-
-def dosing(medication):
-    dose = None if medication.dose is None else f"{medication.dose:g}"
-    parts = dose, medication.unit, medication.route, medication.frequency, medication.as_needed and "PRN"
-    return " ".join(filter(None, parts))
 
 
 @pytest.mark.parametrize(("text", "expected"), NOT_TAKEN.items())
@@ -414,46 +338,6 @@ def test_shorthand_minerals_and_misspellings_are_found(medications, text, expect
 @pytest.mark.parametrize("text", LOOK_ALIKES)
 def test_a_result_or_a_look_alike_is_no_medication(medications, text):
     assert medications(text) == {}
-
-
-@pytest.mark.parametrize(("text", "expected"), DOSES.items())
-def test_a_dose_is_the_amount_taken_at_one_time(medications, text, expected):
-    assert "; ".join(map(dosing, medications(text).values())) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("Percocet 5/325 mg q6h", {"oxycodone": "5 mg every 6 hours", "acetaminophen": "325 mg every 6 hours"}),
-        ("Augmentin 875 mg BID", {"amoxicillin": "875 mg twice daily", "clavulanate": "twice daily"}),
-        ("On bisoprolol 2 . 5 mg 12 h .", {"bisoprolol": "2.5 mg every 12 hours"}),
-        ("Injected 10 cc of 1% lidocaine with 1:100,000 epinephrine.", {"lidocaine": "10 mL", "epinephrine": ""}),
-        ("Lasix was held as creatinine rose to 2.1 mg/dL.", {"furosemide": ""}),
-        ("Got Lasix 80 mg IV. Will go home on Lasix.", {"furosemide": ""}),
-    ],
-)
-def test_a_number_goes_to_its_own_drug(medications, text, expected):
-    assert {name: dosing(medication) for name, medication in medications(text).items()} == expected
-
-
-def test_a_discharge_summary_is_settled_by_its_list(medications):
-    assert {name: (found.status, dosing(found)) for name, found in medications(SUMMARY).items()} == {
-        "penicillin": ("allergy", ""),
-        "oxycodone": ("allergy", ""),
-        "acetaminophen": ("taking", "650 mg oral every 6 hours PRN"),
-        "warfarin": ("stopped", "4 mg oral once daily"),
-        "azithromycin": ("stopped", ""),
-        "furosemide": ("given", "80 mg intravenous"),
-        "cefazolin": ("not_taken", ""),
-        "heparin": ("given", ""),
-        "spironolactone": ("not_taken", ""),
-        "metoprolol": ("taking", "100 mg oral once daily"),
-        "losartan": ("stopped", "50 mg oral once daily"),
-        "ferrous sulfate": ("stopped", "325 mg oral once daily"),
-        "apixaban": ("taking", "2.5 mg oral twice daily"),
-        "ibuprofen": ("not_taken", ""),
-        "insulin lispro": ("taking", "4 units three times daily"),
-    }
 
 
 @pytest.mark.parametrize(
@@ -507,3 +391,72 @@ def test_any_run_of_words_gives_rows_that_quote_the_note(vocabulary):
             assert text[found.mention.start : found.mention.end] == found.mention.text
             is_current = (found.mention.assertion, found.mention.time) == ("present", "current")
             assert is_current == (found.status in ("taking", "given"))
+
+
+def dosing(medication):
+    dose = None if medication.dose is None else f"{medication.dose:g}"
+    parts = dose, medication.unit, medication.route, medication.frequency, medication.as_needed and "PRN"
+    return " ".join(filter(None, parts))
+
+
+def test_a_discharge_summary_is_settled_by_its_list(medications):
+    assert {name: (found.status, dosing(found)) for name, found in medications(SUMMARY).items()} == {
+        "penicillin": ("allergy", ""),
+        "oxycodone": ("allergy", ""),
+        "acetaminophen": ("taking", "650 mg oral every 6 hours PRN"),
+        "warfarin": ("stopped", "4 mg oral once daily"),
+        "azithromycin": ("stopped", ""),
+        "furosemide": ("given", "80 mg intravenous"),
+        "cefazolin": ("not_taken", ""),
+        "heparin": ("given", ""),
+        "spironolactone": ("not_taken", ""),
+        "metoprolol": ("taking", "100 mg oral once daily"),
+        "losartan": ("stopped", "50 mg oral once daily"),
+        "ferrous sulfate": ("stopped", "325 mg oral once daily"),
+        "apixaban": ("taking", "2.5 mg oral twice daily"),
+        "ibuprofen": ("not_taken", ""),
+        "insulin lispro": ("taking", "4 units three times daily"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Plan:\n- hold home Januvia, glipizide", "stopped sitagliptin, glipizide"),
+        ("AKI - stop naproxen", "stopped naproxen"),
+        ("Lasix - hold, Coreg 25 BID", "stopped furosemide; taking carvedilol"),
+        ("Plan:\n- hold Coreg for HR < 55", "taking carvedilol"),
+        ("Plan:\n- hold off on heparin", "not_taken heparin"),
+        ("Started Cipro 4 days ago.\nPlan:\n- stop Cipro", "stopped ciprofloxacin"),
+        (
+            "On valsartan and eplerenone. Weak. Dry. Tired. Pale. Continue Lipitor, hold ARB/MRA.",
+            "stopped valsartan, eplerenone; taking atorvastatin",
+        ),
+        (
+            "On Flovent. Better. Alert. Eating. Walking. Continue Lipitor, stop steroids.",
+            "taking fluticasone, atorvastatin",
+        ),
+        ("On eplerenone. Stop aspirin and get an MRA of the neck.", "taking eplerenone; stopped aspirin"),
+        ("Admitted after failing oral doxycycline.", "stopped doxycycline"),
+        ("Takes Evista, advised to stop because of clots.", "stopped raloxifene"),
+        ("Takes Evista, advised to stop smoking.", "taking raloxifene"),
+        ("Was prescribed Lyrica but could not get it filled.", "not_taken pregabalin"),
+        ("Plan: repleted with KCl 40 mEq.", "given potassium chloride"),
+        ("Hospital Course: He was started on Lovenox for DVT prophylaxis.", "given enoxaparin"),
+        ("Hospital Course: He was discharged on Lovenox for DVT prophylaxis.", "taking enoxaparin"),
+        ("Impression: The rate was slowed with IV metoprolol, and he converted to sinus rhythm.", "given metoprolol"),
+        ("Desires Nexplanon.", "not_taken etonogestrel"),
+        ("Will probably start Jardiance.", "not_taken empagliflozin"),
+        ("Likely cellulitis, start Keflex.", "taking cephalexin"),
+        ("Dad is alternating Motrin and Tylenol.", "taking ibuprofen, acetaminophen"),
+        ("Mother takes Coumadin.", "not_taken warfarin"),
+        ("Start Zoloft 25, Lexapro if no better.", "taking sertraline; not_taken escitalopram"),
+        ("Start Zoloft or Lexapro if no better.", "not_taken sertraline, escitalopram"),
+        ("Shingrix today, refuses flu shot.", "given zoster vaccine; not_taken influenza vaccine"),
+        ("Carries an EpiPen.", "taking epinephrine"),
+        ("EpiPen was given in the ED.", "given epinephrine"),
+        ("Her reaction was to Cipro, which was used for cystitis.", "allergy ciprofloxacin"),
+    ],
+)
+def test_an_order_in_shorthand_is_told_from_its_near_misses(medications, text, expected):
+    assert statuses(medications(text)) == expected

@@ -28,6 +28,7 @@ _NEAR, _FAR = 2, 6
 _TOWARDS = frozenset({"to", "by", "with"})
 _REPLACING = ("replaced", "replaces", "replace", "replacing")
 _ARROWS = (">", "→")
+_TAG_MARKS = ("-", "(")
 _WEAK = ("home", "on", "use", "imply", "give", "respond", "past")
 """Actions that another cue reaches through, as "stop" does in "stop taking home Lasix"."""
 
@@ -41,6 +42,7 @@ class Actions:
         cues = (cue for cue in sentence.cues if named.isdisjoint(range(cue.first, cue.stop)))
         self._cues = [cue for cue in cues if cue.stop in named or not sentence.is_preposition(cue)]
         self._cues = [cue for cue in self._cues if self._words[cue.stop - 1] not in _ARROWS or self._joins_drugs(cue)]
+        self._cues = [self._as_order(cue) for cue in self._cues]
         self._groups = self._grouped()
         self.of_drugs: list[list[str]] = [[] for _ in drugs]
         self.of_pronoun: list[str] = []
@@ -48,6 +50,18 @@ class Actions:
         for cue in self._cues:
             self._act(cue)
         self._fill_past_list()
+
+    def _as_order(self, cue: DrugCue) -> DrugCue:
+        """Tell the order in "AKI - hold lisinopril" from the tag in "lisinopril - hold"."""
+        if cue.after != "stop" or self._words[cue.first] not in _TAG_MARKS:
+            return cue
+        start = next((first for first, _ in self._drugs if first >= cue.stop), len(self._words))
+        between = self._words[cue.stop : start]
+        has_object = start < len(self._words) and all(
+            word.isalpha() and self._has([word], "opening") for word in between
+        )
+        is_order = has_object or not any(stop <= cue.first for _, stop in self._drugs)
+        return DrugCue(cue.first + 1, cue.stop, "stop", None) if is_order else cue
 
     def _fill_past_list(self) -> None:
         """A label such as "Prior trials:" holds for its whole list, whatever remarks stand between the drugs."""
@@ -81,10 +95,14 @@ class Actions:
             self._add(cue, cue.before, objects)
         elif subjects and cue.after == "home":
             self._add(cue, "home", [drug for drug in subjects if self.of_drugs[drug] in ([], ["on"], ["use"])])
+        elif subjects and cue.after == "dose":
+            self._add(cue, "give", [drug for drug in subjects if not self.of_drugs[drug]])
         elif subjects and cue.after:
             self._add(cue, self._without_object(cue, cue.after), subjects)
         elif last and cue.before and self._words[cue.stop : cue.stop + 1] in (["it"], ["them"]):
             self._add(cue, self._without_object(cue, cue.before), last)
+        elif last and self._is_advice_to_stop(cue):
+            self._add(cue, "stop", self._last_product(last))
         elif not last and cue.after in REFERRING and self._refers_back(cue):
             self.of_pronoun.append(self._sentence.meaning(cue, self._without_object(cue, cue.after)))
 
@@ -94,6 +112,25 @@ class Actions:
             meaning = self._sentence.meaning(cue, action, is_denied=is_denied)
             for drug in group:
                 self.of_drugs[drug].append(meaning)
+            if self._ends_in_fallback(group):
+                firm = self._sentence.meaning(cue, action, is_denied=is_denied, stop=self._drugs[group[-1]][0])
+                for drug in group[:-1]:
+                    self.of_drugs[drug][-1] = firm
+
+    def _ends_in_fallback(self, group: Group) -> bool:
+        """Whether an "if" is the last drug's alone, as in "try Crestor 5, Zetia if not tolerated"."""
+        stop = self._drugs[group[-1]][1]
+        if len(group) < 2 or self._words[stop : stop + 1] != ["if"]:
+            return False
+        between = self._between(group[-2], group[-1])
+        return between[-1:] == [","] and (len(group) == 2 or between[0][0].isdigit())
+
+    def _is_advice_to_stop(self, cue: DrugCue) -> bool:
+        """Whether an order with no object is for the drug before it, as in "takes Premarin, advised to stop"."""
+        lead = self._words[max(cue.first - 2, 0) : cue.first]
+        is_advice = cue.before == "stop" and lead[-1:] == ["to"] and self._has(lead, "advising")
+        is_last = all(first < cue.first for first, _ in self._drugs)
+        return is_advice and is_last and self._is_closed(cue)
 
     def _follows_no(self, cue: DrugCue, drug: int) -> bool:
         """Whether a cue's drug is denied, as in "no heparin was given" and "she takes no aspirin"."""
@@ -235,7 +272,7 @@ class Actions:
         if len(between) > _LONGEST_SUBJECT or not (self._is_closed(cue) or self._is_passive(cue)):
             return False
         # A noun such as "overdose" or "allergy" speaks only of the word before it.
-        is_tag = cue.after == "stop" and self._words[cue.first] in ("-", "(")
+        is_tag = cue.after == "stop" and self._words[cue.first] in _TAG_MARKS
         is_bare = cue.before is None and not verbs and cue.after in _ENDINGS and not is_tag
         if cue.after == "avoid" and self._has(between[-1:], "person"):
             return True  # "but he never took it"

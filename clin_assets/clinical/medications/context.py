@@ -1,7 +1,7 @@
 """A note's drugs with their actions: those of their own sentence, of a heading above, and of sentences that follow."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -28,6 +28,7 @@ _GOING_ON = frozenset({"cycle", "current", "currently", "ongoing", "today", "wee
 """Words that show chemotherapy to be under way."""
 _WITHOUT_END: tuple[list[str], ...] = ([], ["home"], ["on"])
 """The actions that leave open whether a drug goes on."""
+_NOT_IN_USE = frozenset({"allergy", "avoid", "consider", "supposed", "culture", "denied", "family", "past"})
 _DATE_REACH = 10
 """How many words after a drug may say when it ended."""
 _REMARK = 6
@@ -50,15 +51,18 @@ def find_named(note: Note, drugs: Drugs) -> list[Named]:
     for drug in candidates(note, drugs):
         by_sentence[_sentence_around(note, drug.first)].append(drug)
     named: dict[Span, list[Named]] = {}
+    latest: dict[tuple[str, ...], Named] = {}
     headings = _Headings(note)
     for span, recent in _worth_reading(note, by_sentence):
         sentence = DrugSentence(note.words[span[0] : span[1]], note.lists)
         medicines = scored(note, sentence, span[0], by_sentence[span], drugs) if span in by_sentence else []
-        found = _acted_on(note, sentence, span[0], medicines, [named.get(other, []) for other in recent], drugs)
+        nearby = [named.get(other, []) for other in recent]
+        found = _acted_on(note, sentence, span[0], medicines, nearby, latest.values(), drugs)
         heading = headings.over(span, found[0].drug) if found else None
         firsts = [one.drug.first for one in found]
         for one in found:
             one.actions[:] = _in_context(note, one, sentence, heading, firsts, drugs)
+            latest[one.drug.ingredients] = one
         named[span] = found
     return [one for found in named.values() for one in found]
 
@@ -157,9 +161,13 @@ def _acted_on(
     first: int,
     medicines: Sequence[tuple[Drug, float]],
     recent: Sequence[Sequence[Named]],
+    earlier: Iterable[Named],
     drugs: Drugs,
 ) -> list[Named]:
-    """A sentence's drugs with their actions. "It was stopped" and "antibiotics were stopped" act on `recent` ones."""
+    """A sentence's drugs with their actions. "It was stopped" and "antibiotics were stopped" act on `recent` ones.
+
+    An order such as "hold ARB" acts on `earlier` ones, however far back they are named.
+    """
     if not sentence.cues:
         return [Named(drug, score, []) for drug, score in medicines]
     spans = [(drug.first - first, drug.stop - first) for drug, _ in medicines]
@@ -171,7 +179,10 @@ def _acted_on(
         for start, stop, name in drugs.find_classes(note.tokens.written[whole], note.words[whole])
         if not any(start < other_stop and other_start < stop for other_start, other_stop in taken)
     }
-    ordered = sorted([*spans, *classes])
+    is_order = sentence.has(sentence.words, "order to stop")
+    if is_order:
+        classes |= _held_shorthand(sentence, note.lists)
+    ordered = sorted({*spans, *classes})
     actions = Actions(sentence, ordered)
     of_span = dict(zip(ordered, actions.of_drugs, strict=True))
     found = [Named(drug, score, of_span[span]) for (drug, score), span in zip(medicines, spans, strict=True)]
@@ -181,11 +192,33 @@ def _acted_on(
         one.actions.extend(actions.of_pronoun)
     for span, name in classes.items():
         if of_span[span][-1:] in (["stop"], ["resume"]):
-            for one in (one for group in (*recent, found) for one in group if one.drug.first < first + span[0]):
+            reaches_far = is_order and name not in sentence.known["mixed class"]
+            groups = (filter(_may_go_on, earlier), found) if reaches_far else (*recent, found)
+            for one in (one for group in groups for one in group if one.drug.first < first + span[0]):
                 # Those who stop their NSAIDs do not mean their aspirin.
                 if name in drugs.classes(one.drug.ingredients[0]) and (name, one.drug.ingredients) != _ASPIRIN_AS_NSAID:
                     one.actions.append(of_span[span][-1])
     return found
+
+
+def _may_go_on(named: Named) -> bool:
+    return _NOT_IN_USE.isdisjoint(named.actions[-1:])
+
+
+def _held_shorthand(sentence: DrugSentence, lists: Lists) -> dict[Span, str]:
+    """The class in "hold ARB/MRA", which "stop aspirin and get an MRA" does not name."""
+    classes, words = _held_classes(lists), sentence.words
+    return {
+        (place, place + 1): classes[word]
+        for place, word in enumerate(words)
+        if word in classes and sentence.has(words[place - 1 : place], "order to stop", "joiner")
+    }
+
+
+@cache
+def _held_classes(lists: Lists) -> dict[str, str]:
+    entries = ((head.partition("held as ")[2], names) for head, names in lists.entries("drug_cues"))
+    return {name: drug_class for drug_class, names in entries if drug_class for name in names}
 
 
 def _in_context(
@@ -197,7 +230,7 @@ def _in_context(
     assertion, section = note.assertion(start, end, drug=True), note.section(start)
     if is_panel_row(note, drug, drugs):
         return ["culture"]
-    if assertion == "family":
+    if assertion == "family" and not _is_given_by_parent(note, named, sentence):
         return ["family"]
     if section == "allergies" and _is_harmless(note, drug, sentence):
         return ["past"]
@@ -221,8 +254,19 @@ def _in_context(
         return ["on"]
     if implied := implied_action(note, drug, sentence, firsts, drugs):
         return [implied]
-    mood = None if section.endswith("medications") else sentence.mood()
+    opening = _sentence_around(note, drug.first)[0]
+    later = [first - opening for first in firsts if first > drug.first]
+    mood = None if section.endswith("medications") else sentence.mood(later)
     return [mood] if mood else []
+
+
+def _is_given_by_parent(note: Note, named: Named, sentence: DrugSentence) -> bool:
+    """Whether a relative only hands out the drug, as in "Mom alternating Tylenol and Motrin"."""
+    first = named.drug.first
+    before = note.words[max(note.sentence_around(first)[0], first - _DATE_REACH) : first]
+    return (
+        named.actions[:1] in (["use"], ["give"]) and sentence.has(before, "parent") and sentence.has(before, "dosing")
+    )
 
 
 def _is_harmless(note: Note, drug: Drug, sentence: DrugSentence) -> bool:

@@ -141,7 +141,8 @@ class DrugSentence:
             if words[place + 1 : place + 2] == ["."]:
                 self.words[place] = "i."  # The "i" of "b.i.d." is no pronoun.
         self._lists, self.known = lists, lists.words("drug_cues")
-        found = _cues(lists).find(words)
+        # A bullet is no part of a cue, though the dash of "Lasix - hold" is.
+        found = _cues(lists).find(["*", *words[1:]] if self.words[:1] == ["-"] else words)
         self.cues = [
             DrugCue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if sides
         ]
@@ -168,8 +169,8 @@ class DrugSentence:
             first -= 1
         return self.words[first : cue.first]
 
-    def meaning(self, cue: DrugCue, action: str, *, is_denied: bool = False) -> str:
-        """`is_denied` says that the drug itself is, as in "no heparin was given"."""
+    def meaning(self, cue: DrugCue, action: str, *, is_denied: bool = False, stop: int | None = None) -> str:
+        """`is_denied` says that the drug itself is, as in "no heparin was given". Words from `stop` on are not read."""
         if action == "imply":
             return "use"
         verbs, own = self.verbs(cue), self.words[cue.first : cue.stop]
@@ -182,7 +183,7 @@ class DrugSentence:
             return "stop" if action == "resume" else _WHEN_CONDITIONAL.get(action, "consider")
         if action == "past" and governor in ("continue", "resume"):
             return governor  # "Continue prior medications"
-        clause, rest = self._clause(opening), self.words[cue.stop : cue.stop + _CLAUSE]
+        clause, rest = self._clause(opening), self.words[cue.stop : stop or cue.stop + _CLAUSE][:_CLAUSE]
         if action == "past" and own[0] == "has" and "since" in rest[:_SINCE_REACH]:
             return "use"  # "has taken Humira since June"
         is_told = self.has(own, "told") or any(word.endswith("ed") for word in own)
@@ -193,6 +194,7 @@ class DrugSentence:
                 return "use"
             is_not_yet = action.startswith("switch") and "until" in clause
             is_not_yet |= action == "start" and (_waits(rest) or self._starts_later([*clause, *verbs]))
+            is_not_yet |= action.startswith(("start", "switch")) and self.has(verbs, "hedge")
             if is_not_yet or self.has([*clause, *verbs], "condition") or ("if" in rest and action != "continue"):
                 return _WHEN_CONDITIONAL.get(action, action)
         if action in ("start", "switch to", "continue", "resume", "home", "on") and "discharge" in [*clause, *rest]:
@@ -250,7 +252,7 @@ class DrugSentence:
         for cue in self.cues:
             if cue.stop <= first and cue.before not in _ALSO_OF_RESULTS:
                 is_beside = self.known["opening"].issuperset(self.words[cue.stop : first])
-            elif cue.first >= stop and cue.after not in _ALSO_OF_RESULTS:
+            elif cue.first >= stop and cue.after not in (*_ALSO_OF_RESULTS, "dose"):
                 # A count may come between, as in "epi x3 was given".
                 between = self.words[stop : cue.first - len(self.verbs(cue))]
                 is_beside = all(word == "x" or word.isdigit() for word in between)
@@ -260,11 +262,15 @@ class DrugSentence:
                 return True
         return False
 
-    def mood(self) -> str | None:
-        """What the whole sentence suggests of a drug that no cue reaches, as in "Bactrim is a poor choice"."""
+    def mood(self, later_drugs: Sequence[int]) -> str | None:
+        """What the whole sentence suggests of a drug that no cue reaches, as in "Bactrim is a poor choice".
+
+        A clause that has a later drug of its own says nothing, as in "flu shot today, declines Shingrix".
+        """
         if self.has(self.words, "reaction") and not self.has(self.words, "negation") and "for" not in self.words:
             return "allergy"
-        return "supposed" if self.has(self.words, "doubt") else None
+        others = (cue.first for cue in self.cues if cue.stop in later_drugs and self.words[cue.first - 1] in (",", ";"))
+        return "supposed" if self.has(self.words[: next(others, None)], "doubt") else None
 
     def as_heading(self) -> str | None:
         """What a line such as "Stop taking these:" does with the drugs listed under it."""

@@ -69,7 +69,7 @@ def _is_one_product(note: Note, left: Drug, right: Drug, orders: Orders) -> bool
 
 def _shares(product: Sequence[Drug], dosing: Dosing, orders: Orders) -> dict[str, tuple[float, ...]]:
     if len(product) == len(product[0].ingredients) == 1:
-        return {product[0].ingredients[0]: dosing.amounts[:1]}
+        return {} if dosing.may_be_date else {product[0].ingredients[0]: dosing.amounts[:1]}
     written = [orders.get(frozenset(drug.ingredients), drug.ingredients) for drug in product]
     names = list(dict.fromkeys(name for ingredients in written for name in ingredients))
     is_in_order = all(len(drug.ingredients) == 1 or frozenset(drug.ingredients) in orders for drug in product)

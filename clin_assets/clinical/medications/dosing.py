@@ -17,6 +17,8 @@ _MOST_STRANGERS = 3
 """How many unknown words may stand within a dose, as in "Zofran for nausea as needed"."""
 _MOST_TABLETS = 4
 """More than this is the number dispensed."""
+_MOST_PILLS = 12
+"""The same, where no strength is given."""
 _MOST_PUFFS = 40
 """More than this is a strength, as in "Advair 500/50 puff"."""
 _HIGHEST_ITEM_NUMBER = 9
@@ -24,7 +26,8 @@ _HIGHEST_ITEM_NUMBER = 9
 _NEXT_DOSE = ("and", ",", "/")
 """What parts the dose of one time of day from that of the next."""
 _NOTHING = DosePart("", {})
-_MONTHS = 12
+_MONTHS, _DAYS = 12, 31
+_ALSO_ADJECTIVES = ("daily", "nightly", "weekly", "monthly")
 _YEARS = range(1900, 2100)
 
 
@@ -40,6 +43,8 @@ class Dosing(NamedTuple):
     is_count: bool = False
     """Whether the amount is of the whole product, as "2 tablets" is."""
     time_of_day: str | None = None
+    may_be_date: bool = False
+    """Whether the amounts are written as "12/29" is, which only a combination has for a dose."""
 
     @property
     def is_scheduled(self) -> bool:
@@ -51,6 +56,7 @@ class _Amount(NamedTuple):
     numbers: tuple[float, ...]
     kind: str
     unit: str | None
+    may_be_date: bool = False
 
 
 @lru_cache(1 << 12)
@@ -70,15 +76,20 @@ def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, pr
     second_dose = _second_dose(own, trailing[len(own) :])
     if amount and second_dose not in (None, amount.numbers[0]):
         amount = None
+    frequency = "twice daily" if second_dose else next(filter(None, map(_frequency, stretches)), None)
+    if any("divided" in part.roles for part in own[cut:]):
+        # The amount is a whole day's.
+        amount, frequency = None, None if frequency == "once daily" else frequency
     return Dosing(
         amounts=amount.numbers if amount else (),
         unit=amount.unit if amount else None,
         route=next((part.roles["route"] for part in parts if "route" in part.roles), None),
-        frequency="twice daily" if second_dose else next(filter(None, map(_frequency, stretches)), None),
+        frequency=frequency,
         as_needed=any("as" in part.roles for part in parts),
         course=course,
         is_count=amount is not None and amount.kind in ("count", "actuation"),
         time_of_day=next((part.roles["time"] for part in own if "time" in part.roles), None),
+        may_be_date=amount is not None and amount.may_be_date,
     )
 
 
@@ -112,6 +123,8 @@ def _own(parts: Sequence[DosePart]) -> Iterator[DosePart]:
         if part.text in _NEXT_DOSE and "time" in seen and "number" in _next_part(parts, place).roles:
             return
         if "separator" in roles:
+            if _opens_another_order(parts[place + 1 : place + 3]):
+                return
             # A second route or frequency, as in "Coreg twice a day, nebulizers as needed", is another drug's.
             goes_on = {
                 "change",
@@ -137,6 +150,13 @@ def _own(parts: Sequence[DosePart]) -> Iterator[DosePart]:
             part = DosePart(part.text, {})  # "nystatin for oral thrush"
         seen.update(roles)
         yield part
+
+
+def _opens_another_order(parts: Sequence[DosePart]) -> bool:
+    """Whether the parts after a comma only look like a dose, as "Mg 2 g" and "daily weights" do."""
+    first, second = [*parts, _NOTHING, _NOTHING][:2]
+    is_noun = not second.roles and second.text.isalpha() and second.text not in ("for", "x", "on")
+    return "unit" in first.roles or (first.text in _ALSO_ADJECTIVES and is_noun)
 
 
 def _next_part(parts: Sequence[DosePart], place: int) -> DosePart:
@@ -183,13 +203,27 @@ def _amounts(parts: Sequence[DosePart], bare: bool) -> list[_Amount]:
                 and first > 0
                 and (parts[first - 1].text == "(" or not (parts[first - 1].roles or padded[place + 1].roles))
             )
+            is_aside |= unit in ("tablets", "capsules") and numbers[0] > _MOST_PILLS
             if kind == "actuation" and numbers[0] > _MOST_PUFFS:
                 found.append(_Amount(first, tuple(numbers), "bare", None))
             elif "strength" not in padded[place + 1].roles and not is_of_another and not is_aside:
                 found.append(_Amount(first, tuple(numbers), kind, unit))
         elif bare and _is_bare_dose(parts[:first], numbers, padded[place]):
-            found.append(_Amount(first, tuple(numbers), "bare", None))
+            is_date = len(numbers) == 2 and parts[first + 1].text == "/" and _is_day_of_year(*numbers)
+            found.append(_Amount(first, tuple(numbers), "bare", None, is_date))
+        elif first and _counts_tablets(parts[first - 1], numbers[0], padded[place]):
+            found.append(_Amount(first, tuple(numbers), "count", "tablets"))
     return found
+
+
+def _is_day_of_year(month: float, day: float) -> bool:
+    return month in range(1, _MONTHS + 1) and day in range(1, _DAYS + 1)
+
+
+def _counts_tablets(before: DosePart, number: float, following: DosePart) -> bool:
+    """Whether a number with no unit does, as in "10 mg one and a half daily". "Three a day" may be three doses."""
+    is_daily = following.roles.get("frequency", "").endswith(("daily", "bedtime")) and "day" not in following.text
+    return before.roles.get("unit") in ("mg", "mcg") and 0 < number <= _MOST_TABLETS and is_daily
 
 
 def _is_bare_dose(before: Sequence[DosePart], numbers: Sequence[float], following: DosePart) -> bool:

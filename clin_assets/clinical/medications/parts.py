@@ -17,7 +17,7 @@ _SAME = {
 }
 _ABBREVIATING_STOP = re.compile(r"\.(?:(?<=[a-z]\.)|(?=[a-z]))")
 _DIGIT = re.compile(r"\d")
-_HALF = re.compile(r"(one and (?:a|one)[ -])?(?:one[ -])?\bhalf\b(?: of)?(?: an?\b)?|½")
+_HALF = re.compile(r"(one and (?:(?:a|one)[ -])?)?(?:one[ -])?\bhalf\b(?: of)?(?: an?\b)?|½")
 _MILLIONS = re.compile(r"(\d+(?:\.\d+)?) ?(?:million|mu\b|miu\b)(?: units| iu)?")
 _AMOUNT = r"\b(?:\d*(?:mg|mcg|[µμu]g|g|iu|u|units|ml)|kg|m2|tablets?)"
 _DIVISOR = r"(?:kg|m2|dl|ml|min|minute|h|hour|day|d|week)\b"

@@ -125,6 +125,10 @@ class Encounter:
         is_here = not known["here"].isdisjoint(words) or (is_ordered and self._arrival(section) < drug.first)
         is_here = is_here and not self._says("not here", words)
         is_bedside = not known["bedside"].isdisjoint(kinds) and known["not bedside"].isdisjoint(kinds)
+        is_bedside &= note.words[drug.first] not in known["for home"]
+        is_past_tense = not known["past tense"].isdisjoint(words) and known["present tense"].isdisjoint(words)
+        if section.name == "hospital_course" and is_past_tense and not dosing.course:
+            is_bedside |= not (known["ward prophylaxis"].isdisjoint(kinds) or known["preventing"].isdisjoint(words))
         if "insulin" in kinds and (is_here or (self.is_stay and section.name in _OF_THE_STAY)):
             is_bedside |= not _SLIDING_SCALE.isdisjoint(before[-3:] + note.words[drug.first : drug.stop + 1])
         return Report(
@@ -134,7 +138,7 @@ class Encounter:
             kinds=kinds,
             is_here=is_here,
             is_earlier=is_dated and not is_here and section.name != "hospital_course",
-            is_past_tense=not known["past tense"].isdisjoint(words) and known["present tense"].isdisjoint(words),
+            is_past_tense=is_past_tense,
             is_bedside=dosing.route in PARENTERAL or (is_bedside and dosing.route not in ("oral", "transdermal")),
             is_course=is_course,
         )
@@ -220,6 +224,8 @@ class Encounter:
             if not report.is_course:
                 return "home"
             return "past" if report.is_earlier else "took"
+        if action == "start" and report.is_earlier and report.section == "none":
+            return "home"  # "Started Bactrim 6 days ago."
         if action == "home" and (
             report.is_earlier or (report.is_history and report.is_past_tense and not self.is_stay)
         ):
@@ -260,6 +266,10 @@ def _phrases(lists: Lists, head: str) -> Phrases[bool]:
 
 def _is_void(action: str, report: Report) -> bool:
     actions = report.named.actions
+    if action == "advise" and actions[-1] == "stop":
+        return True  # "Premarin, advised to discontinue"
+    if action == "give" and actions[0] == "allergy":
+        return True  # "a reaction to Keflex, which was used for cellulitis"
     if action in ("give", "start", "advise", "prescribe"):
         return actions[-1] in ("consider", "avoid")  # "Treatment with thalidomide was considered."
     if action == "own":
