@@ -295,3 +295,22 @@ def test_a_past_skin_cancer_comes_after_a_metastatic_one(rank):
 def test_the_side_effect_of_a_drug_that_was_given_up_is_past(new_ranker, text, standing):
     rows = new_ranker().predict(notes(text)).rows.set_index("term")
     assert rows.loc["lymphopenia", "standing"] == standing
+
+
+@pytest.mark.parametrize(
+    ("text", "term", "standing"),
+    [
+        ("Impression:\n1. Hip pain-She will see orthopedics.", "Hip pain", "current"),
+        ("Assessment: Urinary retention req Foley.", "Urinary retention", "current"),
+        ("Assessment: CAD s/p CABG.", "CABG", "past"),
+        ("Plan: Foley out, voiding.", "Foley", "past"),
+        ("Plan: Mammogram ordered.", "Mammogram", "planned"),
+    ],
+)
+def test_shorthand_bounds_a_term_and_gives_its_time(new_ranker, text, term, standing):
+    rows = new_ranker().predict(notes(text)).rows
+    assert dict(zip(rows["term"], rows["standing"], strict=True))[term] == standing
+
+
+def test_a_brands_words_and_a_frequency_are_no_terms(rank):
+    assert set(rank("Plan: Tylenol Cold and Flu twice a day.\nHydrocortisone 50 q8h.")) == {"tylenol", "hydrocortisone"}

@@ -12,6 +12,7 @@ from clin_assets.clinical.reading import Reading
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.jargon.ranker.dismissed import without_dismissed
 from clin_assets.studies.jargon.ranker.occurrences import Occurrence, find_clauses, find_occurrences, setting_out
+from clin_assets.studies.jargon.ranker.tidying import tidied
 from clin_assets.studies.jargon.terms import words
 
 _EVERYDAY, _UNHEARD_OF, _ABBREVIATION = 4.8, 2.2, 2.0
@@ -88,7 +89,7 @@ def find_candidates(reading: Reading, *, any_words: bool = False) -> list[Candid
     note, ranking = reading.note, reading.vocabulary.lists.words("ranking")
     stretches = [(0, len(note.text))] if any_words else setting_out(note)
     others = (other for stretch in stretches for other in other_phrases(reading.runs, reading.phrases, *stretch))
-    phrases = list(without_dismissed(note, sorted([*reading.phrases, *others])))
+    phrases = list(without_dismissed(note, tidied(note, sorted([*reading.phrases, *others]))))
     clauses = set(find_clauses(note, phrases)) if any_words else set()
     by_words: dict[tuple[str, ...], Candidate] = {}
     denials: dict[frozenset[str], list[str]] = defaultdict(list)
