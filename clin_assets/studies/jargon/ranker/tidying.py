@@ -27,7 +27,8 @@ def tidied(note: Note, phrases: Sequence[Phrase]) -> list[Phrase]:
 
 def _brand_ends(note: Note, drug: Phrase) -> list[int]:
     """Where each further word of a brand ends, as "Cough" and "Cold" do in "Robitussin Cough and Cold"."""
-    first, ends = note.token(drug.end - 1) + 1, []
+    first = note.token(drug.end - 1) + 1
+    ends: list[int] = []
     for token in range(first, min(first + _LONGEST_BRAND, len(note.words))):
         word = note.words[token]
         if word not in note.lists.words("ranking")["brand word"] or "\n" in note.space_before(token):
