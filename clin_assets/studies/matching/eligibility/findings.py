@@ -159,16 +159,18 @@ class Finding:
         return found.assertion == "present" and found.tense != Tense.PLANNED
 
     def _timely(self, record: Record, found: Occurrence) -> Ruling:
-        is_a_drug = any(map(is_drug, self.terms))
+        is_a_drug, thesaurus = any(map(is_drug, self.terms)), record.thesaurus
+        # Methotrexate that is stopped is a past chemotherapy, and no "use of an immunosuppressant".
+        implied = frozenset() if is_a_drug and found.tense in _ENDED else found.spot.implied
         # A course of treatment ends by itself, so it goes on only if the record says so.
-        is_a_course = not record.thesaurus.courses.isdisjoint(record.thesaurus.wider(self.terms) | found.spot.implied)
+        is_a_course = not thesaurus.courses.isdisjoint(thesaurus.wider(self.terms) | implied)
         if is_a_course and found.tense == Tense.UNSAID:
             found = found._replace(tense=Tense.HISTORY)
         if self.days is not None:
             holds = record.within(found, self.days, lasting=is_a_drug)
         elif self.when == "ever" or (is_a_course and self.when == "unsaid"):
             holds = True
-        elif self.when == "now" or is_a_drug or self.terms <= record.thesaurus.passing:
+        elif self.when == "now" or is_a_drug or self.terms <= thesaurus.passing:
             is_history = found.spot.mention and str(found.spot.mention.code).startswith(_PERSONAL_HISTORY)
             is_current = found.tense in (Tense.NOW, Tense.PLANNED) or (
                 found.tense == Tense.UNSAID and (is_a_drug or not record.date_of(found))
