@@ -76,7 +76,7 @@ class Sentence:
     def _role(self, cue: Cue) -> str:
         """Which of its roles a cue plays here: "Fever: no" looks back, and "Lungs: no wheeze" onward."""
         before, last, following = self._word(cue.first - 1), self.words[cue.stop - 1], self._word(cue.stop)
-        if "relative" in cue.roles or ("dependant" in cue.roles and before in _POSSESSIVES):
+        if "relative" in cue.roles or ("dependant" in cue.roles and before in self.near["whose"]):
             return self._relatives_role(cue)
         if last == "nd" and before[0].isdigit():
             return "plain"  # "2nd" is two tokens.

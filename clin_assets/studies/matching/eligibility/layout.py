@@ -31,7 +31,8 @@ _MEETS = re.compile(r"\b(?:meets?|meeting|met|fulfil\w*|satisf\w+|no|not|any|all
 _SECTION = re.compile(r"^(?:DISEASE CHARACTERISTICS|PATIENT CHARACTERISTICS|PRIOR CONCURRENT THERAPY): ")
 _RUN_ON = re.compile(rf"{_SECTION.pattern}(?=.{{100}})")
 _RUN_ON_BREAK = re.compile(
-    r"(?<=[\w)%])(?<!\bor)(?<!\bof)(?<!\bOR)(?<!\bNo)(?<!\band) (?=[A-Z][a-z]+[ :]|WBC|SGOT|AST)"
+    r"(?<=[\w)%])(?<!\bor)(?<!\bof)(?<!\bOR)(?<!\bNo)(?<!\band)(?<!\bNew)(?<!\bYork)(?<!York Heart)"
+    r" (?=[A-Z][a-z]+[ :]|WBC|SGOT|AST)"
 )
 _AFTER_ONE_OF = re.compile(r"(\b(?:one|any|1) of the following[^:]{0,200}:) ", re.I)
 _WRAP_WIDTH = 60
@@ -145,4 +146,6 @@ def _holds(parent: Item, item: Item) -> bool:
         return bool(parent.bullet) or parent.text.endswith(":")
     opens_list = parent.text.endswith(":") and item.indent >= parent.indent
     same_list = not parent.children or parent.children[0].bullet == item.bullet
-    return opens_list and same_list and item.bullet not in (None, parent.bullet)
+    # A list that has lost its indent still shows in the small letters of its items.
+    goes_on = parent.text[:1].isupper() and item.text[:1].islower()
+    return opens_list and same_list and item.bullet is not None and (item.bullet != parent.bullet or goes_on)

@@ -100,6 +100,8 @@ class Parser:
             return rule if barring and words["forbidden"].search(lead) else Not(rule)
         if words.binds_some(lead):
             return never_failed(rule)
+        if barring and words["unsuited"].search(lead) and not words["allergy"].search(lead):
+            return as_partial(rule)
         # "Diabetes with any of:" sets a condition; "Adequate organ function:" only names the list.
         subject = re.match(r"(.+)\b(?:with|and|plus)\b", criterion.lead)
         found = subject and self._text(subject[1], barring, _ANY_FINDING)
