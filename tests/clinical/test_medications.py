@@ -6,6 +6,11 @@ from clin_assets.clinical.reading import read
 from tests.clinical.test_medications_doses import DOSES
 
 NOT_TAKEN = {
+    "Digoxin if RVR recurs.": "not_taken digoxin",
+    "Nexplanon at postpartum visit.": "not_taken etonogestrel",
+    "If the scan is clear, then Eliquis is indicated.": "not_taken apixaban",
+    "Due for Shingrix today.": "not_taken zoster vaccine",
+    "She could benefit from a beta blocker such as nadolol. I did not start this.": "not_taken nadolol",
     "Insulin if fasting sugars >95.": "not_taken insulin",
     "Spravato next if no response.": "not_taken esketamine",
     "Tysabri is off the table.": "not_taken natalizumab",
@@ -65,6 +70,11 @@ NOT_TAKEN = {
     "The organism was resistant to cipro, so she received ertapenem.": "not_taken ciprofloxacin; given ertapenem",
 }
 TAKEN = {
+    "Zofran if nauseated.": "taking ondansetron",
+    "Drop Lasix to 20 mg.": "taking furosemide",
+    "Instill 1 drop timolol nightly.": "taking timolol",
+    "Eliquis is indicated.": "taking apixaban",
+    "Gout treated with allopurinol, not resolved.": "taking allopurinol",
     "She has taken secukinumab since June.": "taking secukinumab",
     "Assessment: docetaxel x6.": "taking docetaxel",
     "Neulasta (neutropenia).": "taking pegfilgrastim",
@@ -121,6 +131,16 @@ TAKEN = {
     "We did not discontinue her tacrolimus.": "taking tacrolimus",
 }
 CHANGED = {
+    "Drop Plavix given the bleed.": "stopped clopidogrel",
+    "Meds: simvastatin 20 mg.\nPlan: Change simva to Crestor 20.": "stopped simvastatin; taking rosuvastatin",
+    "On Lantus 10 units. Delivered today. Insulin discontinued.": "stopped insulin glargine, insulin",
+    "On Lantus 10 units. Mealtime insulin discontinued.": "taking insulin glargine; stopped insulin",
+    "Hepatitis tx w/ prednisone taper and mycophenolate, now resolved.": "stopped prednisone, mycophenolate",
+    "Hold losartan, hydralazine prn SBP > 180.": "stopped losartan; taking hydralazine",
+    "Hold losartan, ibuprofen prn.": "stopped losartan, ibuprofen",
+    "Colonoscopy due, Shingrix today.": "given zoster vaccine",
+    "HPI: We had to stop all anticoagulants.\nMedications: Eliquis, Zocor": "stopped apixaban; taking simvastatin",
+    "HPI: We had to stop all anticoagulants.\nMedications: Eliquis\nPlan: Resume anticoagulation.": "taking apixaban",
     "Xolair 2019 no help.": "stopped omalizumab",
     "She has been through topiramate and propranolol.": "stopped topiramate, propranolol",
     "HCV cured w/ Sovaldi.": "stopped sofosbuvir",

@@ -1,6 +1,15 @@
 import pytest
 
 DOSES = {
+    "Started osimertinib 3/2023.": "",
+    "Incr Lasix 40 -> 80 daily": "80 once daily",
+    "Lasix 40 mg daily → 80 mg BID": "80 mg twice daily",
+    "Prednisone 40 -> 30 -> 20 mg": "",
+    "Plavix 300 x1, then 75 daily": "75 once daily",
+    "Ozempic 0.25 mg weekly x4 then 0.5 mg": "0.25 mg weekly",
+    "Began ramipril 2.5 mg daily. Work up to a target dose of ramipril 10 mg daily.": "2.5 mg once daily",
+    "Ramipril 2.5 mg daily, goal 10 mg": "2.5 mg once daily",
+    "He is on a target dose of ramipril 10 mg daily.": "10 mg once daily",
     "2L: docetaxel weekly": "weekly",
     "Lupron 22.5 mg q3mo": "22.5 mg every 3 months",
     "Keytruda 200 mg q3 week": "200 mg every 3 weeks",

@@ -6,6 +6,7 @@ at discharge".
 """
 
 from collections.abc import Sequence
+from itertools import pairwise, takewhile
 
 from clin_assets.clinical.medications.cues import DrugCue, DrugSentence, Span
 from clin_assets.clinical.tense import YEARS
@@ -42,7 +43,7 @@ class Actions:
         cues = (cue for cue in sentence.cues if named.isdisjoint(range(cue.first, cue.stop)))
         self._cues = [cue for cue in cues if cue.stop in named or not sentence.is_preposition(cue)]
         self._cues = [cue for cue in self._cues if self._words[cue.stop - 1] not in _ARROWS or self._joins_drugs(cue)]
-        self._cues = [self._as_order(cue) for cue in self._cues]
+        self._cues = [self._as_order(cue) for cue in self._cues if not self._is_noun(cue, named)]
         self._groups = self._grouped()
         self.of_drugs: list[list[str]] = [[] for _ in drugs]
         self.of_pronoun: list[str] = []
@@ -50,6 +51,10 @@ class Actions:
         for cue in self._cues:
             self._act(cue)
         self._fill_past_list()
+
+    def _is_noun(self, cue: DrugCue, named: set[int]) -> bool:
+        """As "taper" is in "prednisone taper and Remicade"."""
+        return cue.first - 1 in named and self._words[cue.first : cue.stop + 1] in (["taper", "and"], ["taper", "+"])
 
     def _as_order(self, cue: DrugCue) -> DrugCue:
         """Tell the order in "AKI - hold lisinopril" from the tag in "lisinopril - hold"."""
@@ -92,7 +97,7 @@ class Actions:
         elif cue.before == "dose":
             self._add(cue, "give", [drug for drug in objects if not self.of_drugs[drug]])
         elif objects and cue.before and not (subjects and self._is_passive(cue)):
-            self._add(cue, cue.before, objects)
+            self._add(cue, cue.before, self._before_new_order(objects) if cue.before == "stop" else objects)
         elif subjects and cue.after == "home":
             self._add(cue, "home", [drug for drug in subjects if self.of_drugs[drug] in ([], ["on"], ["use"])])
         elif subjects and cue.after == "dose":
@@ -116,6 +121,17 @@ class Actions:
                 firm = self._sentence.meaning(cue, action, is_denied=is_denied, stop=self._drugs[group[-1]][0])
                 for drug in group[:-1]:
                     self.of_drugs[drug][-1] = firm
+
+    def _before_new_order(self, group: Group) -> Group:
+        """The drugs to stop in "hold Norvasc, hydralazine prn SBP > 180", where the last has an order of its own."""
+        for place, (left, right) in enumerate(pairwise(group), 1):
+            between, stop = self._between(left, right), self._drugs[right][1]
+            if between[-1:] != [","] or "prn" in between:
+                continue
+            order = list(takewhile(lambda word: word not in (",", ";", ".", "and"), self._words[stop : stop + _FAR]))
+            if "prn" in order[:-1] and not self._has(order, "turn", "told"):
+                return group[:place]
+        return group
 
     def _ends_in_fallback(self, group: Group) -> bool:
         """Whether an "if" is the last drug's alone, as in "try Crestor 5, Zetia if not tolerated"."""

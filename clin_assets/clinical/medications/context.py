@@ -13,7 +13,7 @@ from clin_assets.clinical.medications.names import candidates, is_panel_row, sco
 from clin_assets.clinical.medications.shorthand import implied_action
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
-from clin_assets.clinical.tense import YEARS
+from clin_assets.clinical.tense import BEFORE_NOW, YEARS
 from clin_assets.clinical.wordlists import Lists
 from clin_assets.clinical.words import places_in, split_words
 
@@ -22,7 +22,6 @@ _LONGEST_SENTENCE = 250
 _RECENT = 3
 """Over how many sentences "antibiotics were stopped" looks back for its drugs."""
 _ASPIRIN_AS_NSAID = "NSAID", ("aspirin",)
-_NOT_YET_GIVEN = frozenset({"due", "overdue", "needs"})
 _BLAMING = (" from", "due to", "secondary to", "related to", "2 / 2", "d / t")
 _GOING_ON = frozenset({"cycle", "current", "currently", "ongoing", "today", "weekly", "nausea", "vomiting"})
 """Words that show chemotherapy to be under way."""
@@ -190,6 +189,11 @@ def _acted_on(
     previous = recent[-1] if recent else []
     for one in previous if sentence.has(sentence.words, "plural pronoun") else previous[-1:]:
         one.actions.extend(actions.of_pronoun)
+    for one in found:
+        if one.actions[-1:] == ["stop"] and _is_all_insulin(note, one.drug, sentence, first):
+            for other in earlier:
+                if other.actions in _WITHOUT_END and "insulin" in drugs.classes(other.drug.ingredients[0]):
+                    other.actions.append("stop")
     for span, name in classes.items():
         if of_span[span][-1:] in (["stop"], ["resume"]):
             reaches_far = is_order and name not in sentence.known["mixed class"]
@@ -199,6 +203,34 @@ def _acted_on(
                 if name in drugs.classes(one.drug.ingredients[0]) and (name, one.drug.ingredients) != _ASPIRIN_AS_NSAID:
                     one.actions.append(of_span[span][-1])
     return found
+
+
+def _is_all_insulin(note: Note, drug: Drug, sentence: DrugSentence, first: int) -> bool:
+    """Whether "insulin" stands for every kind, as it does not in "insulin drip" or "mealtime insulin"."""
+    if note.words[drug.first : drug.stop] != ["insulin"]:
+        return False
+    start, stop = drug.first - first, drug.stop - first
+    lead, following = sentence.words[max(start - 1, 0) : start], sentence.words[stop : stop + 1]
+    opens = not "".join(lead).isalpha() or lead[0] in ("all", "his", "her", "home")
+    closes = not "".join(following).isalnum() or sentence.has(following, "auxiliary", "closer")
+    opens |= any(cue.stop == start for cue in sentence.cues)
+    closes |= any(cue.first == stop for cue in sentence.cues)
+    return opens and closes
+
+
+def _is_stopped_outright(note: Note, drug: Drug, drugs: Drugs) -> bool:
+    """Whether the present illness stops "all anticoagulation" above this drug, and nothing resumes it."""
+    if "anticoagulant" not in drugs.classes(drug.ingredients[0]):
+        return False
+    is_stopped = False
+    for place in places_in(note.lists.words("drug_cues")["anticoagulation"], note.words):
+        start, action = note.starts[place], last_action(note, place, place + 1)
+        if action in ("resume", "continue", "start"):
+            is_stopped = False
+        elif action == "stop" and note.words[place - 1] == "all" and place < drug.first:
+            is_recent = note.tense(start, note.ends[place]) not in BEFORE_NOW
+            is_stopped |= is_recent and note.section(start) == "history_of_present_illness"
+    return is_stopped
 
 
 def _may_go_on(named: Named) -> bool:
@@ -242,11 +274,15 @@ def _in_context(
         return ["own", *actions]
     if actions in _WITHOUT_END and assertion == "present" and _has_ended(note, drug, sentence):
         return ["past"]
+    if "treated" in actions and _has_cured(note, drug):
+        return [*actions, "finish"]
     if actions:
         return actions
     if assertion in _BY_ASSERTION and not _is_circumstance(note, drug, sentence):
         return [_BY_ASSERTION[assertion]]
-    if "vaccine" in drugs.classes(drug.ingredients[0]) and not _NOT_YET_GIVEN.isdisjoint(sentence.words):
+    if section in ("medications", "admission_medications") and _is_stopped_outright(note, drug, drugs):
+        return ["stop"]
+    if "vaccine" in drugs.classes(drug.ingredients[0]) and _is_due(note, drug, sentence):
         return ["consider"]
     if assertion == "present" and _is_late_effect(note, drug, sentence, drugs):
         return ["took"]
@@ -258,6 +294,28 @@ def _in_context(
     later = [first - opening for first in firsts if first > drug.first]
     mood = None if section.endswith("medications") else sentence.mood(later)
     return [mood] if mood else []
+
+
+def _rest_of_sentence(note: Note, drug: Drug) -> list[str]:
+    return note.words[drug.stop : min(drug.stop + _DATE_REACH, note.sentence_around(drug.first)[1])]
+
+
+def _is_due(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
+    """Whether a vaccine is yet to be given, as it is not in "mammogram due, Tdap today"."""
+    before = note.words[max(note.sentence_around(drug.first)[0], drug.first - _DATE_REACH) : drug.first]
+    entry = [
+        word
+        for side in (reversed(before), _rest_of_sentence(note, drug))
+        for word in takewhile(lambda word: word not in (",", ";"), side)
+    ]
+    is_done = sentence.has(entry, "vaccine done") or not YEARS.isdisjoint(entry)
+    return sentence.has(entry if is_done else sentence.words, "vaccine due")
+
+
+def _has_cured(note: Note, drug: Drug) -> bool:
+    """Whether what a drug treated is over, as in "pneumonitis treated with prednisone, now resolved"."""
+    after = [word for word in _rest_of_sentence(note, drug) if word not in ("now", "since", "fully")]
+    return any(mark in (",", "(", "-") and word == "resolved" for mark, word in pairwise(after))
 
 
 def _is_given_by_parent(note: Note, named: Named, sentence: DrugSentence) -> bool:
@@ -278,8 +336,7 @@ def _is_harmless(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
 
 def _has_ended(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
     """Whether a drug's time is over: "tamoxifen 2012-2017", "was on Eliquis until June" or "for six months"."""
-    following = note.words[drug.stop : min(drug.stop + _DATE_REACH, note.sentence_around(drug.first)[1])]
-    after = list(takewhile(lambda word: word not in (",", ";", "and"), following))
+    after = list(takewhile(lambda word: word not in (",", ";", "and"), _rest_of_sentence(note, drug)))
     label = sentence.words[: sentence.words.index(":")] if ":" in sentence.words[:_DATE_REACH] else []
     if _has_two_dates(after) or _has_two_dates(label):
         return True

@@ -134,6 +134,12 @@ def _waits(rest: Sequence[str]) -> bool:
     )
 
 
+def _names_a_lower_dose(rest: Sequence[str]) -> bool:
+    """As in "drop Lasix to 20" and "drop the evening dose"."""
+    order = list(takewhile(lambda word: word not in _END_OF_ORDER, rest))
+    return "dose" in order or any(word in ("to", "by") and then[0].isdigit() for word, then in pairwise(order))
+
+
 class DrugSentence:
     def __init__(self, words: Sequence[str], lists: Lists) -> None:
         self.words = list(words)
@@ -146,6 +152,16 @@ class DrugSentence:
         self.cues = [
             DrugCue(first, stop, sides.get("before"), sides.get("after")) for first, stop, sides in found if sides
         ]
+        if "drop" in self.words:
+            self.cues = [cue for cue in self.cues if not self._is_a_drop(cue)]
+
+    def _is_a_drop(self, cue: DrugCue) -> bool:
+        """Tell "1 drop timolol" and "a drop in pressure" from the order "drop aspirin"."""
+        if self.words[cue.first : cue.stop] != ["drop"]:
+            return False
+        lead = self.words[cue.first - 1] if cue.first else "."
+        is_order = not lead.isalnum() or self.has([lead], "auxiliary", "negation", "person", "clause")
+        return not is_order or self.words[cue.stop : cue.stop + 1] in (["of"], ["in"], [":"], ["-"])
 
     def is_preposition(self, cue: DrugCue) -> bool:
         """Whether "given" means "because of", as in "no Lasix given AKI" and "given AKI, Lasix was held"."""
@@ -187,6 +203,10 @@ class DrugSentence:
         if action == "past" and own[0] == "has" and "since" in rest[:_SINCE_REACH]:
             return "use"  # "has taken Humira since June"
         is_told = self.has(own, "told") or any(word.endswith("ed") for word in own)
+        if self.has(own, "opinion") and "if" in clause and not self.has(verbs, "past tense"):
+            is_told = False  # "If the scan is clear, Eliquis is indicated."
+        if action == "stop" and own[0] == "drop" and _names_a_lower_dose(rest):
+            return "change"
         if self.has(verbs, "modal") or not is_told:
             if action == "resume" and self.has([*clause[:1], *rest], "later"):
                 return "stop"
@@ -228,7 +248,7 @@ class DrugSentence:
 
     def _giving(self, own: Sequence[str], verbs: Sequence[str], clause: Sequence[str]) -> str:
         """Tell "was given" from "is receiving", "will be given" and "hypertension treated with"."""
-        if own[0] == "treated" and not verbs and clause and not self.has(clause[-1:], "person"):
+        if own[0] in ("treated", "tx") and not verbs and clause and not self.has(clause[-1:], "person"):
             return "treated"
         if own[0].endswith("ing") and not {"is", "currently", "been", "now"}.isdisjoint(verbs):
             return "use"
@@ -250,7 +270,8 @@ class DrugSentence:
         """Whether a cue takes this very word as its drug, as in "started on iron" and "potassium was repleted"."""
         first, stop = span
         for cue in self.cues:
-            if cue.stop <= first and cue.before not in _ALSO_OF_RESULTS:
+            is_switched = cue.before == "switch" and self.words[stop : stop + 1] == ["to"]
+            if cue.stop <= first and (is_switched or cue.before not in _ALSO_OF_RESULTS):
                 is_beside = self.known["opening"].issuperset(self.words[cue.stop : first])
             elif cue.first >= stop and cue.after not in (*_ALSO_OF_RESULTS, "dose"):
                 # A count may come between, as in "epi x3 was given".

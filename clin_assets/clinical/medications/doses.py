@@ -10,6 +10,7 @@ from clin_assets.clinical.medications.dosing import Dosing, read_dosing
 from clin_assets.clinical.note import Note
 from clin_assets.clinical.sentences import ITEM
 from clin_assets.clinical.wordlists import Lists
+from clin_assets.clinical.words import places_in
 
 Orders = Mapping[frozenset[str], Sequence[str]]
 """The ingredients of each known combination, in the order of its strengths."""
@@ -18,6 +19,11 @@ _BEFORE, _AFTER = 50, 160
 """How many characters on each side of a name may hold its dose."""
 _END_OF_ITEM = re.compile(rf"\n\s*(?:\n|{ITEM.pattern}|[A-Z]\w+(?: \w+)?:)|,\d+\. ")
 _DIRECTIONS = ("take", "apply", "inject", "inhale", "sig")
+_TARGETS = frozenset({"target", "goal"})
+_TARGET_REACH = 14
+"""In words."""
+_REACHED = frozenset({"at", "on", "reached", "achieved", "tolerating", "taking", "takes", "continue"})
+_NEW_CLAUSE = frozenset({",", ";", ")", "but", "start", "continue", "add", "now", "currently"})
 
 
 def dosings(note: Note, found: Sequence[Named]) -> Iterator[tuple[Named, str, Dosing]]:
@@ -41,10 +47,22 @@ def dosings(note: Note, found: Sequence[Named]) -> Iterator[tuple[Named, str, Do
             follows_drug=previous >= opening,
             precedes_drug=following <= closing,
         )
+        if dosing.amounts and _is_target(note, product[0].drug.first):
+            dosing = Dosing()
         shares = _shares([named.drug for named in product], dosing, orders)
         for named in product:
             for name in named.drug.ingredients:
                 yield named, name, _with_share(dosing, shares.get(name, ()))
+
+
+def _is_target(note: Note, token: int) -> bool:
+    """Whether the name at `token` follows "to a target dose of", and not "on a target dose of"."""
+    before = note.words[max(note.sentence_around(token)[0], token - _TARGET_REACH) : token]
+    for place in places_in(_TARGETS, before):
+        lead, rest = before[max(place - 2, 0) : place], before[place + 1 :]
+        if rest[:1] in (["dose"], ["doses"]) and _REACHED.isdisjoint(lead) and _NEW_CLAUSE.isdisjoint(rest):
+            return True
+    return False
 
 
 def _with_share(dosing: Dosing, share: tuple[float, ...]) -> Dosing:

@@ -26,6 +26,7 @@ _HIGHEST_ITEM_NUMBER = 9
 _NEXT_DOSE = ("and", ",", "/")
 """What parts the dose of one time of day from that of the next."""
 _NOTHING = DosePart("", {})
+_ARROWS = (">", "→")
 _MONTHS, _DAYS = 12, 31
 _ALSO_ADJECTIVES = ("daily", "nightly", "weekly", "monthly")
 _YEARS = range(1900, 2100)
@@ -74,7 +75,8 @@ def read_dosing(before: str, after: str, lists: Lists, *, follows_drug: bool, pr
     amount = _dose([*_amounts(own[cut:], bare=True), *_amounts(own[:cut], bare=True), *_amounts(leading, bare=False)])
     parts = [*own[cut:], *own[:cut], *reversed(leading)]
     second_dose = _second_dose(own, trailing[len(own) :])
-    if amount and second_dose not in (None, amount.numbers[0]):
+    is_taper = sum(own[place].text.endswith(_ARROWS) for place in changes) > 1
+    if amount and (is_taper or second_dose not in (None, amount.numbers[0])):
         amount = None
     frequency = "twice daily" if second_dose else next(filter(None, map(_frequency, stretches)), None)
     if any("divided" in part.roles for part in own[cut:]):
@@ -165,11 +167,19 @@ def _next_part(parts: Sequence[DosePart], place: int) -> DosePart:
 
 def _replaces(parts: Sequence[DosePart], place: int) -> bool:
     """Whether a new dose begins after this part, as in "from 10 mg to 20 mg" but not in "1 to 2 tablets"."""
-    if "instead" not in parts[place].roles:
+    if "instead" not in parts[place].roles and not _follows_single_dose(parts, place):
         return False
     in_range = place > 0 and "number" in parts[place - 1].roles and (place < 2 or "from" not in parts[place - 2].roles)
     following = next((part for part in parts[place + 1 :] if "filler" not in part.roles), _NOTHING)
     return not (in_range and parts[place].text == "to") and not _DOSING.isdisjoint(following.roles)
+
+
+def _follows_single_dose(parts: Sequence[DosePart], place: int) -> bool:
+    """Whether this is the "then" of "325 x1, then 81"."""
+    if parts[place].text != "then":
+        return False
+    before = [part.text for part in parts[:place] if part.text not in (",", "dose", "now", "today")]
+    return before[-2:] == ["x", "1"] or before[-1:] == ["once"]
 
 
 def _amounts(parts: Sequence[DosePart], bare: bool) -> list[_Amount]:
@@ -229,6 +239,8 @@ def _counts_tablets(before: DosePart, number: float, following: DosePart) -> boo
 def _is_bare_dose(before: Sequence[DosePart], numbers: Sequence[float], following: DosePart) -> bool:
     if not all("filler" in part.roles or "from" in part.roles for part in before) or len(numbers) > 2:
         return False
+    if len(numbers) == 2 and numbers[0] <= _MONTHS and numbers[1] in _YEARS:
+        return False  # "since 11/2024"
     if len(numbers) == 2 and before and before[-1].text == "(" and numbers[0] <= _MONTHS:
         return False  # "carboplatin (3/92)"
     if before and before[-1].text in ("in", "by", "/", "the", "a", "an", "was", "is", "were"):

@@ -13,7 +13,7 @@ from clin_assets.clinical.note import Note
 _REACH = 16
 """How many words after a drug are read."""
 _LONGEST_REMARK = 6
-_SIGNS = frozenset({"(", "x", "×", "then", "followed", "now", "if", "when", "once", "off"})
+_SIGNS = frozenset({"(", "x", "×", "then", "followed", "now", "if", "when", "once", "off", "at"})
 """Each rule needs one of these after the drug."""
 _NEXT_STEP = ("then", "followed", "now")
 _BEFORE_A_SUCCESSOR = 3
@@ -28,7 +28,7 @@ def implied_action(note: Note, drug: Drug, sentence: DrugSentence, named: Collec
     if _SIGNS.isdisjoint(after):
         return None
     next_drug = min((place - drug.stop for place in named if place >= drug.stop), default=len(after))
-    if _awaits_a_result(after[:next_drug], sentence):
+    if _awaits_a_result(after[:next_drug], sentence) or _awaits_a_visit(after, sentence):
         return "supposed"
     if next_drug == len(after) and after[-3:] == [",", "off", "."]:
         return "stop"  # "Metformin - diarrhea, off."
@@ -52,11 +52,21 @@ def implied_action(note: Note, drug: Drug, sentence: DrugSentence, named: Collec
 
 
 def _awaits_a_result(after: Sequence[str], sentence: DrugSentence) -> bool:
-    """As in "insulin if fasting glucose > 95"."""
+    """As in "insulin if fasting glucose > 95" and "digoxin if RVR", and not in "Zofran if nauseated"."""
     rest = after[1:] if after[:1] == [")"] else after
     if not rest or rest[0] not in ("if", "when", "once"):
         return False
-    return sentence.has(rest, "limit") and not sentence.has(rest, "vital sign", "as needed for")
+    if sentence.has(rest, "limit"):
+        return not sentence.has(rest, "vital sign", "as needed for")
+    condition = list(takewhile(lambda word: word not in (",", ";"), rest))
+    return rest[0] == "if" and not sentence.has(condition, "as needed for", "in use if")
+
+
+def _awaits_a_visit(after: Sequence[str], sentence: DrugSentence) -> bool:
+    """As in "Nexplanon at postpartum visit"."""
+    when = after[:_LONGEST_REMARK]
+    is_at_visit = when[0] == "at" and sentence.has(when, "coming") and sentence.has(when, "visit")
+    return is_at_visit and not sentence.has(sentence.words, "past tense")
 
 
 def _after_dose(after: Sequence[str], sentence: DrugSentence) -> Sequence[str]:

@@ -305,11 +305,29 @@ def test_the_side_effect_of_a_drug_that_was_given_up_is_past(new_ranker, text, s
         ("Assessment: CAD s/p CABG.", "CABG", "past"),
         ("Plan: Foley out, voiding.", "Foley", "past"),
         ("Plan: Mammogram ordered.", "Mammogram", "planned"),
+        ("Plan: MRI if the weakness returns.", "MRI", "planned"),
+        ("Plan: CBC in 2 wks.", "CBC", "planned"),
+        ("Assessment: CBC 2 days into the stay is normal.", "CBC", "current"),
+        ("Plan: Holter at discharge.", "Holter", "planned"),
+        ("Plan: Obtain an echocardiogram.", "echocardiogram", "planned"),
+        ("Plan: He will have more events, which could include hemodialysis.", "hemodialysis", "planned"),
+        ("Plan: Continue hemodialysis if tolerated.", "hemodialysis", "current"),
+        ("Plan: The Foley has been removed.", "Foley", "past"),
+        ("Plan: The Foley was not removed.", "Foley", "current"),
+        ("Admitting diagnosis: Ileus.\nDischarge diagnosis: Ileus, resolved.", "Ileus", "past"),
+        ("HPI: Ileus, resolved.\nAssessment: Ileus.", "Ileus", "current"),
+        ("He had vertigo and nausea on Monday, but that has also resolved.", "vertigo", "past"),
+        ("He has psoriasis and had vertigo, but that has resolved.", "psoriasis", "current"),
     ],
 )
 def test_shorthand_bounds_a_term_and_gives_its_time(new_ranker, text, term, standing):
     rows = new_ranker().predict(notes(text)).rows
     assert dict(zip(rows["term"], rows["standing"], strict=True))[term] == standing
+
+
+def test_an_order_to_strain_is_no_injury(rank):
+    assert "strain" not in rank("Plan: Strain all urine.")
+    assert "lumbar strain" in rank("Assessment: Lumbar strain the likely cause.")
 
 
 def test_a_brands_words_and_a_frequency_are_no_terms(rank):

@@ -7,8 +7,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.note import Note
 from clin_assets.clinical.phrases import KINDS, PROBLEMS, other_phrases
 from clin_assets.clinical.reading import Reading
+from clin_assets.clinical.tense import Tense
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.studies.jargon.ranker.dismissed import without_dismissed
 from clin_assets.studies.jargon.ranker.occurrences import Occurrence, find_clauses, find_occurrences, setting_out
@@ -108,7 +110,7 @@ def find_candidates(reading: Reading, *, any_words: bool = False) -> list[Candid
     grave, drugs = tuple(ranking["grave"]), {drug.name: drug.status for drug in reading.medications}
     for candidate in candidates:
         candidate.grave = candidate.concept.startswith(grave)
-        candidate.standing = drugs.get(candidate.concept) or _standing(candidate)
+        candidate.standing = drugs.get(candidate.concept) or _standing(note, candidate)
     return [
         candidate
         for candidate in candidates
@@ -116,11 +118,21 @@ def find_candidates(reading: Reading, *, any_words: bool = False) -> list[Candid
     ]
 
 
-def _standing(candidate: Candidate) -> str:
+def _standing(note: Note, candidate: Candidate) -> str:
     times = {it.phrase.time for it in candidate.kin}
     if all(it.phrase.assertion == "possible" for it in candidate.kin):
         return "possible"
-    return times.pop() if len(times) == 1 else "current"
+    if len(times) == 1:
+        return times.pop()
+    return "past" if candidate.kind in PROBLEMS and _ends_resolved(note, candidate) else "current"
+
+
+def _ends_resolved(note: Note, candidate: Candidate) -> bool:
+    """Whether the note's last word on a problem, which is its conclusion's if it has one, is that it has resolved."""
+    concluded = [it for it in candidate.kin if it.place == "conclusion"]
+    last = max(concluded or candidate.kin, key=lambda it: it.sentence).phrase
+    is_all_past = all(it.phrase.time == "past" for it in concluded)
+    return is_all_past and last.time == "past" and note.tense(last.start, last.end) == Tense.RESOLVED
 
 
 def _is_ruled_out(candidate: Candidate) -> bool:

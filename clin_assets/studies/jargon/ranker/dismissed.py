@@ -48,6 +48,8 @@ def _is_dismissed(note: Note, phrase: Phrase) -> bool:
     if phrase.assertion != "present":
         return False
     last = note.token(phrase.end - 1)
+    if " ".join(note.words[last : last + 2]) in note.lists.words("ranking")["no problem"] and " " not in phrase.text:
+        return True
     after = note.words[last + 1 : last + 2 + _LONGEST_DISMISSAL]
     if after and after[0] in _LINKING:
         after = after[1:]
