@@ -70,6 +70,9 @@ NOT_TAKEN = {
     "The organism was resistant to cipro, so she received ertapenem.": "not_taken ciprofloxacin; given ertapenem",
 }
 TAKEN = {
+    "Will drop Plavix in 6 months.": "taking clopidogrel",
+    "GERD treated with omeprazole, headache - resolved.": "taking omeprazole",
+    "On Lantus. Insulin was held. Insulin was resumed.": "taking insulin glargine, insulin",
     "Zofran if nauseated.": "taking ondansetron",
     "Drop Lasix to 20 mg.": "taking furosemide",
     "Instill 1 drop timolol nightly.": "taking timolol",
@@ -131,6 +134,7 @@ TAKEN = {
     "We did not discontinue her tacrolimus.": "taking tacrolimus",
 }
 CHANGED = {
+    "Stop Ambien, Ativan prn anxiety, and Benadryl.": "stopped zolpidem, lorazepam, diphenhydramine",
     "Drop Plavix given the bleed.": "stopped clopidogrel",
     "Meds: simvastatin 20 mg.\nPlan: Change simva to Crestor 20.": "stopped simvastatin; taking rosuvastatin",
     "On Lantus 10 units. Delivered today. Insulin discontinued.": "stopped insulin glargine, insulin",

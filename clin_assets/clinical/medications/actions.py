@@ -129,7 +129,8 @@ class Actions:
             if between[-1:] != [","] or "prn" in between:
                 continue
             order = list(takewhile(lambda word: word not in (",", ";", ".", "and"), self._words[stop : stop + _FAR]))
-            if "prn" in order[:-1] and not self._has(order, "turn", "told"):
+            is_closed_list = right != group[-1] and "and" in self._between(group[-2], group[-1])
+            if "prn" in order[:-1] and not is_closed_list and not self._has(order, "turn", "told"):
                 return group[:place]
         return group
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from clin_assets.clinical.drugs import Drug, Drugs
@@ -190,10 +190,12 @@ def _acted_on(
     for one in previous if sentence.has(sentence.words, "plural pronoun") else previous[-1:]:
         one.actions.extend(actions.of_pronoun)
     for one in found:
-        if one.actions[-1:] == ["stop"] and _is_all_insulin(note, one.drug, sentence, first):
+        if one.actions[-1:] in (["stop"], ["resume"]) and _is_all_insulin(note, one.drug, sentence, first):
+            action = one.actions[-1]
             for other in earlier:
-                if other.actions in _WITHOUT_END and "insulin" in drugs.classes(other.drug.ingredients[0]):
-                    other.actions.append("stop")
+                is_reached = other.actions in _WITHOUT_END if action == "stop" else other.actions[-1:] == ["stop"]
+                if is_reached and "insulin" in drugs.classes(other.drug.ingredients[0]):
+                    other.actions.append(action)
     for span, name in classes.items():
         if of_span[span][-1:] in (["stop"], ["resume"]):
             reaches_far = is_order and name not in sentence.known["mixed class"]
@@ -315,7 +317,8 @@ def _is_due(note: Note, drug: Drug, sentence: DrugSentence) -> bool:
 def _has_cured(note: Note, drug: Drug) -> bool:
     """Whether what a drug treated is over, as in "pneumonitis treated with prednisone, now resolved"."""
     after = [word for word in _rest_of_sentence(note, drug) if word not in ("now", "since", "fully")]
-    return any(mark in (",", "(", "-") and word == "resolved" for mark, word in pairwise(after))
+    remark = list(dropwhile(lambda word: word not in (",", ";", "(", "-"), after))
+    return remark[1:2] == ["resolved"]
 
 
 def _is_given_by_parent(note: Note, named: Named, sentence: DrugSentence) -> bool:

@@ -25,7 +25,7 @@ _ALSO_OF_RESULTS = (None, "change", "past", "consider", "home", "switch", "finis
 """Actions that do not show a word to be a drug, since "potassium decreased" too."""
 _NEXT_ORDER = (",", ";", "(", "and", "then", "but", "until", "to")
 _END_OF_ORDER = (",", ";", "(", "then", "but", "until", "resume", "restart")
-_PLAIN_ORDERS_TO_STOP = ("stop", "hold", "discontinue", "withhold", "pause", "dc")
+_PLAIN_ORDERS_TO_STOP = ("stop", "hold", "discontinue", "withhold", "pause", "dc", "drop")
 _ORDERS_TO_STOP = (*_PLAIN_ORDERS_TO_STOP, "held", "stopped", "discontinued")
 _DAY_OF_A_PROCEDURE = frozenset({("morning", "of"), ("am", "of"), ("day", "of"), ("night", "before")})
 _NEXT_VISIT = frozenset({("next", "visit"), ("next", "appointment"), ("next", "appt")})
@@ -160,7 +160,9 @@ class DrugSentence:
         if self.words[cue.first : cue.stop] != ["drop"]:
             return False
         lead = self.words[cue.first - 1] if cue.first else "."
-        is_order = not lead.isalnum() or self.has([lead], "auxiliary", "negation", "person", "clause")
+        is_order = lead in (".", ":", ";", "-", "*", ">") or self.has(
+            [lead], "auxiliary", "negation", "person", "clause"
+        )
         return not is_order or self.words[cue.stop : cue.stop + 1] in (["of"], ["in"], [":"], ["-"])
 
     def is_preposition(self, cue: DrugCue) -> bool:
