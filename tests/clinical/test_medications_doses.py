@@ -108,6 +108,7 @@ def test_a_number_goes_to_its_own_drug(medications, text, expected):
     [
         ("Got Reglan 10 IV, Mg 1g IV.", "10 intravenous"),
         ("Kenalog injection 11/14", ""),
+        ("Give insulin at 0600.", ""),
         ("Ativan 1-2 q6h", "1 every 6 hours"),
         ("Cefdinir 14 mg/kg/day divided BID", "twice daily"),
         ("Refilled tramadol 90 tablets.", ""),

@@ -4,6 +4,7 @@ The text on each side is cut into parts. The parts that belong to the drug are t
 unbroken up to its name, as in "20 mg of IV", and those that follow it until the sentence turns to something else.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -29,6 +30,7 @@ _NOTHING = DosePart("", {})
 _ARROWS = (">", "→")
 _MONTHS, _DAYS = 12, 31
 _ALSO_ADJECTIVES = ("daily", "nightly", "weekly", "monthly")
+_TIME_OF_DAY = re.compile(r"0\d{3}")
 _YEARS = range(1900, 2100)
 
 
@@ -218,7 +220,11 @@ def _amounts(parts: Sequence[DosePart], bare: bool) -> list[_Amount]:
                 found.append(_Amount(first, tuple(numbers), "bare", None))
             elif "strength" not in padded[place + 1].roles and not is_of_another and not is_aside:
                 found.append(_Amount(first, tuple(numbers), kind, unit))
-        elif bare and _is_bare_dose(parts[:first], numbers, padded[place]):
+        elif (
+            bare
+            and not _TIME_OF_DAY.fullmatch(parts[first].text)
+            and _is_bare_dose(parts[:first], numbers, padded[place])
+        ):
             is_date = len(numbers) == 2 and parts[first + 1].text == "/" and _is_day_of_year(*numbers)
             found.append(_Amount(first, tuple(numbers), "bare", None, is_date))
         elif first and _counts_tablets(parts[first - 1], numbers[0], padded[place]):
