@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from clin_assets.sources.trials.patients import PATIENTS
 from clin_assets.sources.trials.trials import TRIALS
 from clin_assets.studies.data import Data, Predictions
-from clin_assets.studies.matching.eligibility.record import visible
 
 KEY = ("patient_id", "trial_id")
 RECORD_COLUMNS = (*PATIENTS.columns, "as_of")
@@ -34,13 +33,17 @@ def trials_of(data: Data) -> pd.DataFrame:
 
 
 def by_patient(data: Data) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """For each patient with something to read: their rows up to the as-of date, and their items."""
-    patients = data.tables["patients"]
-    places = patients.groupby("patient_id").indices
+    """For each patient with something to read: their rows up to the as-of date, and their items.
+
+    The rows are oldest first, and undated ones count as the latest.
+    """
+    rows = data.tables["patients"]
+    rows = rows[~(rows["date"] > rows["as_of"])].sort_values("date", kind="stable")
+    readable = set(rows.loc[rows["text"].str.contains(r"\w"), "patient_id"])
+    places = rows.groupby("patient_id").indices
     for patient_id, items in data.items.groupby("patient_id", sort=False):
-        rows = visible(patients.iloc[places.get(patient_id, [])])
-        if rows["text"].str.contains(r"\w").any():
-            yield rows, items
+        if patient_id in readable:
+            yield rows.take(places[patient_id]), items
 
 
 def scored(items: pd.DataFrame, score: ArrayLike, verdict: ArrayLike) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from clin_assets.studies.matching.eligibility.criteria import has_headings, spli
 from clin_assets.studies.matching.eligibility.protocol import read_criteria
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.rules import VERDICTS
-from clin_assets.studies.matching.tables import RECORD_COLUMNS
+from clin_assets.studies.matching.tables import RECORD_COLUMNS, by_patient, pair_data
 
 
 @pytest.fixture(scope="module")
@@ -18,8 +18,10 @@ def answer(context):
 
     def check(criterion, notes, **columns):
         notes = notes if isinstance(notes, dict) else {None: notes}
-        rows = pd.DataFrame({"date": list(notes), "text": list(notes.values()), **columns})
-        record = Record(rows.reindex(columns=RECORD_COLUMNS).astype("str"), vocabulary)
+        patients = pd.DataFrame({"patient_id": "p", "date": list(notes), "text": list(notes.values()), **columns})
+        pair = pd.DataFrame({"patient_id": ["p"], "trial_id": ["t"]})
+        ((rows, _),) = by_patient(pair_data(pair, patients, pair))
+        record = Record(rows, vocabulary)
         side = "Exclusion" if criterion.startswith("!") else "Inclusion"
         (found,) = read_criteria(f"{side} Criteria:\n* {criterion.removeprefix('!')}", vocabulary)
         return found.rule.check(record)
@@ -229,7 +231,8 @@ def test_measured_values_are_compared_in_one_unit(answer, criterion, note, verdi
     ],
 )
 def test_a_time_window_counts_from_the_as_of_date(answer, note, as_of, verdict):
-    found = answer("!Myocardial infarction within the past 6 months", {"2024-03-01": note}, as_of=as_of)
+    notes = {"2020-01-01": "Sprained ankle.", "2024-03-01": note}
+    found = answer("!Myocardial infarction within the past 6 months", notes, as_of=as_of)
     assert VERDICTS[found.holds] == verdict
 
 

@@ -13,6 +13,7 @@ from clin_assets.studies.data import Data, OutputOptions
 from clin_assets.studies.fitted import apply, load_method, save_method
 from clin_assets.studies.matching import pairs as batching
 from clin_assets.studies.matching.pairs import flat_pairs, read_pairs
+from clin_assets.studies.matching.screener import gist
 from clin_assets.studies.matching.screener.index import Index
 from clin_assets.studies.matching.screener.llm import ScreenerLlm
 from clin_assets.studies.matching.screener.method import Screener
@@ -106,6 +107,17 @@ def test_a_saved_method_scores_a_pair_the_same_alone_as_among_others(context, la
     pd.testing.assert_frame_equal(alone, together.rows[:1])
     nothing = apply(loaded, validation.only(validation.items[:0]))
     pd.testing.assert_frame_equal(nothing.rows, together.rows[:0])
+
+
+@pytest.mark.parametrize("characters", [1, 1000])
+def test_it_makes_no_difference_how_many_patients_are_embedded_together(context, labelled, monkeypatch, characters):
+    screener = Screener(Cell("s", "screener"), context)
+    together = apply(screener, labelled[1])
+    gist._remembered.clear()
+    monkeypatch.setattr("clin_assets.studies.matching.screener.method.CHARACTERS_AT_ONCE", characters)
+    apart = apply(screener, labelled[1])
+    pd.testing.assert_frame_equal(apart.rows, together.rows)
+    pd.testing.assert_frame_equal(apart.details, together.details)
 
 
 def test_labels_move_the_weights_and_never_turn_a_failed_criterion_into_a_merit(context, labelled):

@@ -26,6 +26,7 @@ _PIECE = re.compile(r"\S.{0,999}(?<=\S)(?!\S)|\S{1,1000}", re.S)
 SYMPTOMS = "R"
 """The chapter of ICD-10-CM."""
 
+_NOTHING_IMPLIED: Terms = frozenset()
 _CUE_REACH = 80
 _EXAMINATIONS = ("physical_exam", "review_of_systems")
 _NON = re.compile(r"\bnon-(?:\w+ )?\Z")
@@ -52,11 +53,11 @@ class Spot(NamedTuple):
     first_phrase: int
     last_phrase: int
     """The phrases in which it may join other terms to make a finding."""
-    mention: Mention | None = None
+    mention: Mention | None
     """The drug, or the condition, that it stands for or lies in."""
-    implied: Terms = frozenset()
+    implied: Terms
     """If the term is only implied, all the terms that are implied with it."""
-    is_treatment: bool = False
+    is_treatment: bool
 
 
 class Occurrence(NamedTuple):
@@ -171,20 +172,22 @@ class Page:
         firsts, kept = terms.first.tolist(), []
         for term, first, last in self.thesaurus.fold(terms.names):
             token = firsts[first]
+            word = words[token]
+            if word in known["misleading"]:
+                continue
             is_count = term in GRADES and not terms.abbreviated[first]
             if is_count and known["graded"].isdisjoint(words[max(token - 1, 0) : token + 1]):
                 continue
-            spreads = words[token] == "radiation" and not known["radiates"].isdisjoint(
-                words[max(token - 12, 0) : token]
-            )
-            is_another_smoke = words[token].startswith("smok") and known["not tobacco"] & set(words[token : token + 2])
-            if words[token] not in known["misleading"] and not (spreads and last == first) and not is_another_smoke:
+            spreads = word == "radiation" and not known["radiates"].isdisjoint(words[max(token - 12, 0) : token])
+            is_another_smoke = word.startswith("smok") and known["not tobacco"] & set(words[token : token + 2])
+            if not (spreads and last == first) and not is_another_smoke:
                 kept.append((term, first, *terms.span(first, last)))
         covering = {start: found for found in self.reading.conditions for start in range(found.start, found.end)}
+        operative = terms.operative.tolist()
         written, place = [], 0
-        for (term, slot, start, end), phrases in zip(kept, self._phrases(kept), strict=True):
-            is_treatment = term in self.thesaurus.courses or terms.operative[slot] or term.endswith(OPERATIONS)
-            spot = Spot(start, end, place, *phrases, covering.get(start), is_treatment=bool(is_treatment))
+        for (term, slot, start, end), (first, last) in zip(kept, self._phrases(kept), strict=True):
+            is_treatment = term in self.thesaurus.courses or operative[slot] or term.endswith(OPERATIONS)
+            spot = Spot(start, end, place, first, last, covering.get(start), _NOTHING_IMPLIED, is_treatment)
             self.spots[term].append(spot)
             if term not in self.thesaurus.empty:
                 written.append((term, spot))
@@ -207,13 +210,12 @@ class Page:
             done = firsts[slot]
         vague = self.thesaurus.modifiers | self.thesaurus.empty
         with_noun = sorted({number for number, (term, *_) in zip(numbers, kept, strict=True) if term not in vague})
-        reaches = []
-        for number in numbers:
+        reaches = {}
+        for number in set(numbers):
             before, after = bisect_right(with_noun, number) - 1, bisect_left(with_noun, number)
-            reaches.append(
-                (with_noun[before] if before >= 0 else 0, with_noun[after] if with_noun[after:][:1] else number)
-            )
-        return reaches
+            first = with_noun[before] if before >= 0 else 0
+            reaches[number] = first, with_noun[after] if after < len(with_noun) else number
+        return [reaches[number] for number in numbers]
 
     def _imply(self) -> None:
         thesaurus = self.thesaurus

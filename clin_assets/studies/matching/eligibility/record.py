@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import date
 from functools import cache, cached_property
 from math import floor, inf
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -37,16 +38,24 @@ _KIDNEY_STAGES = ((90, 0, 1.9), (60, 0, 2.9), (45, 3.1, 3.1), (30, 3.2, 3.2), (1
 """The lowest eGFR of each stage."""
 
 
+class Row(NamedTuple):
+    text: str | None
+    date: str | None
+    as_of: str | None
+    age: str | None
+    sex: str | None
+
+
 class Record:
-    """Rows dated after `as_of` are not read. Without one, time counts from the patient's latest row."""
+    """`rows` are oldest first. Time counts from their `as_of`, or else from the latest of them."""
 
     def __init__(self, rows: pd.DataFrame, vocabulary: Vocabulary) -> None:
-        rows = visible(rows)
-        dated = rows["as_of"].dropna().tolist() or rows["date"].dropna().tolist()
+        columns = [rows.columns.get_loc(name) for name in Row._fields]
+        self._rows = list(map(Row._make, rows.to_numpy(object, na_value=None)[:, columns]))
+        dated = [row.as_of for row in self._rows if row.as_of] or [row.date for row in self._rows if row.date]
         self.today = _day(max(dated)) if dated else _UNDATED
         self.is_dated = bool(dated)
         self.thesaurus = thesaurus(vocabulary)
-        self._rows = list(rows.astype(object).where(rows.notna(), None).itertuples())
         self.pages = [
             Page(row.text or "", _day(row.date) if row.date else self.today, self.thesaurus) for row in self._rows
         ]
@@ -295,11 +304,6 @@ class Record:
             + (f" [written {self.today - each.day} days ago]" if each.day != self.today else "")
             for each in statements
         ]
-
-
-def visible(rows: pd.DataFrame) -> pd.DataFrame:
-    """One patient's rows up to the as-of date, oldest first. Undated rows count as the latest."""
-    return rows[~(rows["date"] > rows["as_of"])].sort_values("date", kind="stable")
 
 
 def _day(text: str) -> int:

@@ -15,15 +15,15 @@ from clin_assets.clinical.mentions import Mention
 from clin_assets.ml.embedder import Embedder, Vectors
 from clin_assets.studies.matching.eligibility.pages import Page
 from clin_assets.studies.matching.eligibility.record import Record
-from clin_assets.studies.matching.passages import WORDS, passage_vectors
+from clin_assets.studies.matching.passages import WORDS
 from clin_assets.studies.matching.screener.diagnoses import Guess, Presentations
 
 ALONE = 0.7
 """A condition's bare name lies nearer to a title than any passage does. This brings its cosine to the same scale."""
 LATEST_NOTES = 8
-REMEMBERED_NAMES = 20_000
+REMEMBERED_TEXTS = 20_000
 
-_names: OrderedDict[tuple[str, str], Vectors] = OrderedDict()
+_remembered: OrderedDict[tuple[str, str], Vectors] = OrderedDict()
 
 
 class Gist(NamedTuple):
@@ -32,7 +32,24 @@ class Gist(NamedTuple):
     """One for each opening."""
 
 
-def gist_of(record: Record, embedder: Embedder, presentations: Presentations) -> Gist:
+class Topics(NamedTuple):
+    openings: dict[str, set[str]]
+    """Each with the diseases in it."""
+    later: set[str]
+    """The conditions outside them."""
+
+    @property
+    def texts(self) -> set[str]:
+        return self.later.union(self.openings or [""], *self.openings.values())
+
+
+def gists_of(records: list[Record], embedder: Embedder, presentations: Presentations) -> list[Gist]:
+    topics = list(map(_topics, records))
+    vectors = _vectors({text for one in topics for text in one.texts}, embedder)
+    return [_gist(one, vectors, presentations) for one in topics]
+
+
+def _topics(record: Record) -> Topics:
     expand = record.thesaurus.vocabulary.abbreviations.expand
     openings: dict[str, set[str]] = {}
     later: set[str] = set()
@@ -43,13 +60,16 @@ def gist_of(record: Record, embedder: Embedder, presentations: Presentations) ->
         diseases = {expand(found.text).lower() for found in affirmed if found.end <= end and is_disease(found)}
         if opening := " ".join(expand(" ".join(words)).split()[:WORDS]):
             openings[opening] = diseases
-    vectors = passage_vectors(embedder, list(openings))
-    names = _name_vectors(later.union(*openings.values()), embedder)
+    return Topics(openings, later)
+
+
+def _gist(topics: Topics, vectors: dict[str, Vectors], presentations: Presentations) -> Gist:
     guesses = [
-        presentations.guess(opening, vector, {name: names[name] for name in sorted(diseases)})
-        for (opening, diseases), vector in zip(openings.items(), vectors, strict=False)
+        presentations.guess(opening, vectors[opening], {name: vectors[name] for name in sorted(diseases)})
+        for opening, diseases in topics.openings.items()
     ]
-    return Gist(np.vstack([vectors, *(ALONE * names[name] for name in sorted(later))]), guesses)
+    rows = [vectors[opening] for opening in topics.openings or [""]]
+    return Gist(np.vstack(rows + [ALONE * vectors[name] for name in sorted(topics.later)]), guesses)
 
 
 def is_disease(found: Mention) -> bool:
@@ -73,12 +93,12 @@ def _opening(page: Page) -> tuple[list[str], int]:
     return words, len(page.note.text)
 
 
-def _name_vectors(names: set[str], embedder: Embedder) -> dict[str, Vectors]:
-    """Patients share most of their conditions. The names come from notes, so they are kept in memory only."""
-    keys = [(embedder.identity, name) for name in sorted(names)]
-    if new := [key for key in keys if key not in _names]:
-        _names.update(zip(new, embedder.embed([name for _, name in new]), strict=True))
-    vectors = {key[1]: _names[key] for key in keys}
-    while len(_names) > REMEMBERED_NAMES:
-        _names.popitem(last=False)
+def _vectors(texts: set[str], embedder: Embedder) -> dict[str, Vectors]:
+    """Patients share most of their conditions, and every fold asks again. A note's words are kept in memory only."""
+    keys = [(embedder.identity, text) for text in sorted(texts)]
+    if new := [key for key in keys if key not in _remembered]:
+        _remembered.update(zip(new, embedder.embed([text for _, text in new]), strict=True))
+    vectors = {key[1]: _remembered[key] for key in keys}
+    while len(_remembered) > REMEMBERED_TEXTS:
+        _remembered.popitem(last=False)
     return vectors

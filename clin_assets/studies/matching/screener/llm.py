@@ -12,7 +12,7 @@ from clin_assets.studies.matching.eligibility.pages import Statement
 from clin_assets.studies.matching.eligibility.rules import VERDICTS
 from clin_assets.studies.matching.paper.retrieval import PROMPTS
 from clin_assets.studies.matching.screener.method import Screener, ScreenerOptions, Screening
-from clin_assets.studies.matching.tables import KEY, POSITIVE_VERDICTS
+from clin_assets.studies.matching.tables import POSITIVE_VERDICTS
 
 INSTRUCTIONS = (PROMPTS / "criteria.txt").read_text(encoding="utf-8").strip()
 SCHEMA = {
@@ -65,9 +65,8 @@ class ScreenerLlm(Screener):
                 screening.answers[pair][place] = Ruling(
                     _HOLDS[reply.value["verdict"]], some[reply.value["sentence"] - 1]
                 )
-        keys = screening.items[list(KEY)].to_numpy()
         return {
-            (keys[pair][0], keys[pair][1]): {"status": "partial" if pair in problems else "done"}
+            screening.pairs[pair]: {"status": "partial" if pair in problems else "done"}
             | {"reason": problems.get(pair, ""), **vars(used)}
             for pair, used in usage.items()
         }

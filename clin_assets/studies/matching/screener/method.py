@@ -13,7 +13,7 @@ import pandas as pd
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.core.models import ModelName
 from clin_assets.core.section import Section
-from clin_assets.ml.embedder import Embedder
+from clin_assets.ml.embedder import Embedder, Vectors
 from clin_assets.studies.context import Context
 from clin_assets.studies.data import Data, Predictions
 from clin_assets.studies.matching.eligibility.findings import Ruling
@@ -23,7 +23,7 @@ from clin_assets.studies.matching.eligibility.thesaurus import thesaurus
 from clin_assets.studies.matching.screener.diagnoses import Presentations
 from clin_assets.studies.matching.screener.embedders import Embedders
 from clin_assets.studies.matching.screener.features import Patient, pair_features
-from clin_assets.studies.matching.screener.gist import gist_of
+from clin_assets.studies.matching.screener.gist import Gist, gists_of
 from clin_assets.studies.matching.screener.index import VIEWS, Index, Trial
 from clin_assets.studies.matching.screener.verdicts import Standing, standing, verdict
 from clin_assets.studies.matching.screener.weights import UNTRAINED, chances, fit_weights, score_of, upgraded
@@ -33,19 +33,20 @@ from clin_assets.studies.matching.tables import (
     NO_CRITERIA,
     by_patient,
     predictions,
-    scored,
     trials_of,
 )
 from clin_assets.studies.method import Cell, Method
 
 NO_HEADINGS = "the criteria have no headings, so all were read as inclusion criteria"
+CHARACTERS_AT_ONCE = 250_000
+"""Patients with this much text are embedded together. One note has too few names to fill the embedder's batches."""
 
 
 @dataclass
 class Screening:
     """One patient against their trials."""
 
-    items: pd.DataFrame
+    pairs: list[tuple[str, str]]
     patient: Patient
     trials: list[Trial]
     cosines: np.ndarray
@@ -56,9 +57,11 @@ class Screening:
     def standings(self) -> list[Standing]:
         return [standing(self.patient.record, *pair) for pair in zip(self.trials, self.answers, strict=True)]
 
-    def features(self, standings: list[Standing]) -> pd.DataFrame:
-        rows = [pair_features(self.patient, *pair) for pair in zip(self.trials, standings, strict=True)]
-        return pd.DataFrame(rows).assign(**dict(zip((*VIEWS, "diagnosis"), self.cosines.T, strict=True)))
+    def features(self, standings: list[Standing]) -> list[dict[str, float]]:
+        return [
+            pair_features(self.patient, trial, standing) | dict(zip((*VIEWS, "diagnosis"), cosines, strict=True))
+            for trial, standing, cosines in zip(self.trials, standings, self.cosines.tolist(), strict=True)
+        ]
 
 
 class ScreenerOptions(Section):
@@ -94,24 +97,36 @@ class Screener(Method):
     def screenings(self, data: Data) -> Iterator[Screening]:
         table = trials_of(data)
         indexed, vectors = Index(self.vocabulary, self.embedder, self.context.cache).of(table)
+        place_of = {trial_id: place for place, trial_id in enumerate(table["trial_id"].tolist())}
+        for group in self._groups(data):
+            gists = gists_of([record for _, record in group], self.embedder, self.presentations)
+            for (items, record), gist in zip(group, gists, strict=True):
+                pairs = _pairs(items)
+                places = [place_of[trial_id] for _, trial_id in pairs]
+                trials = [indexed[place] for place in places]
+                answers = [[check.rule.check(record) for check in trial.checks] for trial in trials]
+                yield Screening(pairs, Patient(record, gist.guesses), trials, _cosines(vectors[places], gist), answers)
+
+    def _groups(self, data: Data) -> Iterator[list[tuple[pd.DataFrame, Record]]]:
+        """Each patient's items and record, a few patients at a time."""
+        group, characters = [], 0
         for rows, items in by_patient(data):
-            places = pd.Index(table["trial_id"]).get_indexer(items["trial_id"])
-            record, trials = Record(rows, self.vocabulary), [indexed[place] for place in places]
-            gist = gist_of(record, self.embedder, self.presentations)
-            # In 64 bits, so that a pair's score does not shift with the size of the product that it is part of.
-            views = vectors[places].astype(np.float64)
-            guessed = [views.mean(axis=1) @ guess.vector for guess in gist.guesses] or [np.zeros(len(views))]
-            cosines = np.column_stack([(views @ gist.vectors.T).max(axis=2), np.max(guessed, axis=0)]).round(9)
-            answers = [[check.rule.check(record) for check in trial.checks] for trial in trials]
-            yield Screening(items, Patient(record, gist.guesses), trials, cosines, answers)
+            group.append((items, record := Record(rows, self.vocabulary)))
+            characters += sum(len(page.note.text) for page in record.pages)
+            if characters >= CHARACTERS_AT_ONCE:
+                yield group
+                group, characters = [], 0
+        if group:
+            yield group
 
     def fit(self, train: Data, validation: Data) -> None:
         pairs = [
-            each.features(each.standings()).assign(**{name: each.items[name].array for name in KEY})
+            features | dict(zip(KEY, pair, strict=True))
             for each in self.screenings(train)
+            for pair, features in zip(each.pairs, each.features(each.standings()), strict=True)
         ]
         if pairs:
-            self.weights = fit_weights(pd.concat(pairs).merge(train.labels, on=list(KEY)))
+            self.weights = fit_weights(pd.DataFrame(pairs).merge(train.labels, on=list(KEY)))
 
     def judge(self, screening: Screening) -> tuple[np.ndarray, list[str]]:
         """Each pair's score and verdict."""
@@ -125,21 +140,23 @@ class Screener(Method):
         return {}
 
     def predict(self, data: Data) -> Predictions:
-        rows, details, outcomes = [], [_details([])], {}
+        rows: list[tuple[str, str, float, str]] = []
+        details: list[tuple[str, ...]] = []
+        outcomes: dict[tuple[str, str], dict[str, Any]] = {}
+        wanted = set(_pairs(data.items[data.items["explain"]] if "explain" in data.items else data.items))
         for screening in self.screenings(data):
-            items, reviewed = screening.items, self.review(screening)
-            rows.append(scored(items, *self.judge(screening)))
-            pairs = list(zip(items["patient_id"].tolist(), items["trial_id"].tolist(), strict=True))
+            pairs, reviewed = screening.pairs, self.review(screening)
+            rows += ((*pair, score, said) for pair, score, said in zip(pairs, *self.judge(screening), strict=True))
             for pair, trial in zip(pairs, screening.trials, strict=True):
                 if not trial.criteria:
                     outcomes[pair] = {"status": "partial", "reason": NO_CRITERIA}
                 elif not trial.headed:
                     outcomes[pair] = {"status": "done", "reason": NO_HEADINGS}
             outcomes |= reviewed
-            wanted = items["explain"] if "explain" in items else [True] * len(items)
-            each = zip(pairs, screening.trials, screening.answers, wanted, strict=True)
-            details.append(_details([(pair, trial, answers) for pair, trial, answers, explain in each if explain]))
-        return predictions(data, rows, outcomes, pd.concat(details, ignore_index=True))
+            for pair, trial, answers in zip(pairs, screening.trials, screening.answers, strict=True):
+                details += _details(pair, trial, answers) if pair in wanted else ()
+        scored = pd.DataFrame(rows, columns=[*KEY, "score", "verdict"]).astype(dict.fromkeys(KEY, "str"))
+        return predictions(data, [scored], outcomes, pd.DataFrame(details, columns=DETAIL_COLUMNS, dtype="str"))
 
     def holds_note_text(self) -> bool:
         return False
@@ -158,9 +175,20 @@ class Screener(Method):
         self.vocabulary = Vocabulary.open(folder / "vocabulary", self.context.cache)
 
 
-def _details(pairs: list[tuple[tuple[str, str], Trial, list[Ruling]]]) -> pd.DataFrame:
+def _pairs(items: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(items["patient_id"].tolist(), items["trial_id"].tolist(), strict=True))
+
+
+def _cosines(views: Vectors, gist: Gist) -> np.ndarray:
+    # In 64 bits, so that a pair's score does not shift with the size of the product that it is part of.
+    exact = views.astype(np.float64)
+    guessed = [exact.mean(axis=1) @ guess.vector for guess in gist.guesses] or [np.zeros(len(exact))]
+    return np.column_stack([(exact @ gist.vectors.T).max(axis=2), np.max(guessed, axis=0)]).round(9)
+
+
+def _details(pair: tuple[str, str], trial: Trial, answers: list[Ruling]) -> list[tuple[str, ...]]:
     """A row for each criterion, and for each of the registry's limits that the patient is not known to be within."""
-    rows = [
+    return [
         (
             *pair,
             check.side,
@@ -170,8 +198,6 @@ def _details(pairs: list[tuple[tuple[str, str], Trial, list[Ruling]]]) -> pd.Dat
             check.role,
             ", ".join(check.cohorts),
         )
-        for pair, trial, answers in pairs
         for place, (check, (holds, evidence)) in enumerate(zip(trial.checks, answers, strict=True))
         if place < trial.criteria or not holds
     ]
-    return pd.DataFrame(rows, columns=DETAIL_COLUMNS, dtype="str")

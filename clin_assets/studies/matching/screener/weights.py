@@ -25,13 +25,11 @@ IF_INELIGIBLE = 0.2
 """What a related trial is worth to a patient who fails it: less than one that they fit, more than an unrelated one."""
 
 
-def chances(weights: pd.DataFrame, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def chances(weights: pd.DataFrame, features: list[dict[str, float]]) -> tuple[np.ndarray, np.ndarray]:
     """Weights go by name, so a saved screener passes over a feature that a later release adds."""
-    names = weights.index.drop("bias")
-    values = features[names].to_numpy(float)
-    related, eligible = (
-        sigmoid(own["bias"] + (values * own[names].to_numpy()).sum(axis=1)) for _, own in weights.items()
-    )
+    names = weights.index.tolist()
+    values = np.array([[1.0 if name == "bias" else pair[name] for name in names] for pair in features])
+    related, eligible = (sigmoid((values * own).sum(axis=1)) for own in weights.to_numpy().T)
     return related, eligible
 
 
