@@ -29,6 +29,7 @@ terms = "../labelled/jargon_terms.csv"
 folds = 1
 [matching]
 methods = ["screener"]
+patients = "note/discharge.csv.gz"
 trials = "../labelled/trials.jsonl"
 judgements = "../labelled/judgements.csv"
 folds = 1
