@@ -22,7 +22,9 @@ from clin_assets.clinical.words import split_words
 REACH = 160
 """How many characters on each side of a measure's name can bear on its values."""
 
-_LIST_LABEL = re.compile(r"([^\n.]{1,60}):[ \t]*\n(?:[^\n]{1,60}(?<!:)\n){0,12}[ \t*•-]*\Z")
+_LIST_SO_FAR = re.compile(r":(?<=[^\n.]:)[ \t]*\n(?:[^\n]{1,60}(?<!:)\n){0,12}[ \t*•-]*\Z")
+"""The colon that ends a list's label, and the short lines under it."""
+_LONGEST_LABEL = 60
 _ASIDE = re.compile(r"\([^()]{0,40}\)")
 _TWO_NUMBERS = re.compile(rf"(?<![\d./])({NUMBER}) ?(?:/|and) ?({NUMBER})(?![\d/])")
 _UNDER, _OVER = ("<", "≤", "less", "below"), (">", "≥", "greater", "more", "above")
@@ -85,12 +87,17 @@ def find_values(note: Note) -> list[Value]:
         own, start, end = list(found), note.starts[first], note.ends[stop - 1]
         if note.words[stop - 1] == ":" and note.in_heading[first]:
             continue
-        label = _LIST_LABEL.search(note.text, max(start - 4 * REACH, 0), start)
-        opening = lower_case(
-            f"{label[1] if label else ''}: {note.text[max(start, own[0].start - REACH) : own[0].start]}"
-        )
+        lead = note.text[max(start, own[0].start - REACH) : own[0].start]
+        opening = lower_case(f"{_list_label(note.text[max(start - 4 * REACH, 0) : start])}: {lead}")
         values += _of_sentence(note, _without_restated(note, own), start, end, opening)
     return values
+
+
+def _list_label(before: str) -> str:
+    """The label of the list, if any, that goes on after this text."""
+    if not (found := _LIST_SO_FAR.search(before)):
+        return ""
+    return re.split(r"[\n.]", before[: found.start()][-_LONGEST_LABEL:])[-1]
 
 
 def _without_restated(note: Note, names: list[Name]) -> list[Name]:

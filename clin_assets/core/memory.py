@@ -3,7 +3,7 @@
 import atexit
 import gc
 
-NEW_OBJECTS = 50_000
+NEW_OBJECTS = 200_000
 """Between two collections. At Python's 700, imports and vocabularies are searched for cycles again and again."""
 
 

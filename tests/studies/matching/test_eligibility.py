@@ -1,3 +1,5 @@
+import weakref
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -277,3 +279,13 @@ def test_any_verdict_but_unknown_quotes_the_record(context, criteria, note):
     for check in read_criteria(f"{criteria}\n\nExclusion Criteria:\n\n{criteria}", vocabulary, "Cancer"):
         found = check.rule.check(record)
         assert (found.evidence.quote in note) if found.evidence else (found.holds is None)
+
+
+def test_a_record_is_freed_without_the_garbage_collector(context):
+    rows = pd.DataFrame({"text": ["Asthma. Creatinine 1.4."]}).reindex(columns=RECORD_COLUMNS).astype("str")
+    record = Record(rows, Vocabulary.load(context.settings, context.cache))
+    assert record.has(record.thesaurus.of("asthma"))
+    assert record.values("creatinine") is record.values("creatinine")
+    kept = weakref.ref(record)
+    del record
+    assert kept() is None

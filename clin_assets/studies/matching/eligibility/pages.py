@@ -170,7 +170,7 @@ class Page:
     def _written(self) -> list[tuple[str, Spot]]:
         terms, words, known = self.reading.terms, self.note.words, self.thesaurus.words
         firsts, kept = terms.first.tolist(), []
-        for term, first, last in self.thesaurus.fold(terms.names):
+        for term, first, last in self.thesaurus.fold(terms.numbered):
             token = firsts[first]
             word = words[token]
             if word in known["misleading"]:
@@ -197,14 +197,13 @@ class Page:
     def _phrases(self, kept: list[tuple[str, int, int, int]]) -> list[tuple[int, int]]:
         """Commas, "and" and "with" part one finding from the next, but "liver and bone metastases" shares its noun."""
         terms, words, parting = self.reading.terms, self.note.words, self.thesaurus.words["parting"]
-        firsts, numbers, number, done = terms.first.tolist(), [], 0, 0
+        firsts, phrase, numbers, number, done = terms.first.tolist(), terms.phrase, [], 0, 0
         cancer, metastasis = self.thesaurus.of("cancer"), self.thesaurus.of("metastasis")
         for place, (term, slot, _, _) in enumerate(kept):
             earlier, earlier_slot = kept[place - 1][:2]
-            between = set(words[done : firsts[slot]])
-            if earlier in self.thesaurus.courses:
-                between.discard("for")  # "Radiation for melanoma" is one finding.
-            parted = terms.phrase[slot] != terms.phrase[earlier_slot] or not parting.isdisjoint(between)
+            # "Radiation for melanoma" is one finding.
+            partings = parting - {"for"} if earlier in self.thesaurus.courses else parting
+            parted = phrase[slot] != phrase[earlier_slot] or not partings.isdisjoint(words[done : firsts[slot]])
             number += parted or (term in metastasis and cancer <= self.thesaurus.wider(frozenset({earlier})))
             numbers.append(number)
             done = firsts[slot]

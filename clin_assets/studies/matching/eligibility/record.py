@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
-from functools import cache, cached_property
+from functools import cached_property
 from math import floor, inf
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import pandas as pd
 
 from clin_assets.clinical.dates import DAYS_IN_YEAR, Date, calendar
 from clin_assets.clinical.measures import lower_case
+from clin_assets.clinical.memo import cached_method
 from clin_assets.clinical.tense import Tense
 from clin_assets.clinical.vocabulary import Vocabulary
 from clin_assets.sources.trials.demographics import years
@@ -61,7 +62,6 @@ class Record:
         ]
         self.terms = frozenset(term for page in self.pages for term in page.spots)
         """Every term that is written or implied, whatever is said of it."""
-        self.occurrences, self.find, self.values = cache(self._occurrences), cache(self._find), cache(self._values)
 
     @property
     def statements(self) -> list[Statement]:
@@ -70,14 +70,16 @@ class Record:
     def says(self, cue: str) -> Statement | None:
         return next(filter(None, (page.says(cue) for page in reversed(self.pages))), None)
 
-    def _occurrences(self, term: str) -> dict[Statement, list[Occurrence]]:
+    @cached_method
+    def occurrences(self, term: str) -> dict[Statement, list[Occurrence]]:
         found = defaultdict(list)
         for page in self.pages:
             for occurrence in map(page.occurrence, sorted(page.spots.get(term, ()), key=lambda spot: spot.start)):
                 found[occurrence.statement].append(occurrence)
         return dict(found)
 
-    def _find(self, terms: Terms) -> list[Occurrence]:
+    @cached_method
+    def find(self, terms: Terms) -> list[Occurrence]:
         """Each place where one statement has all these terms together, and asserts the same of them. Oldest first."""
         if not terms or not terms <= self.terms:
             return []
@@ -195,7 +197,8 @@ class Record:
             found[measure].append(stage)
         return dict(found)
 
-    def _values(self, measure: str) -> list[Measured]:
+    @cached_method
+    def values(self, measure: str) -> list[Measured]:
         """The values of a measure, or of `age`, with the one that counts last."""
         if measure == "age":
             return self._age()

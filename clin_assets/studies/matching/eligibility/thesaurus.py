@@ -8,6 +8,7 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 from clin_assets.clinical.normalizer import normalizer
+from clin_assets.clinical.numbered import Numbered
 from clin_assets.clinical.patterns import alternation
 from clin_assets.clinical.reading import read
 from clin_assets.clinical.vocabulary import Vocabulary
@@ -142,9 +143,10 @@ class Thesaurus:
         """Whether a finding is only a name for values of a measure."""
         return any(sign.measure == measure for _, sign in self.signs_of(frozenset(terms)))
 
-    def fold(self, names: Sequence[str]) -> Iterator[tuple[str, int, int]]:
-        """Terms with their synonyms joined, each with the first and last of `names` that it stands for."""
-        phrases = {first: (stop, meant) for first, stop, meant in self._synonyms.find(names)}
+    def fold(self, terms: Sequence[str] | Numbered) -> Iterator[tuple[str, int, int]]:
+        """Terms with their synonyms joined, each with the first and last of `terms` that it stands for."""
+        names = terms.words if isinstance(terms, Numbered) else terms
+        phrases = {first: (stop, meant) for first, stop, meant in self._synonyms.find(terms)}
         place = 0
         while place < len(names):
             stop, meant = phrases.get(place, (place + 1, (names[place],)))

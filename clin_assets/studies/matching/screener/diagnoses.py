@@ -38,14 +38,16 @@ class Presentations:
         self.name_vectors, self.vectors = embedder.embed(self.names, keep=True), embedder.embed(texts, keep=True)
         terms = [thesaurus.term_set(map(expand, [name, *signs])) for name, signs in entries]
         counts = Counter(term for some in terms for term in some)
-        self.rarities = [
-            {term: log(len(terms) / counts[term]) / sqrt(len(some)) for term in sorted(some)} for some in terms
-        ]
+        self.rarities = {term: np.zeros(len(terms)) for term in counts}
+        """How much a term speaks for each presentation."""
+        for place, some in enumerate(terms):
+            for term in some:
+                self.rarities[term][place] = log(len(terms) / counts[term]) / sqrt(len(some))
 
     def guess(self, opening: str, vector: Vectors, named: dict[str, Vectors]) -> Guess:
         """`vector` is that of a note's opening, and `named` holds the diseases in it."""
-        terms = self.thesaurus.of(opening)
-        shared = np.array([sum(rarity for term, rarity in each.items() if term in terms) for each in self.rarities])
+        terms = sorted(self.thesaurus.of(opening) & self.rarities.keys())
+        shared = sum((self.rarities[term] for term in terms), np.zeros(len(self.names)))
         names = np.vstack([self.name_vectors, *named.values()])
         fits = np.r_[self.vectors @ vector + SHARED_SIGNS * shared, names[len(self.names) :] @ vector + NAMED]
         chances = np.exp((fits - fits.max()) / SPREAD)

@@ -1,9 +1,10 @@
 """What the screener sees of one pair. `weights.toml` says what each feature is."""
 
-from functools import cache, cached_property
+from functools import cached_property
 from math import fsum, log1p, sqrt
 
 from clin_assets.clinical.assertion import AFFIRMED
+from clin_assets.clinical.memo import cached_method
 from clin_assets.studies.matching.eligibility.record import Record
 from clin_assets.studies.matching.eligibility.rules import Healthy, is_demographic, leaves
 from clin_assets.studies.matching.screener.diagnoses import Guess
@@ -21,9 +22,9 @@ class Patient:
     def __init__(self, record: Record, guesses: list[Guess]) -> None:
         self.record = record
         self.diagnoses = [each for guess in guesses for each in guess.chances]
-        self.affirms = cache(self._affirms)
 
-    def _affirms(self, term: str) -> bool:
+    @cached_method
+    def affirms(self, term: str) -> bool:
         return any(page.assertion(spot) in AFFIRMED for page in self.record.pages for spot in page.spots.get(term, ()))
 
     def found(self, rarities: Rarities) -> tuple[float, float]:
